@@ -1,0 +1,54 @@
+"""Grounded spatial reasoning: from an instruction and a map to a value map.
+
+After Janner, Narasimhan and Barzilay, "Representation Learning for Grounded Spatial Reasoning",
+TACL 2018. The public names are those in `__all__` here and in `spatial.drawing`.
+"""
+
+from spatial.agent import Agent, Prediction
+from spatial.data.generated import generate_tasks
+from spatial.data.generator import generate_layout
+from spatial.data.puddleworld import read_puddleworld
+from spatial.encoding import Observation, TrainingSet, Vocabulary, encode_tasks
+from spatial.errors import InputError
+from spatial.learning import train_epochs
+from spatial.learning.reward import RewardLearner
+from spatial.learning.supervised import SupervisedLearner
+from spatial.metrics import score
+from spatial.models.value_map import NoGradient, ValueMap
+from spatial.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
+from spatial.tasks import Task, format_tasks, read_tasks
+from spatial.world import MOVES, Timestep, Trajectory, World, make_world, reset, rollout, step
+
+__all__ = [
+    "MOVES",
+    "Agent",
+    "InputError",
+    "NoGradient",
+    "Observation",
+    "Prediction",
+    "RewardLearner",
+    "SupervisedLearner",
+    "Task",
+    "Timestep",
+    "TrainingSet",
+    "Trajectory",
+    "ValueMap",
+    "Vocabulary",
+    "World",
+    "bellman_backup",
+    "encode_tasks",
+    "evaluate_policy",
+    "format_tasks",
+    "generate_layout",
+    "generate_tasks",
+    "make_world",
+    "read_puddleworld",
+    "read_tasks",
+    "reset",
+    "rollout",
+    "score",
+    "softmax_policy",
+    "step",
+    "train_epochs",
+    "value_iteration",
+]

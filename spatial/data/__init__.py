@@ -1,0 +1,1 @@
+"""Sources of tasks: the Puddle World reader and the generator."""

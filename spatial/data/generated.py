@@ -1,0 +1,98 @@
+"""The built-in synthetic data: generated maps, with instructions put into words by templates."""
+
+import functools
+import random
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from spatial.data.generator import KINDS, Layout, Reference, generate_layout, generate_reference
+from spatial.errors import require_choice
+from spatial.tasks import Task, format_terrain
+
+_VERBS = ("go to", "reach", "move to")
+_NOUNS = ("cell", "square")
+_NUMBERS = {1: "one", 2: "two"}
+# The next two are in the order of `MOVES`.
+_RELATIONS = ("above", "below", "left of", "right of")
+_SUPERLATIVES = (
+    ("northernmost", "topmost"),
+    ("southernmost", "bottommost"),
+    ("westernmost", "leftmost"),
+    ("easternmost", "rightmost"),
+)
+
+
+def generate_tasks(
+    seed: int,
+    maps: int,
+    *,
+    subset: str = "combined",
+    instructions_per_map: int = 10,
+    height: int = 10,
+    width: int = 10,
+) -> list[Task]:
+    """Returns synthetic tasks, map by map. A map and its tasks depend on `seed` and its number.
+
+    `subset` is `local`, `global`, or `combined` for each in turn. Every instruction means exactly
+    one cell, which is on grass.
+    """
+    kinds = {"local": [False], "global": [True], "combined": [False, True]}
+    require_choice("subset", subset, kinds)
+    is_global = np.resize(kinds[subset], instructions_per_map)
+    drawn = jax.device_get(_draw(jax.random.key(seed), is_global, maps, height, width))
+
+    tasks = []
+    for number, (water, objects, *references) in enumerate(zip(*drawn[0], *drawn[1], strict=True)):
+        wording = random.Random(f"{seed}-{number}")
+        terrain = format_terrain(water)
+        placed = tuple((KINDS[k], row, column) for k, row, column in np.argwhere(objects).tolist())
+        for index, reference in enumerate(map(Reference, *references)):
+            tasks.append(
+                Task(
+                    id=f"generated-{number}-{index}",
+                    terrain=terrain,
+                    objects=placed,
+                    instruction=_describe(reference, is_global[index], wording),
+                    goal=(int(reference.goal[0]), int(reference.goal[1])),
+                    map=f"generated-{number}",
+                    group="global" if is_global[index] else "local",
+                )
+            )
+    return tasks
+
+
+@functools.partial(jax.jit, static_argnames=("maps", "height", "width"))
+def _draw(
+    key: PRNGKeyArray, is_global: Bool[Array, "I"], maps: int, height: int, width: int
+) -> tuple[Layout, Reference]:
+    def draw_map(number: Array) -> tuple[Layout, Reference]:
+        keys = jax.random.split(jax.random.fold_in(key, number), 1 + len(is_global))
+        layout = generate_layout(keys[0], height, width)
+        return layout, jax.vmap(generate_reference, (0, None, 0))(keys[1:], layout, is_global)
+
+    return jax.lax.map(draw_map, jnp.arange(maps))
+
+
+def _describe(reference: Reference, is_global: bool, wording: random.Random) -> str:
+    def landmark(index: int) -> str:
+        name = KINDS[reference.kinds[index]]
+        superlative = wording.choice(_SUPERLATIVES[reference.extremes[index]])
+        return f"the {superlative} {name}" if is_global else f"the {name}"
+
+    def placement(index: int) -> str:
+        rows, columns = reference.offsets[index].tolist()
+        steps = [
+            f"{_NUMBERS[abs(count)]} {_RELATIONS[2 * axis + (count > 0)]}"
+            for axis, count in enumerate((rows, columns))
+            if count
+        ]
+        return f"{' and '.join(steps)} {landmark(index)}"
+
+    verb = wording.choice(_VERBS)
+    if reference.category == 0:
+        return f"{verb} {landmark(0)}"
+    placements = " and ".join(placement(index) for index in range(reference.category))
+    return f"{verb} the {wording.choice(_NOUNS)} {placements}"

@@ -1,0 +1,7 @@
+"""Pictures of a prediction: a Matplotlib figure, or text for a terminal."""
+
+from spatial.drawing.figure import draw_prediction
+from spatial.drawing.path import greedy_path
+from spatial.drawing.text import format_prediction
+
+__all__ = ["draw_prediction", "format_prediction", "greedy_path"]

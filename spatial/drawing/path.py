@@ -1,0 +1,34 @@
+"""The path that a drawing shows."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from spatial.agent import Prediction
+from spatial.errors import require
+from spatial.metrics import greedy_arrivals
+from spatial.tasks import Cell, Task
+from spatial.world import make_world, rollout
+
+_rollout = jax.jit(rollout, static_argnames=("max_steps", "revisit"))
+_greedy_arrivals = jax.jit(greedy_arrivals)
+
+
+def greedy_path(task: Task, prediction: Prediction, start: Cell | None = None) -> list[Cell]:
+    """Returns the cells that greedy moves visit, up to the predicted goal or the first repeat.
+
+    The path begins at `start`, or else at the task's agent, or else at the furthest cell from
+    which it gets to the predicted goal.
+    """
+    (height, width), (goal, values) = task.shape, prediction
+    world = make_world(jnp.array(task.water), jnp.array(goal))
+    if (start := start or task.agent) is None:
+        arriving = np.argwhere(_greedy_arrivals(world, values))
+        start = tuple(arriving[np.abs(arriving - goal).sum(axis=1).argmax()])
+    require(
+        0 <= start[0] < height and 0 <= start[1] < width,
+        f"{task.label}: the start {list(start)} is outside the {height}x{width} map. "
+        "Rows and columns count from 0.",
+    )
+    walk = _rollout(world, values, jnp.array(start), max_steps=height * width, revisit=True)
+    return list(dict.fromkeys((r, c) for r, c in walk.cells.tolist()[: int(walk.length)]))

@@ -1,0 +1,46 @@
+"""Draws a prediction in plain text."""
+
+import itertools
+
+from spatial.agent import Prediction
+from spatial.drawing.path import greedy_path
+from spatial.tasks import Cell, Task
+from spatial.world import MOVES
+
+_ARROWS = dict(zip(MOVES, "^v<>", strict=True))
+
+
+def format_prediction(task: Task, prediction: Prediction, start: Cell | None = None) -> str:
+    """Returns the map with its objects, then the value map with the path. See `greedy_path`."""
+    names: dict[Cell, list[str]] = {}
+    for name, row, column in task.objects:
+        names.setdefault((row, column), []).append(name)
+    path = greedy_path(task, prediction, start)
+    marks = {a: _ARROWS[b[0] - a[0], b[1] - a[1]] for a, b in itertools.pairwise(path)}
+    marks[prediction.goal] = "*"
+
+    world = [
+        ["+".join(names.get((r, c), [ground])) for c, ground in enumerate(row)]
+        for r, row in enumerate(task.terrain)
+    ]
+    values = [
+        [f"{value:.2f}{marks.get((r, c), ' ')}" for c, value in enumerate(row)]
+        for r, row in enumerate(prediction.values)
+    ]
+    width = max(len(cell) for row in world + values for cell in row)
+    return "\n\n".join(
+        [
+            task.instruction,
+            "Map (. grass, ~ water)\n" + _grid(world, width),
+            "Values (^ v < > greedy path, * predicted goal)\n" + _grid(values, width),
+            f"Predicted goal: row {prediction.goal[0]}, column {prediction.goal[1]}",
+        ]
+    )
+
+
+def _grid(cells: list[list[str]], width: int) -> str:
+    header = ("", [str(column) for column in range(len(cells[0]))])
+    return "\n".join(
+        f"{label:>2} {' '.join(cell.center(width) for cell in row)}".rstrip()
+        for label, row in [header, *enumerate(cells)]
+    )

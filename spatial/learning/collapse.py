@@ -1,0 +1,28 @@
+"""Notices a network that has died, as a narrow CNN can."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from spatial.encoding import TrainingSet
+
+_TOLERANCE = 1e-4  # Far below the differences between true values, which span several units.
+
+
+def has_collapsed(values: Float[Array, "N H W"], data: TrainingSet) -> Bool[Array, ""]:
+    """Returns whether each of `values` is flat, or tasks with different goals all get one map.
+
+    The second catches a dead hidden layer: the layers after it still draw the map's border.
+    """
+    inside = data.observations.inside
+
+    def spread(axis: int | tuple[int, int]) -> Array:
+        highest = values.max(axis, where=inside, initial=-jnp.inf)
+        return jnp.max(highest - values.min(axis, where=inside, initial=jnp.inf))
+
+    def varies(batch: object) -> Array:
+        return jnp.stack([jnp.any(x != x[0]) for x in jax.tree.leaves(batch)]).any()
+
+    flat = (spread((1, 2)) < _TOLERANCE) & (inside.sum() > len(inside))
+    blind = (spread(0) < _TOLERANCE) & varies(data.observations) & varies(data.worlds.terminal)
+    return flat | blind

@@ -1,0 +1,151 @@
+"""Learning from reward (Algorithm 1).
+
+The worlds are touched in one place, `_play`, and only through `reset` and `rollout`. All that the
+learner knows of a goal, or of what water costs, comes from the trajectories that it stores.
+"""
+
+import functools
+from typing import NamedTuple
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from spatial.encoding import TrainingSet, take
+from spatial.errors import require_fraction, require_positive
+from spatial.learning import replay
+from spatial.learning.regression import Network, Regression, Targets, static
+from spatial.learning.replay import Episodes, Replay
+from spatial.models import predict_values
+from spatial.world import MAX_STEPS, Trajectory, World, discounted_return, neighbors, reset, rollout
+
+
+class RewardState(NamedTuple):
+    """All that learning from reward needs in order to go on."""
+
+    epoch: Int[Array, ""]
+    network: Network
+    # The target network is frozen between copies, so its maps stand in for its weights.
+    target_values: Float[Array, "N H W"]
+    replay: Replay
+
+
+def bellman_targets(
+    trajectory: Trajectory,
+    target_values: Float[Array, "H W"],
+    inside: Bool[Array, "H W"],
+    discount: chex.Numeric,
+) -> tuple[Float[Array, "H W"], Bool[Array, "H W"]]:
+    """Returns a map of the targets of Eq. 6, and the visited cells, which alone have one.
+
+    The maximum is over neighbours on the grid. Only a terminal cell has no future: an episode
+    that ran out of steps or of unvisited cells still bootstraps.
+    """
+    best_next = neighbors(jnp.where(inside, target_values, -jnp.inf), -jnp.inf).max(axis=0)
+    rows, columns = trajectory.cells.T
+    future = jnp.where(trajectory.terminal, 0.0, discount * best_next[rows, columns])
+    # Steps after the episode's end are sent off the map, where their writes are dropped.
+    rows = jnp.where(jnp.arange(len(rows)) < trajectory.length, rows, len(inside))
+    return (
+        jnp.zeros_like(target_values)
+        .at[rows, columns]
+        .set(trajectory.rewards + future, mode="drop"),
+        jnp.zeros_like(inside).at[rows, columns].set(True, mode="drop"),
+    )
+
+
+@struct.dataclass
+class RewardLearner(Regression):
+    """Plays episodes, stores them, and fits the value maps to their Bellman targets.
+
+    The defaults are the released code's recipe.
+
+    Attributes:
+        discount: Of the Bellman targets and the reported return.
+        warmup_episodes: Played with the first weights, before any update.
+        episodes_per_epoch: Each is on a random task, from a random cell.
+        updates_per_epoch: Each is on `batch_size` whole trajectories.
+        max_steps: The most cells that an episode visits.
+        replay_size: The most episodes that the memory holds.
+        target_period: Epochs between copies of the target network.
+    """
+
+    loss: str = static("huber")
+    optimizer: str = static("rmsprop")
+    batch_size: int = static(4)
+    discount: float = 0.95
+    warmup_episodes: int = static(1_000)
+    episodes_per_epoch: int = static(500)
+    updates_per_epoch: int = static(125)
+    max_steps: int = static(MAX_STEPS)
+    replay_size: int = static(100_000)
+    target_period: int = static(20)
+
+    def validate(self) -> None:
+        """Raises `InputError` on a setting that is out of range. Call it on the host."""
+        super().validate()
+        require_fraction(self, "discount")
+        require_positive(self, "warmup_episodes", "episodes_per_epoch", "updates_per_epoch")
+        require_positive(self, "max_steps", "replay_size", "target_period")
+
+    def init(self, model: nn.Module, key: PRNGKeyArray, data: TrainingSet) -> RewardState:
+        """Returns fresh weights, and a memory that holds the warm-up episodes."""
+        network_key, play_key = jax.random.split(key)
+        network = self.init_network(model, network_key, data.observations)
+        episodes = self._play(model, play_key, network.params, data, self.warmup_episodes)
+        return RewardState(
+            epoch=jnp.int32(0),
+            network=network,
+            target_values=jnp.zeros(data.observations.inside.shape, jnp.float32),  # Set in epoch 0.
+            replay=replay.create(episodes, self.replay_size),
+        )
+
+    def train_epoch(
+        self, model: nn.Module, key: PRNGKeyArray, state: RewardState, data: TrainingSet
+    ) -> tuple[RewardState, dict[str, Array]]:
+        """Plays, then learns. Reports the loss, and the episodes' return, length and arrivals."""
+        play_key, sample_key, update_key = jax.random.split(key, 3)
+        params, observations = state.network.params, data.observations
+        target_values = jax.lax.cond(
+            state.epoch % self.target_period == 0,
+            lambda: predict_values(model, params, observations),
+            lambda: state.target_values,
+        )
+
+        played = self._play(model, play_key, params, data, self.episodes_per_epoch)
+        memory = replay.add(state.replay, played)
+
+        task, drawn = replay.sample(sample_key, memory, (self.updates_per_epoch, self.batch_size))
+        targets_of = jax.vmap(jax.vmap(functools.partial(bellman_targets, discount=self.discount)))
+        targets = Targets(task, *targets_of(drawn, target_values[task], observations.inside[task]))
+        network, loss = self.regress(model, update_key, state.network, observations, targets)
+
+        return RewardState(state.epoch + 1, network, target_values, memory), {
+            "loss": loss,
+            "return": jax.vmap(discounted_return, (0, None))(
+                played.trajectory, self.discount
+            ).mean(),
+            "steps": played.trajectory.length.mean(),
+            "reached": played.trajectory.terminal.any(axis=1).mean(),
+        }
+
+    def _play(
+        self,
+        model: nn.Module,
+        key: PRNGKeyArray,
+        params: optax.Params,
+        data: TrainingSet,
+        count: int,
+    ) -> Episodes:
+        def episode(key: PRNGKeyArray, world: World, values: Array) -> Trajectory:
+            return rollout(world, values, reset(key, world).cell, max_steps=self.max_steps)
+
+        task_key, start_key = jax.random.split(key)
+        task = jax.random.randint(task_key, (count,), 0, len(data.observations.tokens))
+        observations, worlds = take(data, task)
+        values = predict_values(model, params, observations)
+        return Episodes(task, jax.vmap(episode)(jax.random.split(start_key, count), worlds, values))

@@ -1,0 +1,44 @@
+"""Learning from the true value maps (Eq. 7)."""
+
+import math
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from spatial.encoding import TrainingSet
+from spatial.learning.regression import Network, Regression, Targets
+from spatial.planning import value_iteration
+
+
+class SupervisedState(NamedTuple):
+    """All that supervised learning needs in order to go on."""
+
+    epoch: Int[Array, ""]
+    network: Network
+    true_values: Float[Array, "N H W"]
+
+
+@struct.dataclass
+class SupervisedLearner(Regression):
+    """Fits the value maps to those of value iteration. The defaults are the paper's recipe."""
+
+    def init(self, model: nn.Module, key: PRNGKeyArray, data: TrainingSet) -> SupervisedState:
+        """Returns fresh weights, and the maps to learn."""
+        network = self.init_network(model, key, data.observations)
+        return SupervisedState(jnp.int32(0), network, jax.lax.map(value_iteration, data.worlds))
+
+    def train_epoch(
+        self, model: nn.Module, key: PRNGKeyArray, state: SupervisedState, data: TrainingSet
+    ) -> tuple[SupervisedState, dict[str, Array]]:
+        """Goes through the tasks in random order. The last batch is filled up from the first."""
+        order_key, update_key = jax.random.split(key)
+        count = len(state.true_values)
+        shape = (math.ceil(count / self.batch_size), self.batch_size)
+        task = jnp.resize(jax.random.permutation(order_key, count), shape)
+        targets = Targets(task, state.true_values[task], data.observations.inside[task])
+        network, loss = self.regress(model, update_key, state.network, data.observations, targets)
+        return state._replace(epoch=state.epoch + 1, network=network), {"loss": loss}
