@@ -1,0 +1,20 @@
+"""`groundlab eval`."""
+
+import argparse
+
+from experiments.commands.output import json_lines, print_results, refuse_overwrite
+from experiments.files import write_text
+from experiments.runs.folder import Run
+
+
+def run(args: argparse.Namespace) -> None:
+    """Scores a run on a split or on a file."""
+    saved = Run(args.run)
+    refuse_overwrite(args.per_example, args.input, saved)
+    step = saved.find_step(args.step)
+    examples = args.input or args.split or "validation"
+    scores = saved.system.score(saved.load(step), examples)
+    if args.per_example:
+        write_text(args.per_example, json_lines(scores.examples))
+    scored = {"input" if args.input else "split": str(examples), "step": step}
+    print_results(scored | scores.summary, args.json)

@@ -1,0 +1,84 @@
+"""`groundlab predict`."""
+
+import argparse
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from experiments.commands.output import json_lines, refuse_overwrite
+from experiments.errors import UsageError
+from experiments.files import write_text
+from experiments.runs.folder import Run
+from experiments.systems.spatial import build_agent
+from spatial import Prediction, Task, read_tasks
+from spatial.drawing import draw_prediction, format_prediction
+from spatial.tasks import Cell
+
+_LOG = logging.getLogger(__name__)
+_WORDS_SHOWN = 20
+
+
+def run(args: argparse.Namespace) -> None:
+    """Predicts for a task file, or for one instruction."""
+    single = args.instruction is not None
+    if not (args.input or single):
+        raise UsageError('There is nothing to predict. Give --input=FILE or --instruction="TEXT".')
+    if args.map and not (args.input and single):
+        raise UsageError("--map picks a map for --instruction from --input. Give both of those.")
+    if args.json and not single:
+        raise UsageError("--json goes with --instruction. A task file gives JSON Lines without it.")
+    saved = Run(args.run)
+    refuse_overwrite(args.output, args.input, saved)
+    trained = saved.load(args.step)
+    agent = build_agent(trained)
+
+    tasks = read_tasks(args.input) if args.input else [Task.from_record(trained.assets["example"])]
+    if single:
+        tasks = [_instruct(_pick(tasks, args.map, args.input), args.instruction)]
+    if unknown := agent.vocabulary.unknown_words(tasks):
+        more = ", ..." if len(unknown) > _WORDS_SHOWN else ""
+        _LOG.warning("Not in the training data: %s%s", ", ".join(unknown[:_WORDS_SHOWN]), more)
+    predictions = agent.predict(tasks)
+
+    if args.plots:
+        save_plots(tasks, predictions, args.plots, args.start)
+    lines = json_lines(
+        {"id": task.id, "goal": goal, "values": values.tolist()}
+        for task, (goal, values) in zip(tasks, predictions, strict=True)
+    )
+    if single and not args.json:
+        print(format_prediction(tasks[0], predictions[0], args.start))
+    elif args.json or not args.output:
+        print(lines, end="")
+    if args.output:
+        write_text(args.output, lines)
+
+
+def save_plots(
+    tasks: Sequence[Task],
+    predictions: Sequence[Prediction],
+    folder: Path,
+    start: Cell | None = None,
+) -> None:
+    """Draws each task to `NUMBER-ID.png`. The number keeps equal and unprintable ids apart."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, task in enumerate(tqdm(tasks, desc="plots", unit="plot", delay=3, mininterval=1)):
+        name = re.sub(r"[^\w-]+", "_", str(task.id))[:50]
+        draw_prediction(task, predictions[index], start).savefig(folder / f"{index:04d}-{name}.png")
+    _LOG.info("Plots are in %s", folder)
+
+
+def _pick(tasks: Sequence[Task], wanted: str | None, source: Path | None) -> Task:
+    for task in tasks:
+        if wanted in (None, str(task.id), str(task.map)):
+            return task
+    raise UsageError(f"{source} has no task whose map or id is {wanted!r}. Try {tasks[0].id!r}.")
+
+
+def _instruct(task: Task, instruction: str) -> Task:
+    """Returns `task`'s map with a new instruction, whose goal nobody knows."""
+    record = task.to_record() | {"id": "instruction", "instruction": instruction, "goal": None}
+    return Task.from_record(record, origin=task.origin or "--instruction")

@@ -1,0 +1,15 @@
+"""`groundlab train`."""
+
+import argparse
+
+from experiments.commands.output import print_results
+from experiments.config import load_config
+from experiments.runs.folder import Run
+from experiments.training import train
+
+
+def run(args: argparse.Namespace) -> None:
+    """Trains or resumes a run, and prints its last validation metrics."""
+    validation = train(load_config(args.config, args.overrides), args.workdir)
+    step = Run(args.workdir).find_step(None)
+    print_results({"workdir": str(args.workdir), "step": step, "validation": validation}, args.json)

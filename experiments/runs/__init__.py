@@ -1,0 +1,1 @@
+"""A run folder: its description, its checkpoints and its logs."""

@@ -1,0 +1,82 @@
+"""Saves and restores a run's steps. This is the only module that talks to Orbax.
+
+A step holds `weights`, which is all that predicting needs, and `state`, to resume from. Both are
+stored as nested dictionaries, so the format does not depend on the names of our classes.
+"""
+
+import contextlib
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import chex
+import jax
+import numpy as np
+from flax import serialization
+from orbax.checkpoint import v1 as ocp
+
+from experiments.errors import UsageError
+
+
+class Checkpoints:
+    """The steps saved in one folder. Reading changes nothing there."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()  # Orbax refuses relative paths.
+
+    def steps(self) -> list[int]:
+        """Returns the finished steps, in order. An unfinished one has a longer name."""
+        return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
+
+    def metrics(self, step: int) -> dict[str, float]:
+        """Returns the validation metrics that were saved with `step`."""
+        with self._reading(step) as path:
+            return dict(ocp.checkpointables_metadata(path).custom_metadata or {})
+
+    def best(self, objective: str) -> int | None:
+        """Returns the step with the lowest `objective`, the latest among equals, if any has it."""
+        scored = {step: self.metrics(step) for step in reversed(self.steps())}
+        steps = [step for step, metrics in scored.items() if objective in metrics]
+        return min(steps, key=lambda step: scored[step][objective], default=None)
+
+    def save(self, step: int, state: Any, weights: Any, metrics: Mapping[str, float]) -> None:
+        """Writes a step and waits for it. The step appears whole or not at all."""
+        items = serialization.to_state_dict({"state": state, "weights": weights})
+        ocp.save_checkpointables(self._folder / str(step), items, custom_metadata=dict(metrics))
+
+    def prune(self, keep: int, objective: str) -> None:
+        """Deletes all but the latest `keep` steps and the best."""
+        for step in set(self.steps()[:-keep]) - {self.best(objective)}:
+            # Renamed first, so that a step half deleted is not taken for a finished one.
+            shutil.rmtree((self._folder / str(step)).replace(self._folder / f"{step}.deleting"))
+
+    def weights(self, step: int) -> Any:
+        """Returns a step's weights as NumPy arrays, whichever devices saved them."""
+        with self._reading(step) as path:
+            return _load_to_host(path, "weights")
+
+    def state(self, step: int, like: Any) -> Any:
+        """Returns a step's state. It must have the tree, shapes and dtypes of `like`."""
+        with self._reading(step) as path:
+            state = serialization.from_state_dict(like, _load_to_host(path, "state"))
+            chex.assert_trees_all_equal_shapes_and_dtypes(state, like)
+        return jax.device_put(state)
+
+    @contextlib.contextmanager
+    def _reading(self, step: int) -> Iterator[Path]:
+        path = self._folder / str(step)
+        try:
+            yield path
+        except Exception as error:  # Orbax and TensorStore report damage in many ways.
+            cause = str(error.__cause__ or error).partition("\n")[0][:200]
+            raise UsageError(
+                f"The checkpoint {path} cannot be read ({cause}). "
+                "Move that folder away to fall back on the step before it."
+            ) from error
+
+
+def _load_to_host(path: Path, name: str) -> Any:
+    stored = ocp.metadata(path, name).metadata
+    targets = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), stored)
+    return ocp.load(path, targets, checkpointable_name=name)

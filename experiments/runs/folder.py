@@ -1,0 +1,120 @@
+"""Creates and opens run folders. docs/runs.md describes the format."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from experiments.config import flatten, resolve
+from experiments.errors import UsageError
+from experiments.files import write_json
+from experiments.runs.checkpoints import Checkpoints
+from experiments.runs.provenance import describe_launch
+from experiments.systems import find_system
+from experiments.systems.interface import Experiment, Trained
+
+FORMAT_VERSION = 1
+
+_MANIFEST, _CONFIG = "run.json", "config.json"
+
+
+class Run:
+    """An existing run folder. Opening it needs no data set and changes nothing."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        if not is_run(self.folder):
+            raise UsageError(
+                f"{folder} is not a run folder: it has no {_MANIFEST} and {_CONFIG}. "
+                "Give the --workdir of a `groundlab train`."
+            )
+        self._manifest = self._read(_MANIFEST)
+        if (version := self._manifest.get("format_version")) != FORMAT_VERSION:
+            raise UsageError(
+                f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}. "
+                "Upgrade groundlab."
+            )
+        self.config = resolve(flatten(self._read(_CONFIG)))
+        self.system = find_system(self.config.system)
+        self.checksums: dict[str, str] = self._manifest["data_checksums"]
+        self.checkpoints = Checkpoints(self.folder / "checkpoints")
+
+    @classmethod
+    def create(cls, folder: Path, experiment: Experiment) -> "Run":
+        """Starts a run in `folder`. It may hold other files, but none by a name that a run uses."""
+        clashes = [path.name for path in _own_paths(folder, experiment.assets) if path.exists()]
+        if clashes and not _was_being_created(folder):
+            raise UsageError(
+                f"{folder} is not a run folder, yet it holds {clashes[0]}. Choose another workdir."
+            )
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "data_checksums": experiment.checksums,
+            "assets": list(experiment.assets),
+            "launches": [],
+        }
+        write_json(folder / _MANIFEST, manifest)
+        for name, value in experiment.assets.items():
+            write_json(folder / f"{name}.json", value)
+        write_json(folder / _CONFIG, experiment.config.to_dict())  # Last: this makes it a run.
+        return cls(folder)
+
+    def record_launch(self, experiment: Experiment, step: int) -> None:
+        """Notes that `experiment`, which may be longer than the stored one, trains from `step`."""
+        self.config = experiment.config
+        self._manifest["launches"].append(describe_launch(step))
+        write_json(self.folder / _MANIFEST, self._manifest)
+        write_json(self.folder / _CONFIG, self.config.to_dict())
+
+    def find_step(self, step: int | str | None) -> int:
+        """Returns the saved step that a number, `best`, or `None` for the latest, stands for."""
+        steps = self.checkpoints.steps()
+        if not steps:
+            raise UsageError(f"{self.folder} has no checkpoint yet. Train it further first.")
+        choices = f"Choose from its steps: {', '.join(map(str, steps))}."
+        if step is None:
+            return steps[-1]
+        if step == "best":
+            if (best := self.checkpoints.best(self.system.objective)) is None:
+                raise UsageError(f"{self.folder} has no validation data to be best on. {choices}")
+            return best
+        if str(step) not in map(str, steps):
+            raise UsageError(f"{self.folder} has no checkpoint at step {step}. {choices}")
+        return int(step)
+
+    def load(self, step: int | str | None = None) -> Trained:
+        """Returns the model as it was at `step`. See `find_step`."""
+        assets = {name: self._read(f"{name}.json") for name in self._manifest["assets"]}
+        weights = self.checkpoints.weights(self.find_step(step))
+        return Trained(self.config, assets, self.checksums, weights)
+
+    def files(self) -> list[Path]:
+        """Returns the paths that the run itself wrote, at the top of its folder."""
+        return _own_paths(self.folder, self._manifest["assets"])
+
+    def _read(self, name: str) -> Any:
+        try:
+            return json.loads((self.folder / name).read_bytes())
+        except (OSError, ValueError) as error:
+            raise UsageError(
+                f"{self.folder / name} cannot be read ({error}). Restore it from a copy of the run."
+            ) from None
+
+
+def is_run(folder: Path) -> bool:
+    """Returns whether a run has been created in `folder`."""
+    return (folder / _MANIFEST).is_file() and (folder / _CONFIG).is_file()
+
+
+def _own_paths(folder: Path, assets: Iterable[str]) -> list[Path]:
+    names = [_MANIFEST, _CONFIG, "metrics.jsonl", "checkpoints", *(f"{a}.json" for a in assets)]
+    return [folder / name for name in names]
+
+
+def _was_being_created(folder: Path) -> bool:
+    """Returns whether `Run.create` was cut short in `folder`: a manifest, and no launch in it."""
+    try:
+        return bool(json.loads((folder / _MANIFEST).read_bytes())["launches"] == [])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

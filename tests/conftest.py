@@ -1,0 +1,32 @@
+import os
+
+import jax
+import pytest
+
+from experiments.data import puddleworld
+from spatial import generate_tasks
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_caches(tmp_path_factory):
+    """Keeps the tests out of the user's cache, and compiles each program once."""
+    compiled = str(tmp_path_factory.mktemp("compiled"))
+    jax.config.update("jax_compilation_cache_dir", compiled)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(os.environ, "GROUNDLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setitem(os.environ, "JAX_COMPILATION_CACHE_DIR", compiled)
+        yield
+
+
+@pytest.fixture(scope="session")
+def puddleworld_source():
+    source = puddleworld.locate()
+    if source is None:
+        pytest.skip("needs Puddle World: run `groundlab data fetch puddleworld`")
+    return source
+
+
+@pytest.fixture(scope="session")
+def generated():
+    return generate_tasks(seed=0, maps=60)

@@ -1,0 +1,88 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from experiments import UsageError, load_config
+from experiments.config import builtin_configs, differences, flatten
+
+
+def test_overrides_are_read_as_their_fields_types():
+    given = {
+        "train.epochs": "1e3",
+        "train.learning_rate": "1",
+        "data.hold_out": "false",
+        "data.train": "123",
+        "model.channels": "4,8",
+    }
+    fields = flatten(load_config("puddle_rl", given))
+    assert [repr(fields[name]) for name in given] == ["1000", "1.0", "False", "'123'", "(4, 8)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("train.learning_rat", "1", "Did you mean train.learning_rate?"),
+        ("epochs", "1", "Did you mean train.epochs?"),
+        ("model.xyz", "1", "Choose from: model.name, model.cells"),
+        ("train", "1", "Choose from: train.method"),
+        ("train.epochs", "1.5", "a whole number"),
+        ("train.epochs", "True", "a whole number"),
+        ("train.learning_rate", "nan", "a number"),
+        ("data.hold_out", "maybe", "true or false"),
+        ("model.channels", "(a,b)", "a tuple"),
+        ("log.every", "0", "from 1"),
+        ("system", "other", "one of: spatial"),
+        ("model.name", "other", "one of: value_map, no_gradient"),
+    ],
+)
+def test_a_bad_override_gives_the_cause_and_the_remedy(name, value, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        load_config("puddle_rl", {name: value})
+
+
+def test_a_learner_has_only_its_own_fields():
+    with pytest.raises(UsageError, match=r"no field train\.discount"):
+        load_config("puddle_supervised", {"train.discount": 0.5})
+
+
+def test_a_users_file_can_extend_a_built_in_config(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from experiments import load_config\n"
+        "def get_config():\n"
+        "    config = load_config('puddle_rl')\n"
+        "    config.seed = 5\n"
+        "    return config\n"
+    )
+    mine = load_config(tmp_path / "mine.py")
+    assert differences(load_config("puddle_rl"), mine) == {"seed": (0, 5)}
+
+
+def test_a_saved_config_loads_back_and_a_missing_field_takes_its_default(tmp_path):
+    saved = load_config("puddle_rl").to_dict()
+    del saved["model"]["kernel_size"]
+    (tmp_path / "config.json").write_text(json.dumps(saved))
+    assert differences(load_config(tmp_path / "config.json"), load_config("puddle_rl")) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("def get_config():\n    return oops", "mine.py, line 2: NameError"),
+        ("def get_config(:", "line 1"),
+        ("x = 1", "get_config() returns a ConfigDict"),
+        ("def get_config(): pass", "gives a NoneType"),
+        ("def get_config(): return {'system': 'spatial', 'sede': 1}", "no field sede"),
+    ],
+)
+def test_a_broken_config_file_is_explained(tmp_path, text, message):
+    (tmp_path / "mine.py").write_text(text)
+    with pytest.raises(UsageError, match=re.escape(message)):
+        load_config(tmp_path / "mine.py")
+
+
+@pytest.mark.parametrize("name", builtin_configs())
+def test_the_docs_name_every_field(name):
+    docs = "".join(p.read_text("utf-8") for p in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    assert [field for field in flatten(load_config(name)) if f"`{field}`" not in docs] == []

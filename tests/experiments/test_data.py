@@ -1,0 +1,158 @@
+import dataclasses
+import functools
+import hashlib
+import http.server
+import json
+import shutil
+import threading
+
+import pytest
+
+from experiments import UsageError
+from experiments.data import catalog, puddleworld
+from experiments.data.tasks import TaskSource
+from spatial import format_tasks, read_tasks
+from spatial.data.archives import members
+from tests.builders import release_files, snapshot, task, write_files
+
+PINNED = "alanamarzoev/spatial-reasoning/fb504fbe77a0d74e460af421d23bf06f5ff1e5ca/data"
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("GROUNDLAB_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def served(tmp_path):
+    return tmp_path / "served" / PINNED
+
+
+@pytest.fixture
+def fetch(groundlab, tmp_path, monkeypatch):
+    """Runs `data fetch` against a server on 127.0.0.1, which drops its first connection."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if not first.acquire(blocking=False):
+                super().do_GET()
+
+        def log_message(self, *args):
+            pass
+
+    first = threading.Lock()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = functools.partial(Handler, directory=tmp_path / "served")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        mirror = f"--mirror=http://127.0.0.1:{server.server_port}/"
+        yield functools.partial(groundlab, "data", "fetch", "puddleworld", mirror)
+        server.shutdown()
+
+
+@pytest.fixture
+def miniature(tmp_path, monkeypatch, served):
+    """Pins a synthetic miniature in place of the release, and serves it."""
+    files, manifest = release_files(), tmp_path / "manifest"
+    manifest.write_text(
+        "".join(f"{hashlib.sha256(c).hexdigest()}  {p}\n" for p, c in files.items())
+    )
+    upstream = dataclasses.replace(puddleworld.UPSTREAM, manifest=manifest)
+    entry = catalog.DATA_SETS["puddleworld"]
+    download = dataclasses.replace(entry.download, upstream=upstream)
+    monkeypatch.setattr(puddleworld, "UPSTREAM", upstream)
+    monkeypatch.setitem(
+        catalog.DATA_SETS, "puddleworld", dataclasses.replace(entry, download=download)
+    )
+    write_files(served, files)
+
+
+@pytest.mark.usefixtures("miniature")
+def test_fetch_shows_progress_retries_and_then_only_verifies(groundlab, fetch, data, served):
+    def status():
+        listing = json.loads(groundlab("data", "list", "--json").out)
+        return listing["data_sets"]["puddleworld"]["status"]
+
+    assert status() == "missing"
+    assert "8/8" in fetch().err
+    assert (status(), [path.name for path in data.iterdir()]) == ("present", ["puddleworld"])
+    assert dict(members(data / "puddleworld", ".p")) == release_files()
+
+    shutil.rmtree(served)
+    assert "checksums match" in fetch().err
+    (data / "puddleworld" / "local.p").write_bytes(b"changed")
+    assert "its local.p is missing or fails" in fetch(status=2).err
+
+
+@pytest.mark.usefixtures("miniature")
+@pytest.mark.parametrize(("damage", "cause"), [(b"other", "pinned checksum"), (None, "404")])
+def test_a_failed_fetch_leaves_nothing(fetch, data, served, damage, cause):
+    path = served / "global" / "20.p"
+    path.write_bytes(damage) if damage else path.unlink()
+    message = fetch(status=2).err
+    assert "global/20.p" in message
+    assert cause in message
+    assert list(data.iterdir()) == []
+
+
+def test_the_pinned_checksums_are_those_of_the_release(puddleworld_source, fetch, data, served):
+    files = dict(members(puddleworld_source, ".p"))
+    prefix = next(p for p in files if p.endswith("local.p")).removesuffix("local.p")
+    write_files(served, {path.removeprefix(prefix): contents for path, contents in files.items()})
+    fetch()
+    assert len(list(data.rglob("*.p"))) == 402
+
+
+@pytest.mark.parametrize("place", ["puddleworld/any-name", "puddleworld"])
+def test_an_archive_is_found_in_or_beside_the_folder(data, tmp_path, place):
+    shutil.make_archive(data / place, "zip", write_files(tmp_path / "files", release_files()))
+    assert len(puddleworld.load()["test"]) == 2
+
+
+def test_the_cache_is_used_until_it_is_damaged_or_the_data_changes(data, tmp_path, monkeypatch):
+    write_files(data / "puddleworld", release_files())
+    before, reads, read = snapshot(data), [], puddleworld.read_puddleworld
+    monkeypatch.setattr(puddleworld, "read_puddleworld", lambda path: reads.append(1) or read(path))
+    first = puddleworld.load()
+    assert (puddleworld.load(), len(reads), snapshot(data)) == (first, 1, before)
+
+    (cache,) = (tmp_path / "cache").iterdir()
+    cache.write_text("{")
+    assert (puddleworld.load(), len(reads)) == (first, 2)
+
+    changed = release_files()["local.p"].replace(b"below star", b"under star")
+    (data / "puddleworld" / "local.p").write_bytes(changed)
+    assert puddleworld.load()["train"][0].instruction == "under star"
+
+
+def test_export_writes_task_files_and_spares_other_ones(groundlab, data, tmp_path):
+    write_files(data / "puddleworld", release_files())
+    words = ("data", "export", "puddleworld", "--output", tmp_path / "out")
+    groundlab(*words)
+    assert {p.stem: read_tasks(p) for p in (tmp_path / "out").iterdir()} == puddleworld.load()
+    (tmp_path / "out" / "test.jsonl").write_text("mine")
+    assert "other contents" in groundlab(*words, status=2).err
+
+
+def test_a_final_run_trains_on_validation_but_never_on_test(data):
+    write_files(data / "puddleworld", release_files())
+    splits = TaskSource("puddleworld", subset="global", hold_out=False).load()
+    assert {name: [each.map for each in tasks] for name, tasks in splits.items()} == {
+        "train": ["global-1", "global-7"],
+        "validation": [],
+        "test": ["global-20"],
+    }
+
+
+def test_generated_splits_share_no_map():
+    splits = TaskSource("generated", maps=4).load()
+    maps = [{(each.terrain, each.objects) for each in tasks} for tasks in splits.values()]
+    assert ([len(each) for each in maps], len(set.union(*maps))) == ([4, 1, 1], 6)
+
+
+def test_a_subset_that_matches_no_task_is_refused(tmp_path):
+    (tmp_path / "t").write_text(format_tasks([task()]))
+    with pytest.raises(UsageError, match=r"data\.subset=combined"):
+        TaskSource(subset="local", train=str(tmp_path / "t")).load()

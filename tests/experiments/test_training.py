@@ -1,0 +1,202 @@
+import json
+import shutil
+
+import chex
+import filelock
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from experiments import load_agent, load_config, train
+from experiments.config import builtin_configs
+from experiments.runs.checkpoints import Checkpoints
+from experiments.runs.folder import Run
+from experiments.systems.spatial import SpatialExperiment
+from spatial import format_tasks
+from tests.builders import snapshot, task
+
+on_cpu = pytest.mark.skipif(jax.default_backend() != "cpu", reason="promised on CPU only")
+
+
+def logged(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def last_state(folder):
+    run = Run(folder)
+    return run.checkpoints.state(6, like=SpatialExperiment(run.config).abstract_state())
+
+
+@on_cpu
+@pytest.mark.parametrize("name", builtin_configs())
+def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit(tmp_path, monkeypatch, toy, name):
+    config, whole, resumed = load_config(name, toy[name]), tmp_path / "a", tmp_path / "b"
+    train(config, whole)
+
+    advance = SpatialExperiment.advance
+
+    def interrupt(self, state, steps):
+        if state.epoch == 5:
+            raise KeyboardInterrupt
+        return advance(self, state, steps)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SpatialExperiment, "advance", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            train(config, resumed)
+    assert (Run(resumed).checkpoints.steps(), len(logged(resumed))) == ([3], 5)
+    with (resumed / "metrics.jsonl").open("a") as log:
+        log.write('{"step": 6, "tra')
+    train(config, resumed)
+
+    chex.assert_trees_all_equal(last_state(resumed), last_state(whole), strict=True)
+    assert logged(resumed) == logged(whole)
+    launches = json.loads((resumed / "run.json").read_text())["launches"]
+    assert [launch["step"] for launch in launches] == [0, 3]
+
+
+@on_cpu
+def test_neither_chunking_nor_extending_a_run_changes_it(tmp_path, toy, finished):
+    overrides = toy["puddle_rl"] | {"log.every": 100, "checkpoint.every": 100}
+    train(load_config("puddle_rl", overrides | {"train.epochs": 1}), tmp_path)
+    train(load_config("puddle_rl", overrides), tmp_path)
+    chex.assert_trees_all_equal(last_state(tmp_path), last_state(finished), strict=True)
+    assert Run(tmp_path).config.train.epochs == 6
+
+
+def test_another_seed_gives_other_weights(tmp_path, toy, finished):
+    train(load_config("puddle_rl", toy["puddle_rl"] | {"seed": 1}), tmp_path)
+    assert not np.allclose(*(load_agent(run).params["cells"] for run in (tmp_path, finished)))
+
+
+def test_a_run_folder_explains_itself(finished):
+    manifest = json.loads((finished / "run.json").read_text())
+    assert manifest["format_version"] == 1
+    assert manifest["launches"][0]["packages"]["jax"] == jax.__version__
+    assert "star" in json.loads((finished / "vocabulary.json").read_text())["words"]
+    assert [record["step"] for record in logged(finished)] == [1, 2, 3, 4, 5, 6]
+    (events,) = (finished / "tensorboard").iterdir()
+    assert events.read_bytes().count(b"train/return") == 6
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "seed: 0 in the run, 1 now"),
+        ({"train.epochs": 5}, "train.epochs: 6 in the run, 5 now"),
+        ({"train.epochs": 9, "train.loss": "huber"}, "train.loss: 'squared' in the run"),
+        ({"train.epohcs": 9}, "Did you mean train.epochs?"),
+        ({"train.optimizer": "sgd"}, "train.optimizer is 'sgd'. Choose one of: adam, rmsprop"),
+        ({"train.discount": 1}, "train.discount is 1.0"),
+        ({"train.epochs": 0}, "train.epochs is 0"),
+        ({"model.kernel_size": 2}, "model.kernel_size is 2"),
+        ({"data.subset": "all"}, "data.subset is 'all'"),
+        ({"data.test": __file__}, "test_training.py, line 1: not valid JSON"),
+        ({"data.train": ""}, "groundlab data fetch puddleworld"),
+    ],
+)
+def test_bad_input_leaves_an_existing_run_untouched(
+    groundlab, monkeypatch, tmp_path, toy, finished, change, message
+):
+    monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path))
+    before, config = snapshot(finished), toy["puddle_rl"] | change
+    printed = groundlab(
+        "train", "--config=puddle_rl", "--workdir", finished, config=config, status=2
+    )
+    assert message in printed.err
+    assert snapshot(finished) == before
+
+
+def test_bad_input_creates_no_folder(groundlab, tmp_path):
+    printed = groundlab("train", "--config=nope", "--workdir", tmp_path / "new", status=2)
+    assert "puddle_rl, puddle_supervised" in printed.err
+    config = {"data.train": tmp_path / "absent.jsonl"}
+    groundlab("train", "--config=puddle_rl", "--workdir", tmp_path / "new", config=config, status=2)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_finished_run_reports_its_result_and_changes_nothing(groundlab, finished):
+    before = snapshot(finished)
+    printed = groundlab(
+        "train", "--config", finished / "config.json", "--workdir", finished, "--json"
+    )
+    assert json.loads(printed.out)["validation"]["mse"] == logged(finished)[-1]["validation.mse"]
+    assert snapshot(finished) == before
+
+
+def test_a_folder_with_someone_elses_files_is_refused(groundlab, tmp_path, finished):
+    (tmp_path / "config.json").write_text("mine")
+    printed = groundlab(
+        "train", "--config", finished / "config.json", "--workdir", tmp_path, status=2
+    )
+    assert "holds config.json" in printed.err
+    assert (tmp_path / "config.json").read_text() == "mine"
+
+
+def test_a_second_writer_is_refused(groundlab, tmp_path, finished):
+    with filelock.FileLock(tmp_path / ".lock"):
+        words = ("train", "--config", finished / "config.json", "--workdir", tmp_path)
+        assert "Another process" in groundlab(*words, status=2).err
+
+
+def test_own_tasks_may_mix_sizes_and_lack_objects_but_not_change(groundlab, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    tasks = [
+        task(["..~"], "east", (0, 1), objects=()),
+        task([".", "."], "south", (1, 0), objects=()),
+    ]
+    (tmp_path / "t.jsonl").write_text(format_tasks(tasks))
+    words = ("train", "--config=puddle_supervised", "--workdir=run")
+    config = {"data.train": "t.jsonl", "model.name": "no_gradient", "train.epochs": 300}
+    config |= {"log.every": 300, "checkpoint.every": 300}
+    groundlab(*words, config=config)
+    assert [each.goal for each in load_agent("run").predict(tasks)] == [(0, 1), (1, 0)]
+    assert "no validation tasks" in groundlab("eval", "run", status=2).err
+    assert "no validation data" in groundlab("eval", "run", "--step=best", status=2).err
+
+    (tmp_path / "t.jsonl").write_text(format_tasks(tasks[:1]))
+    assert "train data has changed" in groundlab(*words, config=config, status=2).err
+    assert "have changed" in groundlab("eval", "run", "--split=train").err
+
+
+def test_a_diverging_run_stops_and_saves_nothing_broken(groundlab, tmp_path, toy):
+    config = toy["puddle_rl"] | {"train.learning_rate": 1e30}
+    printed = groundlab(
+        "train", "--config=puddle_rl", "--workdir", tmp_path, config=config, status=1
+    )
+    assert "NaN or infinite" in printed.err
+    assert Run(tmp_path).checkpoints.steps() == []
+
+
+def test_a_collapsed_run_stops_and_keeps_its_earlier_steps(groundlab, monkeypatch, tmp_path, toy):
+    advance = SpatialExperiment.advance
+
+    def kill_a_layer(self, state, steps):
+        state, metrics = advance(self, state, steps)
+        if state.epoch == 4:
+            layer = state.network.params["conv0"]
+            layer.update(kernel=jnp.zeros_like(layer["kernel"]), bias=jnp.ones_like(layer["bias"]))
+        return state, metrics
+
+    monkeypatch.setattr(SpatialExperiment, "advance", kill_a_layer)
+    words = ("train", "--config=puddle_rl", "--workdir", tmp_path)
+    printed = groundlab(*words, config=toy["puddle_rl"], status=1)
+    assert "step 4: the model has collapsed" in printed.err
+    assert Run(tmp_path).checkpoints.steps() == [3]
+
+
+def test_pruning_keeps_the_latest_steps_and_the_best(tmp_path):
+    checkpoints = Checkpoints(tmp_path)
+    for step, distance in enumerate([3.0, 1.0, 2.0, 4.0, 5.0], start=8):
+        checkpoints.save(step, {"x": np.array(step)}, {"w": np.array(step)}, {"distance": distance})
+        checkpoints.prune(keep=2, objective="distance")
+    assert (checkpoints.steps(), checkpoints.best("distance")) == ([9, 11, 12], 9)
+    assert checkpoints.weights(9) == {"w": 9}
+
+
+def test_a_damaged_checkpoint_is_named(groundlab, tmp_path, finished):
+    copy = shutil.copytree(finished, tmp_path / "copy")
+    shutil.rmtree(copy / "checkpoints" / "6" / "weights")
+    assert "6 cannot be read" in groundlab("eval", copy, status=2).err
+    groundlab("eval", copy, "--step=3")

@@ -1,0 +1,66 @@
+import json
+
+import pytest
+
+from spatial import InputError, format_tasks, read_tasks
+from tests.builders import task
+
+GOOD = task().to_record()
+
+
+def test_every_field_survives_writing_and_reading(tmp_path):
+    tasks = [task(instruction="Go “north”,\u2028 café", map=3, group="g", agent=(1, 1), step=0)]
+    tasks.append(task(id=7, goal=None, objects=()))
+    (tmp_path / "t").write_text(format_tasks(tasks))
+    assert read_tasks(tmp_path / "t") == tasks
+
+
+def test_a_bom_crlf_blank_lines_and_unknown_keys_change_nothing(tmp_path):
+    line = json.dumps(GOOD | {"note": 1})
+    (tmp_path / "t").write_bytes(f"\ufeff{line}\r\n\r\n{line}".encode())
+    assert read_tasks(tmp_path / "t") == [task(), task()]
+
+
+def test_a_missing_id_is_the_tasks_number(tmp_path):
+    (tmp_path / "t").write_text("\n\n".join([json.dumps(GOOD | {"id": None})] * 2))
+    assert [each.id for each in read_tasks(tmp_path / "t")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"{oops", "not valid JSON"),
+        (b"[1]", "not a JSON object"),
+        (b'{"instruction": "caf\xe9"}', "not UTF-8"),
+        ({"terrain": None}, '"terrain" is missing'),
+        ({"terrain": "..~"}, "list of rows"),
+        ({"terrain": []}, "list of rows"),
+        ({"terrain": ["..", "..."]}, "row 1 has 3 cells and row 0 has 2"),
+        ({"terrain": ["...", ".#."]}, "row 1 has '#'"),
+        ({"objects": {"star": [1, 1]}}, '"objects" must be a list'),
+        ({"objects": [["star", 1]]}, "must be [name, row, column]"),
+        ({"objects": [["star", 3, 0]]}, "'star' is at [3, 0], outside the 3x3 map"),
+        ({"goal": [0, -1]}, "goal is at [0, -1], outside"),
+        ({"goal": [0, 1.5]}, "two whole numbers"),
+        ({"goal": [True, 1]}, "two whole numbers"),
+        ({"agent": [9, 9]}, "agent is at [9, 9]"),
+        ({"instruction": " ?! "}, "at least one word"),
+        ({"instruction": 5}, "must be text"),
+        ({"id": [1]}, "text or a whole number"),
+        ({"step": "one"}, "must be a whole number"),
+    ],
+)
+def test_a_malformed_task_names_the_file_the_line_and_the_cause(tmp_path, line, cause):
+    bad = line if isinstance(line, bytes) else json.dumps(GOOD | line).encode()
+    (tmp_path / "t.jsonl").write_bytes(json.dumps(GOOD).encode() + b"\n\n" + bad)
+    with pytest.raises(InputError, match=r"t\.jsonl, line 3: ") as error:
+        read_tasks(tmp_path / "t.jsonl")
+    assert cause in str(error.value)
+
+
+def test_a_missing_or_empty_file_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="No such file"):
+        read_tasks(tmp_path / "t")
+    (tmp_path / "t").write_text("\n")
+    with pytest.raises(InputError, match="holds no tasks"):
+        read_tasks(tmp_path / "t")
