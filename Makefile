@@ -14,7 +14,7 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-install: .venv/.test .venv/.lint
+install: .venv/.test .venv/.lint .venv/.feeds .venv/.pipeline
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -26,6 +26,16 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.core
+.venv/.test .venv/.lint .venv/.feeds .venv/.parser: .venv/.%: .venv/.core
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@
+
+# spaCy's English pipeline is not a pip dependency. conda-forge has it where its download is out of reach.
+.venv/.pipeline: .venv/.parser
+	if command -v micromamba >/dev/null && micromamba create --quiet --yes --no-deps \
+		--prefix $(CURDIR)/.venv/pipeline --channel conda-forge spacy-model-en_core_web_sm=3.8; then \
+		cp -R $$(find .venv/pipeline -name 'en_core_web_sm*' -prune) \
+			"$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"; \
+	else $(BIN)/python -m spacy download en_core_web_sm; fi
+	$(BIN)/python -c 'import en_core_web_sm'
 	@touch $@

@@ -7,13 +7,18 @@ from experiments.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from experiments.config import load_config
-    from experiments.loading import load_agent
+    from experiments.loading import load_agent, load_aligner
     from experiments.training import train
 
-__all__ = ["RunError", "UsageError", "load_agent", "load_config", "train"]
+__all__ = ["RunError", "UsageError", "load_agent", "load_aligner", "load_config", "train"]
 
 # These are imported on first use, so that `groundlab --help` does not wait for JAX.
-_MODULES = {"load_agent": "loading", "load_config": "config", "train": "training"}
+_MODULES = {
+    "load_agent": "loading",
+    "load_aligner": "loading",
+    "load_config": "config",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

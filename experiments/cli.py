@@ -22,12 +22,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error, 2)
 
     # Nothing above imports JAX, so that --help and a mistyped flag answer at once.
-    from spatial import InputError  # noqa: PLC0415
+    import alignment  # noqa: PLC0415
+    import spatial  # noqa: PLC0415
 
     _log_to_stderr()
     try:
         importlib.import_module(f"experiments.commands.{args.module}").run(args)
-    except (UsageError, InputError) as error:
+    except (UsageError, alignment.InputError, spatial.InputError) as error:
         return _fail(error, 2)
     except RunError as error:
         return _fail(error, 1)
@@ -51,7 +52,7 @@ class _Parser(argparse.ArgumentParser):
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="groundlab", description="Ground language in a world, weakly supervised.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for add_command in (_add_demo, _add_train, _add_eval, _add_predict, _add_data):
+    for add_command in (_add_demo, _add_train, _add_eval, _add_predict, _add_align, _add_data):
         add_command(commands)
 
     others, overrides = [], {}
@@ -78,8 +79,9 @@ def _command(commands: Any, name: str, module: str, summary: str) -> argparse.Ar
 
 
 def _add_demo(commands: Any) -> None:
-    parser = _command(commands, "demo", "demo", "learn from reward on built-in data, and draw it")
+    parser = _command(commands, "demo", "demo", "run both systems on built-in data")
     _takes_workdir(parser)
+    parser.epilog = "--config.FIELD=VALUE sets a field of the spatial run."
 
 
 def _add_train(commands: Any) -> None:
@@ -100,9 +102,14 @@ def _add_eval(commands: Any) -> None:
         choices=("train", "validation", "test", "all"),
         help="default: validation. all is validation and test",
     )
-    examples.add_argument("--input", type=_path, metavar="FILE", help="score this task file")
+    examples.add_argument(
+        "--input", type=_path, metavar="FILE", help="score this task file, or against these labels"
+    )
     parser.add_argument(
-        "--per-example", type=_path, metavar="FILE", help="write each task's scores, as JSON Lines"
+        "--per-example",
+        type=_path,
+        metavar="FILE",
+        help="write each example's scores, as JSON Lines",
     )
     _takes_json(parser)
 
@@ -128,6 +135,29 @@ def _add_predict(commands: Any) -> None:
     parser.add_argument("--json", action="store_true", help="with --instruction: print its record")
 
 
+def _add_align(commands: Any) -> None:
+    parser = _command(commands, "align", "align", "tie commentary to the events of a log")
+    parser.set_defaults(overrides={})
+    parser.epilog = "Without --run, --config.FIELD=VALUE sets a field, such as window.before."
+    for flag, required, summary in (
+        ("--utterances", True, "JSON Lines, or a SoccerNet-Echoes transcript"),
+        ("--events", True, "JSON Lines, or with --feed a provider's feed"),
+        ("--output", False, "write the alignments here, as JSON Lines"),
+        ("--html", False, "write a page that shows them"),
+        ("--gold", False, "score them against these labels, which fitting does not see"),
+        ("--lineups", False, "with --feed: StatsBomb's line-ups, or Opta's F7 file"),
+    ):
+        parser.add_argument(flag, type=_path, required=required, metavar="FILE", help=summary)
+    parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
+    parser.add_argument("--trellis", action="store_true", help="show each trellis on the page")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--config", metavar="NAME_OR_FILE", help="default: align_multires")
+    source.add_argument("--run", type=_path, metavar="RUN", help="apply this run: do not learn")
+    parser.add_argument("--step", metavar="N|best", help="with --run (default: the latest)")
+    parser.add_argument("--workdir", type=_path, metavar="DIR", help="keep the fit here, as a run")
+    _takes_json(parser)
+
+
 def _add_data(commands: Any) -> None:
     parser = _command(commands, "data", "data", "list, fetch or export data sets")
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
@@ -135,7 +165,7 @@ def _add_data(commands: Any) -> None:
     fetch = actions.add_parser("fetch", help="download a data set into $GROUNDLAB_DATA")
     fetch.add_argument("name", metavar="NAME")
     fetch.add_argument("--mirror", metavar="URL", help="serves URL/OWNER/REPOSITORY/COMMIT/PATH")
-    export = actions.add_parser("export", help="write a data set's splits as task files")
+    export = actions.add_parser("export", help="write a data set's files in the project's formats")
     export.add_argument("name", metavar="NAME")
     export.add_argument("--output", type=_path, required=True, metavar="DIR")
 
@@ -172,10 +202,10 @@ def _cell(text: str) -> tuple[int, int]:
 
 
 def _log_to_stderr() -> None:
-    logger = logging.getLogger("experiments")
-    logger.handlers = [logging.StreamHandler(sys.stderr)]
-    logger.propagate = False
-    logger.setLevel(logging.INFO)
+    for logger in map(logging.getLogger, ("experiments", "alignment")):
+        logger.handlers = [logging.StreamHandler(sys.stderr)]
+        logger.propagate = False
+        logger.setLevel(logging.INFO)
 
 
 def _fail(message: object, status: int) -> int:

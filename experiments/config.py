@@ -29,7 +29,6 @@ _TYPE_NAMES = {
     int: "a whole number",
     float: "a number",
     str: "text",
-    tuple: "a tuple of whole numbers, such as (3,6,3)",
 }
 
 
@@ -54,7 +53,7 @@ def resolve(given: Mapping[str, Any]) -> ConfigDict:
     for name, value in given.items():
         if name not in fields:
             raise UsageError(f"The config has no field {name}. {_suggest(name, list(fields))}")
-        fields[name] = _convert(name, value, type(fields[name]))
+        fields[name] = _convert(name, value, fields[name])
     for name in _LOOP_DEFAULTS:
         least = 0 if name == "seed" else 1
         if not least <= fields[name] < 2**32:
@@ -124,21 +123,32 @@ def _suggest(name: str, fields: list[str]) -> str:
     return f"Choose from: {', '.join(siblings or fields)}."
 
 
-def _convert(name: str, given: Any, kind: type) -> Any:
-    value = os.fspath(given) if isinstance(given, os.PathLike) else given
+def _convert(name: str, given: Any, default: Any) -> Any:
+    kind, value = type(default), os.fspath(given) if isinstance(given, os.PathLike) else given
+    if kind is tuple:
+        return _convert_tuple(name, given, of_numbers=any(type(item) is int for item in default))
     if isinstance(value, str) and kind is not str:
         value = _parse(value, kind)
-    if kind is tuple:
-        items = value if isinstance(value, list | tuple) else [value]
-        if all(type(item) is int for item in items):
-            return tuple(items)
-    elif kind in (int, float):
+    if kind in (int, float):
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
         if is_number and math.isfinite(value) and kind(value) == value:
             return kind(value)
     elif isinstance(value, kind):
         return value
     raise UsageError(f"{name} is {given!r}. It must be {_TYPE_NAMES[kind]}.")
+
+
+def _convert_tuple(name: str, given: Any, of_numbers: bool) -> tuple[Any, ...]:
+    value = given
+    if isinstance(given, str) and of_numbers:
+        value = _parse(given, tuple)
+    elif isinstance(given, str):  # Words need no quotes or brackets: player,team.
+        value = [word for part in given.strip("()[]").split(",") if (word := part.strip(" '\""))]
+    items = value if isinstance(value, list | tuple) else [value]
+    if all(type(item) is int or (type(item) is str and not of_numbers) for item in items):
+        return tuple(items if of_numbers else map(str, items))
+    wanted = "whole numbers, such as (3,6,3)" if of_numbers else "words, such as player,team"
+    raise UsageError(f"{name} is {given!r}. It must be a tuple of {wanted}.")
 
 
 def _parse(text: str, kind: type) -> Any:

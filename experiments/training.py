@@ -28,8 +28,12 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict[str, floa
         UsageError: Or `spatial.InputError`, on a bad config or data, before anything is written.
         RunError: If the run diverges or collapses. Its earlier checkpoints stay.
     """
-    config, folder = resolve(flatten(config)), Path(workdir)
-    experiment = find_system(config.system)(config)
+    config = resolve(flatten(config))
+    return run_experiment(find_system(config.system)(config), Path(workdir))
+
+
+def run_experiment(experiment: Experiment, folder: Path) -> dict[str, float]:
+    """Does what `train` does, for an experiment that is built already."""
     with _sole_writer(folder):
         run = Run(folder) if is_run(folder) else Run.create(folder, experiment)
         _check_resumable(run, experiment)
@@ -48,7 +52,7 @@ def _train_from(step: int, run: Run, experiment: Experiment) -> None:
     else:
         state = experiment.init()
     run.record_launch(experiment, step)
-    config, length = experiment.config, experiment.length
+    config, length, objective = experiment.config, experiment.length, experiment.objective
 
     with (
         contextlib.closing(MetricLog(run.folder, step)) as log,
@@ -66,32 +70,33 @@ def _train_from(step: int, run: Run, experiment: Experiment) -> None:
             if problem := broken[0] if broken else experiment.diagnose(state):
                 raise RunError(
                     f"Training stopped at step {step}: {problem}. That step was not saved. "
-                    "Try a lower train.learning_rate or another seed, in a new workdir."
+                    "Try another seed or, for a learner, a lower train.learning_rate, "
+                    "in a new workdir."
                 )
 
             validation = experiment.evaluate(state)
             log.write(step, flatten({"train": training, "validation": validation}))
             if step % config.checkpoint.every == 0 or step == length:
                 run.checkpoints.save(step, state, experiment.weights(state), validation)
-                run.checkpoints.prune(config.checkpoint.keep, experiment.objective)
-            shown = training | {k: v for k, v in validation.items() if k == experiment.objective}
+                run.checkpoints.prune(config.checkpoint.keep, objective)
+            shown = training | {k: v for k, v in validation.items() if k == objective.metric}
             bar.set_postfix(shown, refresh=False)
             bar.update(count)
 
 
 def _check_resumable(run: Run, experiment: Experiment) -> None:
     changes = differences(run.config, experiment.config)
-    stored, requested = changes.get(experiment.length_field, (0, 0))
-    if requested > stored:
-        del changes[experiment.length_field]
+    field = experiment.length_field
+    if field in changes and changes[field][1] > changes[field][0]:
+        del changes[field]
     if changes:
         listing = "".join(
             f"\n  {k}: {old!r} in the run, {new!r} now" for k, (old, new) in changes.items()
         )
         raise UsageError(
             f"{run.folder} holds a run with another config:{listing}\n"
-            f"Choose a new workdir, or resume with --config={run.folder / 'config.json'}. "
-            f"Only {experiment.length_field} may grow."
+            f"Choose a new workdir, or resume with --config={run.folder / 'config.json'}."
+            + (f" Only {field} may grow." if field else "")
         )
     for split, checksum in experiment.checksums.items():
         if run.checksums.get(split) != checksum:

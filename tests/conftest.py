@@ -3,7 +3,9 @@ import os
 import jax
 import pytest
 
-from experiments.data import puddleworld
+from alignment import simulate
+from alignment.multires.parsing import DEFAULT_PARSER, load_parser, resolve_parser
+from experiments.data import puddleworld, robocup
 from spatial import generate_tasks
 
 
@@ -30,3 +32,23 @@ def puddleworld_source():
 @pytest.fixture(scope="session")
 def generated():
     return generate_tasks(seed=0, maps=60)
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    """Two synthetic games and their gold."""
+    return simulate(seed=0, games=2, minutes=15)
+
+
+@pytest.fixture(scope="session")
+def robocup_source():
+    if (source := robocup.locate()) is None:
+        pytest.skip("needs RoboCup: run `groundlab data fetch robocup`")
+    return source
+
+
+@pytest.fixture(scope="session")
+def parser():
+    if resolve_parser("auto") == "none":
+        pytest.skip("needs spaCy and its English pipeline: run `make install`")
+    return load_parser(DEFAULT_PARSER)

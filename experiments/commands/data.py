@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 
 from experiments.data.catalog import DATA_SETS, DataSet, find_data_set
-from experiments.data.fetching import GITHUB, fetch
+from experiments.data.fetching import GITHUB, fetch, verify
 from experiments.data.folders import data_folder
 from experiments.errors import UsageError
 from experiments.files import write_text
@@ -49,18 +49,22 @@ def _fetch(name: str, mirror: str) -> None:
     if data_set.download is None:
         _LOG.info("%s is built in: there is nothing to fetch.", name)
         return
-    _LOG.info("%s: %s", name, data_set.description)
-    if path := data_set.download.locate():
-        data_set.download.verify(path)
-        _LOG.info("It is here already, and its checksums match.")
+    _LOG.info("%s: %s", name, f"{data_set.description} {data_set.terms}".strip())
+    download = data_set.download
+    if path := download.locate():
+        download.verify(path) if download.verify else verify(download.files(), path)
+        _LOG.info("It is here already, and passes its checks.")
     else:
-        path = data_folder() / name
-        fetch(data_set.download.upstream, path, mirror)
+        path = data_folder() / download.folder
+        fetch(download.files(), path, mirror)
     print(path)
 
 
 def _export(name: str, folder: Path) -> None:
-    files = {folder / file: text for file, text in find_data_set(name).export().items()}
+    data_set = find_data_set(name)
+    files = {folder / file: text for file, text in data_set.export(name).items()}
+    if data_set.terms:
+        _LOG.info("%s", data_set.terms)
     for path, text in files.items():
         if path.exists() and path.read_bytes() != text.encode():
             raise UsageError(

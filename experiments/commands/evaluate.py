@@ -10,7 +10,7 @@ from experiments.runs.folder import Run
 def run(args: argparse.Namespace) -> None:
     """Scores a run on a split or on a file."""
     saved = Run(args.run)
-    refuse_overwrite(args.per_example, args.input, saved)
+    refuse_overwrite(args.per_example, [args.input], saved)
     step = saved.find_step(args.step)
     examples = args.input or args.split or "validation"
     scores = saved.system.score(saved.load(step), examples)

@@ -26,13 +26,13 @@ def json_lines(records: Iterable[Mapping[str, Any]]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def refuse_overwrite(output: Path | None, source: Path | None, run: Run) -> None:
-    """Raises `UsageError` if `output` is `source`, or a file of the run or of its data."""
+def refuse_overwrite(output: Path | None, inputs: Iterable[Path | None], run: Run | None) -> None:
+    """Raises `UsageError` if `output` is one of `inputs`, or a file of the run or of its data."""
     if output is None or not output.is_file():
         return
-    named = [Path(value) for value in run.config.data.values() if isinstance(value, str)]
-    for path in filter(None, [source, *named, *run.files()]):
-        if path.is_file() and output.samefile(path):
-            raise UsageError(
-                f"{output} is an input, and would be overwritten. Choose another name."
-            )
+    protected = list(filter(None, inputs))
+    if run:
+        protected += [Path(value) for value in run.config.data.values() if isinstance(value, str)]
+        protected += run.files()
+    if any(path.is_file() and output.samefile(path) for path in protected):
+        raise UsageError(f"{output} is an input, and would be overwritten. Choose another name.")

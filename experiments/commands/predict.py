@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json and not single:
         raise UsageError("--json goes with --instruction. A task file gives JSON Lines without it.")
     saved = Run(args.run)
-    refuse_overwrite(args.output, args.input, saved)
+    refuse_overwrite(args.output, [args.input], saved)
     trained = saved.load(args.step)
     agent = build_agent(trained)
 

@@ -1,77 +1,98 @@
-"""Downloads a data set from a pinned commit: whole and verified, or not at all."""
+"""Downloads a data set from GitHub: whole and verified, or not at all."""
 
-import dataclasses
 import hashlib
 import http.client
 import tempfile
+import urllib.parse
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 from experiments.errors import UsageError
 
 GITHUB = "https://raw.githubusercontent.com"
+MANIFESTS = Path(__file__).parent / "manifests"
 
 _ATTEMPTS = 3
 _CONNECTIONS = 4
 _TIMEOUT_SECONDS = 60
 
 
-@dataclasses.dataclass(frozen=True)
-class Upstream:
-    """Files in a folder of a GitHub repository, at one commit.
+class RemoteFile(NamedTuple):
+    """A file of a data set."""
 
-    Attributes:
-        repository: `OWNER/NAME`.
-        commit: The full hash.
-        folder: The folder in the repository that becomes the data set's.
-        manifest: Each file's SHA-256 and its path in that folder, as `sha256sum` lists them.
-    """
-
-    repository: str
-    commit: str
-    folder: str
-    manifest: Path
-
-    def checksums(self) -> dict[str, str]:
-        """Returns each file's SHA-256, by path."""
-        lines = self.manifest.read_text(encoding="utf-8").splitlines()
-        return {path: digest for digest, path in map(str.split, lines)}
+    source: str  # OWNER/NAME/COMMIT/PATH.
+    path: str  # In the data set's folder.
+    fault: Callable[[bytes], str | None]  # What is wrong with these contents, if anything.
 
 
-def fetch(upstream: Upstream, destination: Path, mirror: str = GITHUB) -> None:
-    """Downloads each `MIRROR/OWNER/NAME/COMMIT/PATH` into `destination`, a new or empty folder."""
+def pinned(source: str, path: str, checksum: str) -> RemoteFile:
+    """Returns the file whose SHA-256 must be `checksum`."""
+
+    def fault(contents: bytes) -> str | None:
+        matches = hashlib.sha256(contents).hexdigest() == checksum
+        return None if matches else "does not match its pinned checksum"
+
+    return RemoteFile(source, path, fault)
+
+
+def read_manifest(manifest: Path, folder: str) -> list[RemoteFile]:
+    """Returns the files under the upstream `folder` that `manifest` lists, as `sha256sum` does."""
+    lines = manifest.read_text(encoding="utf-8").splitlines()
+    return [pinned(f"{folder}/{path}", path, checksum) for checksum, path in map(str.split, lines)]
+
+
+def verify(files: Sequence[RemoteFile], folder: Path) -> None:
+    """Raises `UsageError` if one of `files` is in `folder` and is not as it should be."""
+    for file in files:
+        path = folder / file.path
+        if path.exists() and (fault := file.fault(path.read_bytes())):
+            raise UsageError(f"{path} is there already, but {fault}. Move it away and fetch again.")
+
+
+def fetch(files: Sequence[RemoteFile], destination: Path, mirror: str = GITHUB) -> None:
+    """Adds those of `files` that `destination` lacks, once all have come from `MIRROR/SOURCE`."""
     if not mirror.startswith(("http://", "https://", "file://")):
         raise UsageError(f"The mirror {mirror!r} is not a URL. Begin it with https:// or http://.")
-    if destination.exists() and any(destination.iterdir()):
-        raise UsageError(f"{destination} holds other files. Move them away, then fetch again.")
-    base = "/".join([mirror.rstrip("/"), upstream.repository, upstream.commit, upstream.folder])
+    verify(files, destination)
+    missing = [file for file in files if not (destination / file.path).exists()]
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".fetching-", dir=destination.parent) as staging:
         staged = Path(staging, destination.name)
-        _download_all(base, upstream.checksums(), staged)
+        _download_all(mirror.rstrip("/"), missing, staged)
+        _move_into(staged, destination)
+
+
+def _move_into(staged: Path, destination: Path) -> None:
+    if not destination.exists():
         staged.replace(destination)
+        return
+    for path in sorted(staged.iterdir()):
+        _move_into(path, destination / path.name)
 
 
-def _download_all(base: str, checksums: Mapping[str, str], folder: Path) -> None:
-    def save(path: str) -> None:
-        contents = _download(f"{base}/{path}", checksums[path])
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(contents)
+def _download_all(mirror: str, files: Sequence[RemoteFile], folder: Path) -> None:
+    def save(file: RemoteFile) -> None:
+        contents = _download(f"{mirror}/{urllib.parse.quote(file.source)}", file)
+        (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file.path).write_bytes(contents)
 
+    folder.mkdir()
     pool = ThreadPoolExecutor(_CONNECTIONS)
     try:
-        with tqdm(desc=folder.name, total=len(checksums), unit="file", mininterval=0.5) as bar:
-            for _ in pool.map(save, checksums):
+        with tqdm(desc=folder.name, total=len(files), unit="file", mininterval=0.5) as bar:
+            for _ in pool.map(save, files):
                 bar.update()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _download(url: str, checksum: str) -> bytes:
+def _download(url: str, file: RemoteFile) -> bytes:
+    cause: str | None
     for _ in range(_ATTEMPTS):
         try:
             with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
@@ -79,9 +100,8 @@ def _download(url: str, checksum: str) -> bytes:
         except (OSError, http.client.HTTPException) as error:
             cause = f"could not be downloaded ({error})"
             continue
-        if hashlib.sha256(contents).hexdigest() == checksum:
+        if (cause := file.fault(contents)) is None:
             return contents
-        cause = "does not match its pinned checksum"
     raise UsageError(
         f"{url} {cause}. Nothing was kept. Check the connection and fetch again, "
         "or give another source with --mirror=URL."

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from experiments.data import puddleworld
 from experiments.errors import UsageError
@@ -51,14 +50,6 @@ class TaskSource:
         require_choice("subset", self.subset, ("local", "global", "combined"))
         require_positive(self, "maps", "instructions_per_map", "height", "width")
         require(0 <= self.seed < 2**32, f"seed is {self.seed}. It must be from 0 to {2**32 - 1}.")
-
-    def with_absolute_paths(self) -> "TaskSource":
-        """Returns a copy that means the same files from any working folder."""
-        train, validation, test = (
-            path and str(Path(path).expanduser().resolve())
-            for path in (self.train, self.validation, self.test)
-        )
-        return dataclasses.replace(self, train=train, validation=validation, test=test)
 
     def load(self) -> Splits:
         """Returns the tasks of each split. Only `train` is sure to have any."""

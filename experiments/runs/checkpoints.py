@@ -17,6 +17,7 @@ from flax import serialization
 from orbax.checkpoint import v1 as ocp
 
 from experiments.errors import UsageError
+from experiments.systems.interface import Objective
 
 
 class Checkpoints:
@@ -34,18 +35,19 @@ class Checkpoints:
         with self._reading(step) as path:
             return dict(ocp.checkpointables_metadata(path).custom_metadata or {})
 
-    def best(self, objective: str) -> int | None:
-        """Returns the step with the lowest `objective`, the latest among equals, if any has it."""
+    def best(self, objective: Objective) -> int | None:
+        """Returns the step with the best `objective`, the latest among equals, if any has it."""
         scored = {step: self.metrics(step) for step in reversed(self.steps())}
-        steps = [step for step, metrics in scored.items() if objective in metrics]
-        return min(steps, key=lambda step: scored[step][objective], default=None)
+        steps = [step for step, metrics in scored.items() if objective.metric in metrics]
+        pick = max if objective.maximize else min
+        return pick(steps, key=lambda step: scored[step][objective.metric], default=None)
 
     def save(self, step: int, state: Any, weights: Any, metrics: Mapping[str, float]) -> None:
         """Writes a step and waits for it. The step appears whole or not at all."""
         items = serialization.to_state_dict({"state": state, "weights": weights})
         ocp.save_checkpointables(self._folder / str(step), items, custom_metadata=dict(metrics))
 
-    def prune(self, keep: int, objective: str) -> None:
+    def prune(self, keep: int, objective: Objective) -> None:
         """Deletes all but the latest `keep` steps and the best."""
         for step in set(self.steps()[:-keep]) - {self.best(objective)}:
             # Renamed first, so that a step half deleted is not taken for a finished one.
@@ -57,8 +59,10 @@ class Checkpoints:
             return _load_to_host(path, "weights")
 
     def state(self, step: int, like: Any) -> Any:
-        """Returns a step's state. It must have the tree, shapes and dtypes of `like`."""
+        """Returns a step's state. It must have the tree, shapes and dtypes of `like`, if given."""
         with self._reading(step) as path:
+            if like is None:
+                return _load_to_host(path, "state")
             state = serialization.from_state_dict(like, _load_to_host(path, "state"))
             chex.assert_trees_all_equal_shapes_and_dtypes(state, like)
         return jax.device_put(state)

@@ -1,11 +1,13 @@
 """The systems that a config's `system` field can name."""
 
 from experiments.errors import UsageError
+from experiments.systems.alignment import AlignmentExperiment
 from experiments.systems.interface import Experiment
 from experiments.systems.spatial import SpatialExperiment
 
 SYSTEMS: dict[str, type[Experiment]] = {
     "spatial": SpatialExperiment,
+    "alignment": AlignmentExperiment,
 }
 
 

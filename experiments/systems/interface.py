@@ -6,6 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from ml_collections import ConfigDict
 
+from experiments.errors import UsageError
+
 
 class Trained(NamedTuple):
     """What a run keeps of a trained model."""
@@ -14,6 +16,18 @@ class Trained(NamedTuple):
     assets: Mapping[str, Any]  # `Experiment.assets`, as saved.
     checksums: Mapping[str, str]  # `Experiment.checksums`, as saved.
     weights: Any  # `Experiment.weights` at some step, as NumPy arrays.
+
+    def require_system(self, system: str, remedy: str) -> None:
+        """Raises `UsageError` if this is a model of another system."""
+        if self.config.system != system:
+            raise UsageError(f"That run is of the {self.config.system} system. {remedy}")
+
+
+class Objective(NamedTuple):
+    """The validation metric that picks the best step."""
+
+    metric: str
+    maximize: bool
 
 
 class Scores(NamedTuple):
@@ -30,16 +44,16 @@ class Experiment(Protocol):
     the system counts in: an epoch of a learner, or a stage of a pipeline.
 
     Attributes:
-        length_field: The one config field that may grow when a run is resumed.
-        objective: The validation metric that picks the best step. Lower is better.
-        config: The config, with its paths made absolute.
+        length_field: The one config field that may grow when a run is resumed, if any.
+        objective: What picks the best step.
+        config: The config, with what depends on the machine made explicit, such as paths.
         length: The number of steps in the whole run.
         assets: JSON values that the weights need beside them, such as a vocabulary, by name.
         checksums: Of the data that training reads, by split.
     """
 
-    length_field: ClassVar[str]
-    objective: ClassVar[str]
+    length_field: ClassVar[str | None]
+    objective: ClassVar[Objective]
     config: ConfigDict
     length: int
     assets: dict[str, Any]
@@ -60,7 +74,7 @@ class Experiment(Protocol):
         """Returns the state at step 0."""
 
     def abstract_state(self) -> Any:
-        """Returns the state's shapes and dtypes, without computing it."""
+        """Returns the state's shapes and dtypes, without computing it, or `None` if they vary."""
 
     def advance(self, state: Any, steps: int) -> tuple[Any, dict[str, float]]:
         """Returns the state `steps` later, and training metrics. May consume `state`."""

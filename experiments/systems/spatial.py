@@ -1,10 +1,9 @@
 """Builds the `spatial` library's models and learners from a config."""
 
-import contextlib
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,10 +14,11 @@ import numpy as np
 import optax
 from ml_collections import ConfigDict
 
-from experiments.data.tasks import TaskSource, checksum
+from experiments.data.tasks import SPLITS, TaskSource, checksum
 from experiments.errors import UsageError
-from experiments.systems.interface import Scores, Trained
-from spatial import Agent, InputError, Task, TrainingSet, Vocabulary, encode_tasks, read_tasks
+from experiments.systems.interface import Objective, Scores, Trained
+from experiments.systems.settings import build, defaults_of, in_section, with_absolute_paths
+from spatial import Agent, Task, TrainingSet, Vocabulary, encode_tasks, read_tasks
 from spatial.encoding import take
 from spatial.errors import require_choice, require_positive
 from spatial.learning import LEARNERS, train_epochs
@@ -32,16 +32,15 @@ _PROBED_TASKS = 64
 class SpatialExperiment:
     """A model, a learner and their tasks. A step is an epoch. Implements `Experiment`."""
 
-    length_field: ClassVar[str] = "train.epochs"
-    objective: ClassVar[str] = "distance"
+    length_field: ClassVar[str | None] = "train.epochs"
+    objective: ClassVar[Objective] = Objective("distance", maximize=False)
 
     def __init__(self, config: ConfigDict) -> None:
-        with _section("train"):
+        self.config = config = with_absolute_paths(config, *SPLITS)
+        with in_section("train"):
             require_positive(config.train, "epochs")
-            self._learner = _build(LEARNERS[config.train.method], config.train)
-        with _section("data"):
-            source = _build(TaskSource, config.data).with_absolute_paths()
-        splits = source.load()
+        self._learner = build(LEARNERS[config.train.method], config, "train")
+        splits = build(TaskSource, config, "data").load()
         self._validation = splits["validation"]
         self._vocabulary = Vocabulary.from_tasks(splits["train"])
         self._model = _build_model(config, self._vocabulary)
@@ -50,7 +49,6 @@ class SpatialExperiment:
             encode_tasks(held_out, self._vocabulary)  # Fail now on a task that cannot be scored.
         self._init_key, self._train_key = jax.random.split(jax.random.key(config.seed))
 
-        self.config = ConfigDict(config.to_dict() | {"data": dataclasses.asdict(source)}).lock()
         self.length: int = config.train.epochs
         self.checksums = {name: checksum(splits[name]) for name in ("train", "validation")}
         self.assets: dict[str, Any] = {
@@ -65,17 +63,17 @@ class SpatialExperiment:
     def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the fields of the data, and of the model and the learner that `given` names."""
         model, method = given.get("model.name", "value_map"), given.get("train.method", "reward")
-        with _section("model"):
+        with in_section("model"):
             require_choice("name", str(model), MODELS)
-        with _section("train"):
+        with in_section("train"):
             require_choice("method", str(method), LEARNERS)
         return {
-            **_defaults_of(TaskSource, "data"),
+            **defaults_of(TaskSource, "data"),
             "model.name": model,
-            **_defaults_of(MODELS[model], "model"),
+            **defaults_of(MODELS[model], "model"),
             "train.method": method,
             "train.epochs": 100,
-            **_defaults_of(LEARNERS[method], "train"),
+            **defaults_of(LEARNERS[method], "train"),
         }
 
     @staticmethod
@@ -144,6 +142,7 @@ class SpatialExperiment:
 
 def build_agent(trained: Trained) -> Agent:
     """Returns the agent that a run trained."""
+    trained.require_system("spatial", "Use `groundlab align --run` or `load_aligner` for it.")
     names = trained.assets["vocabulary"]
     vocabulary = Vocabulary(tuple(names["words"]), tuple(names["objects"]))
     return Agent(_build_model(trained.config, vocabulary), trained.weights, vocabulary)
@@ -151,7 +150,7 @@ def build_agent(trained: Trained) -> Agent:
 
 def load_split(trained: Trained, split: str) -> Sequence[Task]:
     """Returns a run's `train`, `validation` or `test` tasks. `all` is all that it held out."""
-    splits = _build(TaskSource, trained.config.data).load()
+    splits = build(TaskSource, trained.config, "data").load()
     names = ("validation", "test") if split == "all" else (split,)
     for name in names:
         if name in trained.checksums and trained.checksums[name] != checksum(splits[name]):
@@ -184,32 +183,5 @@ def _means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
     return means | {"count": len(scores["distance"])}
 
 
-def _defaults_of(cls: Any, section: str) -> dict[str, Any]:
-    """Returns the fields of a dataclass that have a default, other than Flax's own."""
-    return {
-        f"{section}.{field.name}": field.default
-        for field in dataclasses.fields(cls)
-        if isinstance(field.default, bool | int | float | str | tuple)
-    }
-
-
-def _build(cls: Any, section: ConfigDict, **more: Any) -> Any:
-    """Returns the dataclass `cls`, validated, with its fields taken from a config's section."""
-    names = {field.name for field in dataclasses.fields(cls)} & set(section)
-    built = cls(**{name: section[name] for name in names}, **more)
-    built.validate()
-    return built
-
-
 def _build_model(config: ConfigDict, vocabulary: Vocabulary) -> Any:
-    with _section("model"):
-        return _build(MODELS[config.model.name], config.model, token_count=vocabulary.token_count)
-
-
-@contextlib.contextmanager
-def _section(name: str) -> Iterator[None]:
-    """Gives a bad setting its full name. The library's messages begin with the short one."""
-    try:
-        yield
-    except InputError as error:
-        raise UsageError(f"{name}.{error}") from None
+    return build(MODELS[config.model.name], config, "model", token_count=vocabulary.token_count)

@@ -132,7 +132,8 @@ def test_the_demo_needs_no_data_set(groundlab, monkeypatch, tmp_path, toy):
     monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path / "none"))
     config = {name: value for name, value in toy["puddle_rl"].items() if "data." not in name}
     printed = groundlab("demo", "--workdir", tmp_path, config=config | {"data.maps": 4})
-    assert printed.out.split()[-1] == str(tmp_path / "plots")
+    assert printed.out.split()[-1] == str(tmp_path / "alignments.html")
+    assert "<mark" in (tmp_path / "alignments.html").read_text()
     assert [path.read_bytes()[:4] for path in (tmp_path / "plots").iterdir()] == [PNG] * 6
 
 

@@ -82,7 +82,18 @@ def test_a_broken_config_file_is_explained(tmp_path, text, message):
         load_config(tmp_path / "mine.py")
 
 
-@pytest.mark.parametrize("name", builtin_configs())
-def test_the_docs_name_every_field(name):
+@pytest.mark.parametrize("text", ["cook,dish", "('cook', 'dish')", "[cook, dish]"])
+def test_a_tuple_of_words_needs_no_quotes(text):
+    config = load_config("align_multires", {"names.attributes": text})
+    assert config.names.attributes == ("cook", "dish")
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides"),
+    [*((name, {}) for name in builtin_configs()), ("align_multires", {"model.name": "liang"})],
+)
+def test_the_docs_name_every_field(name, overrides):
     docs = "".join(p.read_text("utf-8") for p in (Path(__file__).parents[2] / "docs").glob("*.md"))
-    assert [field for field in flatten(load_config(name)) if f"`{field}`" not in docs] == []
+    assert [
+        field for field in flatten(load_config(name, overrides)) if f"`{field}`" not in docs
+    ] == []

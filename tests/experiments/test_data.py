@@ -1,4 +1,3 @@
-import dataclasses
 import functools
 import hashlib
 import http.server
@@ -8,11 +7,16 @@ import threading
 
 import pytest
 
+from alignment import read_echoes
 from experiments import UsageError
-from experiments.data import catalog, puddleworld
+from experiments.data import premier_league, puddleworld, robocup
+from experiments.data.corpora import CorpusSource
+from experiments.data.fetching import verify
+from experiments.data.folders import data_folder
 from experiments.data.tasks import TaskSource
 from spatial import format_tasks, read_tasks
 from spatial.data.archives import members
+from tests.alignment.data.feeds import statsbomb
 from tests.builders import release_files, snapshot, task, write_files
 
 PINNED = "alanamarzoev/spatial-reasoning/fb504fbe77a0d74e460af421d23bf06f5ff1e5ca/data"
@@ -48,7 +52,7 @@ def fetch(groundlab, tmp_path, monkeypatch):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         mirror = f"--mirror=http://127.0.0.1:{server.server_port}/"
-        yield functools.partial(groundlab, "data", "fetch", "puddleworld", mirror)
+        yield lambda name="puddleworld", **more: groundlab("data", "fetch", name, mirror, **more)
         server.shutdown()
 
 
@@ -59,13 +63,7 @@ def miniature(tmp_path, monkeypatch, served):
     manifest.write_text(
         "".join(f"{hashlib.sha256(c).hexdigest()}  {p}\n" for p, c in files.items())
     )
-    upstream = dataclasses.replace(puddleworld.UPSTREAM, manifest=manifest)
-    entry = catalog.DATA_SETS["puddleworld"]
-    download = dataclasses.replace(entry.download, upstream=upstream)
-    monkeypatch.setattr(puddleworld, "UPSTREAM", upstream)
-    monkeypatch.setitem(
-        catalog.DATA_SETS, "puddleworld", dataclasses.replace(entry, download=download)
-    )
+    monkeypatch.setattr(puddleworld, "MANIFEST", manifest)
     write_files(served, files)
 
 
@@ -81,7 +79,7 @@ def test_fetch_shows_progress_retries_and_then_only_verifies(groundlab, fetch, d
     assert dict(members(data / "puddleworld", ".p")) == release_files()
 
     shutil.rmtree(served)
-    assert "checksums match" in fetch().err
+    assert "passes its checks" in fetch().err
     (data / "puddleworld" / "local.p").write_bytes(b"changed")
     assert "its local.p is missing or fails" in fetch(status=2).err
 
@@ -156,3 +154,75 @@ def test_a_subset_that_matches_no_task_is_refused(tmp_path):
     (tmp_path / "t").write_text(format_tasks([task()]))
     with pytest.raises(UsageError, match=r"data\.subset=combined"):
         TaskSource(subset="local", train=str(tmp_path / "t")).load()
+
+
+def test_robocup_is_fetched_by_its_pinned_checksums(robocup_source, fetch, data, tmp_path):
+    files = {file.source: (robocup_source / file.path).read_bytes() for file in robocup.files()}
+    write_files(tmp_path / "served", files)
+    fetch(name="robocup_stitched")
+    assert len(CorpusSource("robocup_stitched").load()[0].utterances) == 1182
+
+
+@pytest.fixture
+def one_match(tmp_path, monkeypatch):
+    """Pins and serves a synthetic match in place of the twelve."""
+    transcript = json.dumps({"segments": {"0": [11, 12, "Moss crosses."]}}).encode()
+    row = f"7,1,v1,Rovers 1 - 0 County,{hashlib.sha256(transcript).hexdigest()}"
+    label = {"id": "7-1-0000", "fragments": [{"start": 0, "end": 12, "events": ["cross"]}]}
+    for name, text in (
+        ("HALVES", f"game,period,whisper,folder,sha256\n{row}"),
+        ("GOLD", json.dumps(label)),
+    ):
+        (tmp_path / name).write_text(text)
+        monkeypatch.setattr(premier_league, name, tmp_path / name)
+    contents = [transcript, *(text.encode() for text in statsbomb())]
+    files = dict(zip((file.source for file in premier_league.files()), contents, strict=True))
+    write_files(tmp_path / "served", files)
+    return [tmp_path / "served" / source for source in files]
+
+
+def test_premier_league_shows_the_terms_and_fetches_only_what_is_missing(fetch, data, one_match):
+    pytest.importorskip("kloppy", reason="needs the feeds extra: run `make install`")
+    assert "forbid redistribution" in fetch(name="premier_league").err
+    shutil.rmtree(data / "premier_league" / "events")
+    with pytest.raises(UsageError, match="data fetch premier_league"):
+        premier_league.load()
+    one_match[0].unlink()
+    fetch(name="premier_league")
+    corpus, gold = premier_league.load()
+    assert (corpus.events[0].game, gold[0].events) == ("7", (corpus.events[0].id,))
+
+
+def test_a_feed_that_lacks_a_labelled_event_is_not_kept(fetch, data, one_match):
+    one_match[1].write_text(one_match[1].read_text().replace('"id": "cross"', '"id": "new"'))
+    assert "lacks labelled events" in fetch(name="premier_league", status=2).err
+    assert list(data.iterdir()) == []
+
+
+def test_the_real_transcripts_give_the_utterances_that_were_labelled():
+    folder = data_folder() / "premier_league"
+    if not (folder / "asr").is_dir():
+        pytest.skip("needs the transcripts: run `groundlab data fetch premier_league`")
+    verify(premier_league.files(), folder)
+    paths = sorted((folder / "asr").glob("*.json"))
+    said = [u for path in paths for u in read_echoes(path, *path.stem.split("_"))]
+    lengths = {utterance.id: len(utterance.text) for utterance in said}
+    gold = [json.loads(line) for line in premier_league.GOLD.read_text().splitlines()]
+    assert (len(said), len(gold)) == (13_563, 1_061)
+    assert all(f["end"] <= lengths[line["id"]] for line in gold for f in line["fragments"])
+
+
+def test_the_real_feeds_give_the_benchmarks_events():
+    pytest.importorskip("kloppy", reason="needs the feeds extra: run `make install`")
+    if premier_league.locate() is None:
+        pytest.skip("needs StatsBomb's events: run `groundlab data fetch premier_league`")
+    corpus, gold = premier_league.load()
+    assert len(corpus.events) == 18_942
+    assert {id for each in gold for id in each.events} <= {event.id for event in corpus.events}
+
+
+def test_an_exported_corpus_reads_back_as_a_users_own_files(groundlab, tmp_path):
+    groundlab("data", "export", "simulated", "--output", tmp_path)
+    files = {path.stem: str(path) for path in tmp_path.iterdir()}
+    (ours, labels), (theirs, gold) = CorpusSource().load(), CorpusSource(**files).load()
+    assert (ours.utterances, ours.events, labels) == (theirs.utterances, theirs.events, gold)

@@ -1,0 +1,111 @@
+"""`groundlab align`."""
+
+import argparse
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from alignment import Aligner, Alignment, Corpus, format_records, score
+from alignment.page import render_scenes
+from alignment.scenes import Scene, build_scenes
+from experiments.commands.output import print_results, refuse_overwrite
+from experiments.config import load_config
+from experiments.data.corpora import CorpusSource
+from experiments.errors import UsageError
+from experiments.files import write_text
+from experiments.runs.folder import Run, is_run
+from experiments.systems.alignment import AlignmentExperiment, build_aligner
+from experiments.training import run_experiment
+
+_LOG = logging.getLogger(__name__)
+_DEFAULT_CONFIG = "align_multires"
+
+
+class _Ready(NamedTuple):
+    """A fitted aligner, and what it is to align."""
+
+    aligner: Aligner
+    corpus: Corpus
+    scenes: Sequence[Scene]
+    gold: Sequence[Alignment]
+    merge_identical: bool
+
+
+def run(args: argparse.Namespace) -> None:
+    """Learns from two files, or applies a saved run to them, and writes the alignments."""
+    _check_flags(args)
+    fields = ("utterances", "events", "gold", "feed", "lineups")
+    data = {name: str(getattr(args, name)) for name in fields if getattr(args, name)}
+    ready = _apply(args, data) if args.run else _learn(args, data)
+    alignments = ready.aligner.align_scenes(ready.scenes)
+
+    if args.output:
+        write_text(args.output, format_records(alignments))
+    if args.html:
+        write_text(args.html, render_scenes(ready.aligner, ready.scenes, alignments, args.trellis))
+    if not (args.output or args.html or args.json or ready.gold):
+        print(format_records(alignments), end="")
+        return
+    results = {"utterances": len(alignments), "aligned": sum(bool(a.fragments) for a in alignments)}
+    scores = (
+        score(ready.corpus, alignments, ready.gold, ready.merge_identical) if ready.gold else {}
+    )
+    print_results({**results, **scores}, args.json)
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    if args.run and (args.workdir or args.overrides):
+        raise UsageError("--run applies a run as it was saved. Leave out --workdir and --config.*.")
+    if args.step and not args.run:
+        raise UsageError("--step picks a step of a saved run. Give --run too.")
+    if args.trellis and not args.html:
+        raise UsageError("--trellis adds to the page. Give --html=FILE too.")
+    if args.output and args.html and args.output.resolve() == args.html.resolve():
+        raise UsageError("--output and --html are the same file. Choose two names.")
+    folder = args.run or args.workdir
+    saved = Run(folder) if folder and is_run(folder) else None
+    inputs = [args.utterances, args.events, args.gold, args.lineups, Path(args.config or "")]
+    for output in (args.output, args.html):
+        refuse_overwrite(output, inputs, saved)
+
+
+def _apply(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
+    saved = Run(args.run)
+    aligner = build_aligner(saved.load(args.step))
+    _check_trellis(args, saved.config.model.name)
+    corpus, gold = CorpusSource(**data).load()  # type: ignore[arg-type]
+    known = {attribute for attribute, _ in aligner.vocabulary.values} | {*aligner.names.attributes}
+    if unknown := {attribute for event in corpus.events for attribute in event.attributes} - known:
+        _LOG.warning(
+            "Skipping fields that the run has not learned: %s.", ", ".join(sorted(unknown))
+        )
+    scenes = build_scenes(corpus, aligner.window, aligner.names)
+    return _Ready(aligner, corpus, scenes, gold, saved.config.data.merge_identical)
+
+
+def _learn(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
+    name = args.config or _DEFAULT_CONFIG
+    if (system := load_config(name).system) != "alignment":
+        raise UsageError(f"{name} is a {system} config. Use one such as {_DEFAULT_CONFIG}.")
+    files = {"data.gold": "", **args.overrides, **{f"data.{k}": v for k, v in data.items()}}
+    config = load_config(name, files)
+    _check_trellis(args, config.model.name)
+    experiment = AlignmentExperiment(config)
+    if args.workdir:
+        run_experiment(experiment, args.workdir)
+        state = Run(args.workdir).load().weights
+    else:
+        state, _ = experiment.advance(experiment.init(), experiment.length)
+    return _Ready(
+        experiment.aligner(state),
+        experiment.corpus,
+        experiment.scenes,
+        experiment.gold,
+        config.data.merge_identical,
+    )
+
+
+def _check_trellis(args: argparse.Namespace, method: str) -> None:
+    if args.trellis and method != "multires":
+        raise UsageError(f"The {method} method has no trellis to show. Leave out --trellis.")

@@ -1,0 +1,145 @@
+"""The `data` section of an alignment config, and the corpus that it stands for."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from alignment import (
+    Alignment,
+    Corpus,
+    Event,
+    Utterance,
+    format_records,
+    read_alignments,
+    read_echoes,
+    read_events,
+    read_feed,
+    read_utterances,
+    simulate,
+)
+from alignment.data.echoes import is_echoes
+from alignment.data.robocup import stitch
+from alignment.errors import require, require_range
+from experiments.data import premier_league, robocup
+
+Labelled = tuple[Corpus, list[Alignment]]
+
+
+@dataclasses.dataclass(frozen=True)
+class CorpusSource:
+    """Where a run's corpus comes from.
+
+    Attributes:
+        name: The data set. It is not read when `utterances` and `events` are given.
+        utterances: JSON Lines, or a SoccerNet-Echoes transcript.
+        events: JSON Lines, or a provider's feed.
+        gold: Labels to score against, in place of the data set's.
+        feed: The provider, if `events` is a feed.
+        lineups: That feed's second file, if it has one.
+        validation_games: The other labelled games are the test split. If empty, a data set has
+            its own, and all the games of a user's files are for validation.
+        merge_identical: Whether scoring counts events with the same attributes as one.
+        start_from_gold: Whether labelled utterances are given their gold events, so that only
+            the fragments remain to be found. Nothing else lets fitting see gold.
+        seed: Of the simulated data, which the run's own seed leaves alone.
+        games: Simulated.
+        minutes: Of each simulated game.
+    """
+
+    name: str = "simulated"
+    utterances: str = ""
+    events: str = ""
+    gold: str = ""
+    feed: str = ""
+    lineups: str = ""
+    validation_games: tuple[str, ...] = ()
+    merge_identical: bool = False
+    start_from_gold: bool = False
+    seed: int = 0
+    games: int = 4
+    minutes: int = 30
+
+    def validate(self) -> None:
+        """Raises `InputError` on a setting that is out of range."""
+        require(
+            self.name in CORPORA, f"name is {self.name!r}. Choose one of: {', '.join(CORPORA)}."
+        )
+        require(
+            bool(self.utterances) == bool(self.events),
+            "utterances and data.events go together. Give both files, or neither.",
+        )
+        require(
+            bool(self.feed or not self.lineups), "lineups belongs to a feed. Name the feed too."
+        )
+        require_range(self, 1, None, "games", "minutes")
+
+    def load(self) -> Labelled:
+        """Returns the corpus and its labels, of which there may be none."""
+        corpus, gold = (self._read(), []) if self.utterances else CORPORA[self.name].load(self)
+        return corpus, read_alignments(self.gold, corpus) if self.gold else gold
+
+    def split(self, corpus: Corpus, gold: Iterable[Alignment], name: str) -> list[Alignment]:
+        """Returns the labels of the `validation` or the `test` games, or `all`."""
+        games = {str(utterance.id): utterance.game for utterance in corpus.utterances}
+        unknown = set(self.validation_games) - set(games.values())
+        usual = games.values() if self.utterances else CORPORA[self.name].validation_games
+        require(
+            not unknown, f"data.validation_games has {sorted(unknown)}, which the corpus lacks."
+        )
+        validation = set(self.validation_games or usual)
+        return [
+            alignment
+            for alignment in gold
+            if name in ("all", "validation" if games[str(alignment.id)] in validation else "test")
+        ]
+
+    def _read(self) -> Corpus:
+        if is_echoes(self.utterances):
+            half = re.fullmatch(r"(\d)_asr|.*_(\d)", Path(self.utterances).stem)
+            utterances = read_echoes(self.utterances, period=half[1] or half[2] if half else "")
+        else:
+            utterances = read_utterances(self.utterances)
+        if self.feed:
+            return Corpus(utterances, read_feed(self.feed, self.events, self.lineups))
+        return Corpus(utterances, read_events(self.events))
+
+
+class NamedCorpus(NamedTuple):
+    """How to load a data set, its validation games, and the defaults chosen on them."""
+
+    load: Callable[[CorpusSource], Labelled]
+    validation_games: tuple[str, ...]
+    defaults: dict[str, Any]
+
+
+_ROBOCUP = {
+    "data.merge_identical": True,
+    "window.before": 5.0,
+    "window.after": 0.0,
+    "model.threshold": 0.6,
+    "model.iterations": 15,
+    "model.min_posterior": 0.7,
+}
+
+CORPORA = {
+    "simulated": NamedCorpus(lambda s: simulate(s.seed, s.games, s.minutes), ("1",), {}),
+    "robocup": NamedCorpus(
+        lambda _: robocup.load(),
+        ("2001",),
+        _ROBOCUP | {"model.max_events": 1, "model.clause_affinity": -1.0},
+    ),
+    "robocup_stitched": NamedCorpus(
+        lambda _: stitch(*robocup.load()), ("2001",), _ROBOCUP | {"model.max_events": 3}
+    ),
+    "premier_league": NamedCorpus(
+        lambda _: premier_league.load(), ("3753984", "3754012", "3754147"), {"model.iterations": 3}
+    ),
+}
+
+
+def checksum(records: Iterable[Utterance | Event | Alignment]) -> str:
+    """Returns the SHA-256 of `records` as JSON Lines, whatever they were read from."""
+    return hashlib.sha256(format_records(records).encode()).hexdigest()

@@ -1,0 +1,96 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+import scipy.special
+
+from alignment import StayOrSwitch, Trellis, best_path, best_paths, log_partition, marginals
+
+BATCH, K = 60, 6
+
+
+def random_trellises(words, events, dense, ties):
+    """Whole numbers tie often and add exactly. What must not be read is NaN."""
+    rng = np.random.default_rng([words, events, dense, ties])
+
+    def draw(*shape):
+        scores = rng.integers(-1, 2, (BATCH, *shape)) if ties else rng.normal(size=(BATCH, *shape))
+        return np.where(rng.random(scores.shape) < 0.07, -np.inf, scores).astype(np.float32)
+
+    length = np.minimum(rng.integers(0, words + 3, BATCH), words)
+    mask, real = rng.random((BATCH, events)) < 0.8, np.arange(words) < length[:, None]
+    if dense:
+        used = real[:, 1:, None, None] & mask[:, None, :, None] & mask[:, None, None]
+        edges = np.where(used, draw(words - 1, events, events), np.nan)
+    else:
+        edges = StayOrSwitch(*(np.where(real[:, 1:], draw(words - 1), np.nan) for _ in range(2)))
+    nodes = np.where(real[..., None] & mask[:, None], draw(words, events), np.nan)
+    return Trellis(nodes, edges, np.where(mask, draw(events), np.nan), length, mask)
+
+
+def enumerate_paths(trellis):
+    """Returns every possible path and its score: best first, and then in dictionary order."""
+    nodes, edges, enter, length, mask = trellis
+    scored = []
+    for path in itertools.product(np.flatnonzero(mask).tolist(), repeat=length):
+        total = sum(nodes[word, event] for word, event in enumerate(path))
+        total += sum(enter[event] for event, _ in itertools.groupby(path))
+        for word, (left, right) in enumerate(itertools.pairwise(path)):
+            if isinstance(edges, StayOrSwitch):
+                total += edges.stay[word] if left == right else edges.switch[word]
+            else:
+                total += edges[word, left, right]
+        if total > -np.inf:
+            scored.append(([*path, *[-1] * (len(nodes) - length)], float(total)))
+    return sorted(scored, key=lambda each: (-each[1], each[0]))
+
+
+def single(batch, index):
+    return jax.tree.map(lambda leaf: leaf[index], batch)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize(("words", "events"), [(1, 1), (1, 3), (4, 1), (5, 3)])
+@pytest.mark.parametrize("ties", [False, True])
+def test_every_result_equals_enumeration(words, events, dense, ties):
+    batch = random_trellises(words, events, dense, ties)
+    results = (best_path(batch), best_paths(batch, K), log_partition(batch), marginals(batch))
+    results = jax.device_get(results)
+    for index in range(BATCH):
+        best, several, total, chances = single(results, index)
+        possible = enumerate_paths(single(batch, index))
+        paths, scores = zip(*(possible + [([-1] * words, -np.inf)] * K)[:K], strict=True)
+        assert (best.events.tolist(), several.events.tolist()) == (paths[0], list(paths))
+        np.testing.assert_allclose([best.score, *several.score], [scores[0], *scores], atol=1e-5)
+
+        expected_total = scipy.special.logsumexp([-np.inf, *(score for _, score in possible)])
+        expected = np.zeros((words, events))
+        for path, score in possible:
+            expected += np.exp(score - expected_total) * (np.c_[path] == np.arange(events))
+        np.testing.assert_allclose(total, expected_total, atol=1e-5)
+        np.testing.assert_allclose(chances, expected, atol=1e-5)
+
+
+def test_a_switch_never_lands_on_its_own_event():
+    nodes = np.array([[5.0, 0.0], [5.0, 1.0]])
+    path = best_path(Trellis(nodes, StayOrSwitch(stay=np.array([-9.0]), switch=np.array([0.0]))))
+    assert (path.events.tolist(), path.score) == ([0, 1], 6)
+
+
+def test_any_batch_axes_equal_a_loop():
+    batch = random_trellises(5, 3, dense=False, ties=False)
+    nested = best_path(jax.tree.map(lambda x: x.reshape(6, 10, *x.shape[1:]), batch))
+    assert nested.events[2, 3].tolist() == best_path(single(batch, 23)).events.tolist()
+
+
+@pytest.mark.parametrize("function", [best_path, log_partition])
+def test_stay_or_switch_makes_no_array_of_events_by_events(function):
+    trellis = Trellis(np.zeros((4, 97)), StayOrSwitch(np.zeros(3), np.zeros(3)))
+    assert "97,97" not in str(jax.make_jaxpr(function)(trellis))
+    assert "97,97" in str(jax.make_jaxpr(function)(trellis._replace(edges=np.zeros((3, 97, 97)))))
+
+
+def test_edges_of_the_wrong_shape_are_refused():
+    with pytest.raises(AssertionError, match="shape"):
+        best_path(Trellis(np.zeros((4, 2)), StayOrSwitch(np.zeros(4), np.zeros(4))))
