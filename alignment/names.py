@@ -17,7 +17,8 @@ def name_similarity(
     """Returns how like each folded word is to the nearest part of each name: 0, or `least` to 1.
 
     Likeness is the share of the two strings' letters that their longest common subsequence covers.
-    Short words must match exactly, and so must those with digits: pink1 is not pink10.
+    Short words must match exactly, and so must those with digits: pink1 is not pink10. A word
+    matches only the names that it is most like: with both there, Fernando is not Fernandinho.
     """
     parts_of = [_parts(name) for name in names]
     parts = sorted({part for parts in parts_of for part in parts})
@@ -33,7 +34,7 @@ def name_similarity(
     similarity = np.zeros((len(forms), len(names)), np.float32)
     for index, own in enumerate(parts_of):
         similarity[:, index] = scores[:, [column[part] for part in own]].max(axis=1, initial=0)
-    return similarity
+    return similarity * (similarity == similarity.max(axis=1, keepdims=True, initial=0))
 
 
 def _parts(name: str) -> list[str]:

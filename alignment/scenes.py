@@ -25,7 +25,7 @@ class Names:
     """
 
     attributes: tuple[str, ...] = ("player", "recipient", "team")
-    similarity: float = 0.7
+    similarity: float = 0.65
 
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""

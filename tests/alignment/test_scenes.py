@@ -82,6 +82,11 @@ def test_name_similarity(word, name, expected):
     assert name_similarity([word], [name], 0.7)[0, 0] == pytest.approx(expected)
 
 
+def test_a_word_matches_only_the_names_that_it_is_most_like():
+    names = ["Fernando", "Fernandinho", "Luiz Fernando"]
+    assert name_similarity(["fernando"], names, 0.7).tolist() == [[1, 0, 1]]
+
+
 def test_a_lower_case_word_is_a_name_only_in_text_without_capitals():
     shot = event(player="Shane Long")
     assert scene("A long ball to Long", shot).is_name.tolist() == [0, 0, 0, 0, 1]
