@@ -7,14 +7,14 @@ demo: .venv/.core
 	$(BIN)/groundlab demo --workdir=runs/demo
 
 test: .venv/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-install: .venv/.test .venv/.lint .venv/.feeds .venv/.pipeline
+install: .venv/.test .venv/.lint .venv/.feeds .venv/.search .venv/.slurm .venv/.pipeline
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -26,11 +26,11 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/.test .venv/.lint .venv/.feeds .venv/.parser: .venv/.%: .venv/.core
+.venv/.test .venv/.lint .venv/.feeds .venv/.search .venv/.slurm .venv/.parser: .venv/.%: .venv/.core
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	@touch $@
 
-# spaCy's English pipeline is not a pip dependency. conda-forge has it where its download is out of reach.
+# pip cannot install spaCy's English pipeline. It comes from conda-forge, or else from spaCy.
 .venv/.pipeline: .venv/.parser
 	if command -v micromamba >/dev/null && micromamba create --quiet --yes --no-deps \
 		--prefix $(CURDIR)/.venv/pipeline --channel conda-forge spacy-model-en_core_web_sm=3.8; then \

@@ -25,6 +25,9 @@ class Method(Protocol):
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""
 
+    def stage_settings(self, stage: str) -> tuple[Any, ...]:
+        """Returns every setting that what `stage` learns depends on, through earlier stages too."""
+
     def fit_stage(
         self,
         stage: str,

@@ -3,6 +3,8 @@
 docs/spatial.md lists every field, and the overrides that give the published recipe.
 """
 
+from typing import Any
+
 from ml_collections import ConfigDict
 
 
@@ -26,3 +28,8 @@ def get_config() -> ConfigDict:
     train.word_dropout = 0.05
     train.averaging = 0.995
     return config.lock()
+
+
+def get_sweep() -> dict[str, list[Any]]:
+    """Returns the runs of the results table in docs/spatial.md."""
+    return {"data.subset": ["local", "global"], "seed": [0, 1, 2]}

@@ -7,17 +7,33 @@ from experiments.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from experiments.config import load_config
-    from experiments.loading import load_agent, load_aligner
+    from experiments.loading import SavedRun, load_run
+    from experiments.report.page import write_report
+    from experiments.sweeps.launching import sweep
+    from experiments.sweeps.search import Search
     from experiments.training import train
 
-__all__ = ["RunError", "UsageError", "load_agent", "load_aligner", "load_config", "train"]
+__all__ = [
+    "RunError",
+    "SavedRun",
+    "Search",
+    "UsageError",
+    "load_config",
+    "load_run",
+    "sweep",
+    "train",
+    "write_report",
+]
 
 # These are imported on first use, so that `groundlab --help` does not wait for JAX.
 _MODULES = {
-    "load_agent": "loading",
-    "load_aligner": "loading",
+    "SavedRun": "loading",
+    "Search": "sweeps.search",
     "load_config": "config",
+    "load_run": "loading",
+    "sweep": "sweeps.launching",
     "train": "training",
+    "write_report": "report.page",
 }
 
 

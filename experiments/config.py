@@ -13,17 +13,22 @@ import numbers
 import os
 import runpy
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from etils import epath
 from flax import traverse_util
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
+from experiments.files import Location
 from experiments.systems import find_system
 
 _LOOP_DEFAULTS = {"seed": 0, "log.every": 25, "checkpoint.every": 125, "checkpoint.keep": 2}
+_WHAT_A_CONFIG_IS = (
+    "A config is a JSON object, or a Python file whose get_config() returns a ConfigDict."
+)
 _TYPE_NAMES = {
     bool: "true or false",
     int: "a whole number",
@@ -32,9 +37,7 @@ _TYPE_NAMES = {
 }
 
 
-def load_config(
-    name_or_file: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
-) -> ConfigDict:
+def load_config(name_or_file: Location, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """Returns a locked config that has every field.
 
     Args:
@@ -43,13 +46,34 @@ def load_config(
         overrides: Values by dotted name, such as `{"train.epochs": 10}`. Text is read as the
             field's type.
     """
-    return resolve(flatten(_read(_find(os.fspath(name_or_file)))) | dict(overrides or {}))
+    return resolve(read_config(name_or_file) | dict(overrides or {}))
+
+
+def read_config(name_or_file: Location) -> dict[str, Any]:
+    """Returns the fields that a config file itself sets, by dotted name."""
+    path = _find(os.fspath(name_or_file))
+    config = _call(path, "get_config")
+    if not isinstance(config, ConfigDict | dict):
+        raise UsageError(f"{path} gives a {type(config).__name__}. {_WHAT_A_CONFIG_IS}")
+    return flatten(config)
+
+
+def read_sweep(name_or_file: Location) -> Any:
+    """Returns what a config file's `get_sweep()` does, or `None` if it has none."""
+    path = _find(os.fspath(name_or_file))
+    return None if path.suffix == ".json" else _call(path, "get_sweep")
 
 
 def resolve(given: Mapping[str, Any]) -> ConfigDict:
     """Returns the locked config that has the dotted fields `given`, and defaults for the rest."""
     system = given.get("system")
-    fields = {"system": system, **_LOOP_DEFAULTS, **find_system(system).defaults(given)}
+    fields = {
+        "system": system,
+        **_LOOP_DEFAULTS,
+        "init.run": "",
+        "init.step": "",
+        **find_system(system).defaults(given),
+    }
     for name, value in given.items():
         if name not in fields:
             raise UsageError(f"The config has no field {name}. {_suggest(name, list(fields))}")
@@ -74,6 +98,20 @@ def differences(old: ConfigDict, new: ConfigDict) -> dict[str, tuple[Any, Any]]:
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
+def require_same(
+    old: ConfigDict, new: ConfigDict, holder: str, remedy: str, ignored: Collection[str] = ()
+) -> None:
+    """Raises `UsageError` with the differences, unless `new` is `old` or only trains for longer."""
+    changes = {name: pair for name, pair in differences(old, new).items() if name not in ignored}
+    field = find_system(old.system).length_field
+    if field in changes and (changes[field][1] or 0) > changes[field][0]:
+        del changes[field]
+    if changes:
+        listing = "".join(f"\n  {k}: {a!r} in the run, {b!r} now" for k, (a, b) in changes.items())
+        growth = f" Only {field} may grow." if field else ""
+        raise UsageError(f"{holder} with another config:{listing}\n{remedy}{growth}")
+
+
 def builtin_configs() -> dict[str, Path]:
     """Returns the file of each built-in config, by name."""
     package = Path(__file__).parent
@@ -82,10 +120,10 @@ def builtin_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.py"))}
 
 
-def _find(name_or_file: str) -> Path:
+def _find(name_or_file: str) -> epath.Path:
     builtin = builtin_configs()
-    path = builtin.get(name_or_file, Path(name_or_file).expanduser())
-    if not path.is_file():
+    path = epath.Path(builtin.get(name_or_file, name_or_file)).expanduser()
+    if not path.exists() or path.is_dir():
         raise UsageError(
             f"There is no config {name_or_file!r}. "
             f"Give the path of a config file, or one of: {', '.join(builtin)}."
@@ -93,23 +131,18 @@ def _find(name_or_file: str) -> Path:
     return path
 
 
-def _read(path: Path) -> ConfigDict | dict[str, Any]:
-    remedy = "A config is a JSON object, or a Python file whose get_config() returns a ConfigDict."
+def _call(path: epath.Path, function: str) -> Any:
+    """Returns a JSON file's contents, or the result of a Python file's function if it has it."""
     try:
         if path.suffix == ".json":
-            config = json.loads(path.read_bytes())
-        else:
-            config = runpy.run_path(str(path))["get_config"]()
+            return json.loads(path.read_bytes())
+        return runpy.run_path(str(path)).get(function, lambda: None)()
     except Exception as error:  # The user's own code can raise anything.
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         where = f"{path}, line {frames[-1].lineno}" if frames else path
         cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".")
-        raise UsageError(
-            f"{where}: {cause}. {'Correct that line.' if frames else remedy}"
-        ) from None
-    if not isinstance(config, ConfigDict | dict):
-        raise UsageError(f"{path} gives a {type(config).__name__}. {remedy}")
-    return config
+        remedy = "Correct that line." if frames else _WHAT_A_CONFIG_IS
+        raise UsageError(f"{where}: {cause}. {remedy}") from None
 
 
 def _suggest(name: str, fields: list[str]) -> str:
@@ -125,6 +158,8 @@ def _suggest(name: str, fields: list[str]) -> str:
 
 def _convert(name: str, given: Any, default: Any) -> Any:
     kind, value = type(default), os.fspath(given) if isinstance(given, os.PathLike) else given
+    if kind is str and type(value) is int:  # Such as a step, or a game's name.
+        return str(value)
     if kind is tuple:
         return _convert_tuple(name, given, of_numbers=any(type(item) is int for item in default))
     if isinstance(value, str) and kind is not str:

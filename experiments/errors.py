@@ -1,4 +1,4 @@
-"""The two ways in which a command stops with a message and no traceback."""
+"""The ways in which a command stops with a message and no traceback."""
 
 
 class UsageError(ValueError):
@@ -7,3 +7,7 @@ class UsageError(ValueError):
 
 class RunError(RuntimeError):
     """Work that began and could not finish, such as a diverged run: exit status 1."""
+
+
+class BusyError(UsageError):
+    """Another process is writing to that folder."""

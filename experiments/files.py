@@ -1,13 +1,36 @@
 """Writes files so that a reader finds the old contents or the new, never a part."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
+from etils import epath
 
-def write_text(path: Path, text: str) -> None:
-    """Replaces `path` in one step, making its folder if need be."""
+from experiments.errors import BusyError, UsageError
+
+Location = str | os.PathLike[str]  # On this machine, or in a bucket such as gs://name/folder.
+
+
+def is_remote(path: Location) -> bool:
+    """Returns whether `path` is in a bucket."""
+    return "://" in os.fspath(path)
+
+
+def absolute(path: Location) -> epath.Path:
+    """Returns a path that means the same from any working folder."""
+    return epath.Path(path if is_remote(path) else Path(path).expanduser().resolve())
+
+
+def write_text(location: Location, text: str) -> None:
+    """Replaces a file in one step, making its folder if need be."""
+    if is_remote(location):  # An object appears only once all of it is there.
+        epath.Path(location).write_bytes(text.encode())
+        return
+    path = Path(location)
     if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
         path.write_text(text, encoding="utf-8")
         return
@@ -24,6 +47,29 @@ def write_text(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
-    """Replaces `path` with `value` as indented JSON."""
-    write_text(path, json.dumps(value, indent=2) + "\n")
+def write_json(location: Location, value: Any) -> None:
+    """Replaces a file with `value` as indented JSON."""
+    write_text(location, json.dumps(value, indent=2) + "\n")
+
+
+def read_json(location: Location) -> Any:
+    """Returns what one of our own JSON files holds."""
+    try:
+        return json.loads(epath.Path(location).read_bytes())
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{location} cannot be read ({error}). Restore it from a copy.") from None
+
+
+@contextlib.contextmanager
+def sole_writer(folder: epath.Path) -> Iterator[None]:
+    """Makes and locks `folder`, until the process ends at the latest. A bucket has no locks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        try:
+            if not is_remote(folder):
+                stack.enter_context(filelock.FileLock(Path(folder, ".lock"), blocking=False))
+        except filelock.Timeout:
+            raise BusyError(
+                f"Another process is training in {folder}. Wait for it, or choose another workdir."
+            ) from None
+        yield

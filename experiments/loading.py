@@ -1,19 +1,54 @@
-"""Loads what a run trained, for use from Python."""
+"""Loads a run, for use from Python."""
 
-import os
+import functools
+from typing import Any
 
-from alignment import Aligner
+from experiments.files import Location
 from experiments.runs.folder import Run
-from experiments.systems.alignment import build_aligner
-from experiments.systems.spatial import build_agent
-from spatial import Agent
 
 
-def load_agent(workdir: str | os.PathLike[str], step: int | str | None = None) -> Agent:
-    """Returns a spatial run's agent at a saved step: a number, `"best"`, or else the latest."""
-    return build_agent(Run(workdir).load(step))
+class SavedRun:
+    """A run at one step. It needs neither the data set nor the devices that trained it.
+
+    Attributes:
+        folder: Where it is.
+        config: Every field.
+        step: The step that was loaded.
+        steps: Every saved step.
+        launches: For each launch, its first step, versions, git commit and devices.
+        history: The metrics of each logged step. `pandas.DataFrame` takes it as it is.
+        weights: What predicts, as nested dictionaries of NumPy arrays.
+    """
+
+    def __init__(self, workdir: Location, step: int | str | None = None) -> None:
+        self._run = run = Run(workdir)
+        self.folder, self.config, self.launches = run.folder, run.config, run.launches
+        self.step, self.steps, self.history = (
+            run.find_step(step),
+            run.checkpoints.steps(),
+            run.history(),
+        )
+        self._trained = run.load(self.step)
+        self.weights = self._trained.weights
+
+    @functools.cached_property
+    def model(self) -> Any:
+        """A `spatial.Agent` or an `alignment.Aligner`."""
+        return self._run.system.analysis.restore(self._trained)
+
+    @functools.cached_property
+    def state(self) -> Any:
+        """What training resumes from, such as the optimizer's state, in the form of `weights`."""
+        return self._run.checkpoints.state(self.step, like=None)
+
+    def explain(self, instruction: str | None = None) -> dict[str, Any]:
+        """Returns what the model has learned, as `groundlab inspect` shows it."""
+        return self._run.system.analysis.explain(self._trained, instruction)
+
+    def __repr__(self) -> str:
+        return f"SavedRun({str(self.folder)!r}, step={self.step})"
 
 
-def load_aligner(workdir: str | os.PathLike[str], step: int | str | None = None) -> Aligner:
-    """Returns an alignment run's aligner at a saved step, as for `load_agent`."""
-    return build_aligner(Run(workdir).load(step))
+def load_run(workdir: Location, step: int | str | None = None) -> SavedRun:
+    """Returns the run in `workdir` at a saved step: a number, `"best"`, or else the latest."""
+    return SavedRun(workdir, step)

@@ -1,119 +1,131 @@
-"""The training loop that every system shares: advance, check, log, save, and resume."""
+"""The training loop that every system shares, for one run or for a cohort that advances as one."""
 
 import contextlib
 import logging
-import math
 import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Any
 
-import filelock
+import jax
+from etils import epath
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from experiments.config import differences, flatten, resolve
+from experiments.config import flatten, resolve
 from experiments.errors import RunError, UsageError
-from experiments.runs.folder import Run, is_run
-from experiments.runs.logs import MetricLog
+from experiments.files import Location, is_remote
+from experiments.launch import hosts
+from experiments.runs.folder import Run
+from experiments.runs.logs import TENSORBOARD
+from experiments.runs.trainee import Trainee, open_trainee
 from experiments.systems import find_system
-from experiments.systems.interface import Experiment
+from experiments.systems.interface import Cohort, Experiment
 
 _LOG = logging.getLogger(__name__)
 
 
-def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict[str, float]:
+def train(
+    config: ConfigDict, workdir: Location, *, shard_batch: bool = False, profile: int | None = None
+) -> dict[str, float]:
     """Trains `config` in `workdir`, or resumes it there. Returns the last validation metrics.
 
+    Args:
+        config: From `load_config`.
+        workdir: A folder, or a path in a bucket.
+        shard_batch: Whether to split each batch over all devices. Several processes always do.
+        profile: A step to trace with JAX's profiler, into the run's `tensorboard` folder.
+
     Raises:
-        UsageError: Or `spatial.InputError`, on a bad config or data, before anything is written.
+        UsageError: Or a library's `InputError`, on a bad config or data. Nothing is written then.
         RunError: If the run diverges or collapses. Its earlier checkpoints stay.
     """
-    config = resolve(flatten(config))
-    return run_experiment(find_system(config.system)(config), Path(workdir))
+    experiment = build_experiment(resolve(flatten(config)))
+    return run_experiment(experiment, workdir, shard_batch or not hosts.is_alone(), profile)
 
 
-def run_experiment(experiment: Experiment, folder: Path) -> dict[str, float]:
+def build_experiment(config: ConfigDict, like: Experiment | None = None) -> Experiment:
+    """Returns the experiment of `config`, which shares its data with `like` if it can."""
+    start = Run(config.init.run).load(config.init.step or None) if config.init.run else None
+    if start:
+        start.require_system(config.system, "Give another as init.run.")
+    return find_system(config.system)(config, start, like)
+
+
+def run_experiment(
+    experiment: Experiment, workdir: Location, shard_batch: bool = False, profile: int | None = None
+) -> dict[str, float]:
     """Does what `train` does, for an experiment that is built already."""
-    with _sole_writer(folder):
-        run = Run(folder) if is_run(folder) else Run.create(folder, experiment)
-        _check_resumable(run, experiment)
-        step = max(run.checkpoints.steps(), default=0)
-        if step < experiment.length:
-            _train_from(step, run, experiment)
-        else:
-            _LOG.info("%s has already finished its %d steps.", folder, step)
-        return run.checkpoints.metrics(experiment.length)
+    cohort = experiment.sharded() if shard_batch else Solo(experiment)
+    if profile is not None and (is_remote(workdir) or not 0 < profile <= experiment.length):
+        raise UsageError(
+            f"--profile needs a step from 1 to {experiment.length}, and a local workdir."
+        )
+    with open_trainee(experiment, epath.Path(workdir)) as trainee:
+        if profile is not None and profile <= trainee.step:
+            _LOG.warning("Step %d is done already, so there will be no trace of it.", profile)
+        if trainee.step >= experiment.length:
+            _LOG.info("%s has already finished its %d steps.", workdir, trainee.step)
+        elif failures := train_cohort(cohort, [trainee], "train", profile):
+            raise failures[trainee]
+        return trainee.run.validation(experiment.length)
 
 
-def _train_from(step: int, run: Run, experiment: Experiment) -> None:
-    if step:
-        _LOG.info("Resuming %s from step %d.", run.folder, step)
-        state = run.checkpoints.state(step, like=experiment.abstract_state())
-    else:
-        state = experiment.init()
-    run.record_launch(experiment, step)
-    config, length, objective = experiment.config, experiment.length, experiment.objective
+def train_cohort(
+    cohort: Cohort, trainees: Sequence[Trainee], label: str, profile: int | None = None
+) -> dict[Trainee, RunError]:
+    """Trains runs that are at one step and share a schedule. Returns why any of them stopped."""
+    first = trainees[0]
+    step, length, config = first.step, first.experiment.length, first.experiment.config
+    cohort.load([trainee.start() for trainee in trainees])
+    _LOG.info("Training on %s.", cohort.devices)
+    failures: dict[Trainee, RunError] = {}
+    metric, quiet = first.experiment.objective.metric, not hosts.is_leader()
 
-    with (
-        contextlib.closing(MetricLog(run.folder, step)) as log,
-        tqdm(desc="train", initial=step, total=length, unit="step", dynamic_ncols=True) as bar,
-    ):
-        while step < length:
-            periods = (config.log.every, config.checkpoint.every)
-            count = min(length - step, *(period - step % period for period in periods))
-            state, training = experiment.advance(state, count)
+    with tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet) as bar:
+        while step < length and len(failures) < len(trainees):
+            count = _chunk(step, length, (config.log.every, config.checkpoint.every), profile)
+            with _tracing(first.run.folder, enabled=step + 1 == profile and not quiet):
+                training = cohort.advance(count)
             step += count
-
-            broken = [
-                f"the {k} is NaN or infinite" for k, v in training.items() if not math.isfinite(v)
-            ]
-            if problem := broken[0] if broken else experiment.diagnose(state):
-                raise RunError(
-                    f"Training stopped at step {step}: {problem}. That step was not saved. "
-                    "Try another seed or, for a learner, a lower train.learning_rate, "
-                    "in a new workdir."
-                )
-
-            validation = experiment.evaluate(state)
-            log.write(step, flatten({"train": training, "validation": validation}))
-            if step % config.checkpoint.every == 0 or step == length:
-                run.checkpoints.save(step, state, experiment.weights(state), validation)
-                run.checkpoints.prune(config.checkpoint.keep, objective)
-            shown = training | {k: v for k, v in validation.items() if k == objective.metric}
-            bar.set_postfix(shown, refresh=False)
+            for index, trainee in enumerate(trainees):
+                try:
+                    if trainee not in failures:
+                        validation = trainee.record(step, cohort.state(index), training[index])
+                except RunError as error:
+                    failures[trainee] = error
+            if len(trainees) == 1 and not failures:
+                shown = training[0] | {k: v for k, v in validation.items() if k == metric}
+                bar.set_postfix(shown, refresh=False)
             bar.update(count)
+    return failures
 
 
-def _check_resumable(run: Run, experiment: Experiment) -> None:
-    changes = differences(run.config, experiment.config)
-    field = experiment.length_field
-    if field in changes and changes[field][1] > changes[field][0]:
-        del changes[field]
-    if changes:
-        listing = "".join(
-            f"\n  {k}: {old!r} in the run, {new!r} now" for k, (old, new) in changes.items()
-        )
-        raise UsageError(
-            f"{run.folder} holds a run with another config:{listing}\n"
-            f"Choose a new workdir, or resume with --config={run.folder / 'config.json'}."
-            + (f" Only {field} may grow." if field else "")
-        )
-    for split, checksum in experiment.checksums.items():
-        if run.checksums.get(split) != checksum:
-            raise UsageError(
-                f"The {split} data has changed since {run.folder} was started. "
-                "Restore it, or choose a new workdir."
-            )
+class Solo:
+    """One experiment on one device. Implements `Cohort`."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self.devices = f"1 of {jax.device_count()} devices ({jax.local_devices()[0].device_kind})"
+
+    def load(self, states: Sequence[Any]) -> None:
+        (self._state,) = states
+
+    def advance(self, steps: int) -> list[dict[str, float]]:
+        self._state, metrics = self._experiment.advance(self._state, steps)
+        return [metrics]
+
+    def state(self, index: int) -> Any:
+        return self._state
 
 
-@contextlib.contextmanager
-def _sole_writer(folder: Path) -> Iterator[None]:
-    """Locks `folder`. The system releases the lock however the process ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(folder / ".lock", blocking=False):
-            yield
-    except filelock.Timeout:
-        raise UsageError(
-            f"Another process is training in {folder}. Wait for it, or choose another workdir."
-        ) from None
+def _chunk(step: int, length: int, periods: Sequence[int], profile: int | None) -> int:
+    """Returns the steps until the next stop. A step to profile is a chunk of its own."""
+    stops = [length, *(step + period - step % period for period in periods)]
+    stops += [] if profile is None else [profile - 1, profile]
+    return min(stop for stop in stops if stop > step) - step
+
+
+def _tracing(folder: epath.Path, enabled: bool) -> contextlib.AbstractContextManager[Any]:
+    if not enabled:
+        return contextlib.nullcontext()
+    return jax.profiler.trace(os.fspath(folder / TENSORBOARD), create_perfetto_trace=True)

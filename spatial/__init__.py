@@ -13,6 +13,7 @@ from spatial.errors import InputError
 from spatial.learning import train_epochs
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
+from spatial.learning.trials import train_trials
 from spatial.metrics import score
 from spatial.models.value_map import NoGradient, ValueMap
 from spatial.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
@@ -50,5 +51,6 @@ __all__ = [
     "softmax_policy",
     "step",
     "train_epochs",
+    "train_trials",
     "value_iteration",
 ]

@@ -59,6 +59,14 @@ class Vocabulary:
             objects=tuple(sorted({name for task in tasks for name, _, _ in task.objects})),
         )
 
+    def extended(self, tasks: Sequence[Task]) -> "Vocabulary":
+        """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
+        new = Vocabulary.from_tasks(tasks)
+        return Vocabulary(
+            words=tuple(dict.fromkeys(self.words + new.words)),
+            objects=tuple(dict.fromkeys(self.objects + new.objects)),
+        )
+
     @property
     def token_count(self) -> int:
         """The number of token ids, with those for padding and unknown words."""

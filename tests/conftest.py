@@ -12,12 +12,14 @@ from spatial import generate_tasks
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
     """Keeps the tests out of the user's cache, and compiles each program once."""
-    compiled = str(tmp_path_factory.mktemp("compiled"))
+    root = tmp_path_factory.getbasetemp()
+    compiled = str((root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "compiled")
     jax.config.update("jax_compilation_cache_dir", compiled)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(os.environ, "GROUNDLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setitem(os.environ, "JAX_COMPILATION_CACHE_DIR", compiled)
+        patch.setitem(os.environ, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
         yield
 
 

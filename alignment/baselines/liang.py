@@ -133,6 +133,9 @@ class Liang:
         require_range(self, 1e-6, None, "smoothing")
         require_range(self, 0, 1, "min_posterior")
 
+    def stage_settings(self, stage: str) -> tuple[Any, ...]:
+        return self.iterations, self.smoothing, self.kind
+
     def fit_stage(
         self,
         stage: str,

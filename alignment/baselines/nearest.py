@@ -30,6 +30,9 @@ class NearestName:
         """Raises `InputError` on a setting that is out of range."""
         require_range(self, 1, None, "max_events")
 
+    def stage_settings(self, stage: str) -> tuple[Any, ...]:
+        return ()
+
     def fit_stage(
         self,
         stage: str,

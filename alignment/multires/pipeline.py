@@ -95,6 +95,13 @@ class Multires(Prior):
         require_range(self, 1, 100, "paths")
         require_range(self, -1, 1, "fragment_affinity", "clause_affinity")
 
+    def stage_settings(self, stage: str) -> tuple[Any, ...]:
+        prior = super().stage_settings("prior")
+        macro_events = (*prior, self.lag_scale, self.max_events, self.threshold)
+        affinity = (*macro_events, self.affinity and self.affinity_cost)
+        splits = (*affinity, self.splitpoints, self.split_cost, self.parser)
+        return {"prior": prior, "affinity": affinity, "splitpoints": splits}[stage]
+
     def fit_stage(
         self,
         stage: str,

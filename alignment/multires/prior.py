@@ -70,6 +70,9 @@ class Prior:
         require_range(self, 1, None, "max_events")
         require_range(self, 0, None, "threshold")
 
+    def stage_settings(self, stage: str) -> tuple[Any, ...]:
+        return self.negatives, self.exemplar_cost, self.damping, self.kind
+
     def fit_stage(
         self,
         stage: str,

@@ -95,5 +95,22 @@ def split_scores(
     return np.sum([features[kind] @ weights[kind] for kind in sorted(weights)], axis=0)
 
 
+def name_weights(
+    weights: Mapping[str, np.ndarray], relations: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    """Returns each kind's weights by name, the largest first."""
+    sides = ("left", "right")
+    names = {
+        "part_of_speech": [f"{side} {tag}" for side in sides for tag in TAGS],
+        "crossing_relations": relations,
+    }
+    named = {}
+    for kind, values in weights.items():
+        labels = names.get(kind, sides if len(values) == len(sides) else ["weight"])
+        pairs = zip(labels, values.tolist(), strict=True)
+        named[kind] = dict(sorted(pairs, key=lambda pair: -abs(pair[1])))
+    return named
+
+
 def _both_sides(per_word: np.ndarray) -> np.ndarray:
     return np.column_stack([per_word[:-1], per_word[1:]])

@@ -4,7 +4,7 @@ import argparse
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from alignment import Aligner, Alignment, Corpus, format_records, score
 from alignment.page import render_scenes
@@ -15,8 +15,9 @@ from experiments.data.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.files import write_text
 from experiments.runs.folder import Run, is_run
-from experiments.systems.alignment import AlignmentExperiment, build_aligner
-from experiments.training import run_experiment
+from experiments.systems.alignment.analysis import restore
+from experiments.systems.alignment.experiment import AlignmentExperiment
+from experiments.training import build_experiment, run_experiment
 
 _LOG = logging.getLogger(__name__)
 _DEFAULT_CONFIG = "align_multires"
@@ -72,7 +73,7 @@ def _check_flags(args: argparse.Namespace) -> None:
 
 def _apply(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
     saved = Run(args.run)
-    aligner = build_aligner(saved.load(args.step))
+    aligner = restore(saved.load(args.step))
     _check_trellis(args, saved.config.model.name)
     corpus, gold = CorpusSource(**data).load()  # type: ignore[arg-type]
     known = {attribute for attribute, _ in aligner.vocabulary.values} | {*aligner.names.attributes}
@@ -91,19 +92,14 @@ def _learn(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
     files = {"data.gold": "", **args.overrides, **{f"data.{k}": v for k, v in data.items()}}
     config = load_config(name, files)
     _check_trellis(args, config.model.name)
-    experiment = AlignmentExperiment(config)
+    experiment = cast(AlignmentExperiment, build_experiment(config))
     if args.workdir:
         run_experiment(experiment, args.workdir)
         state = Run(args.workdir).load().weights
     else:
         state, _ = experiment.advance(experiment.init(), experiment.length)
-    return _Ready(
-        experiment.aligner(state),
-        experiment.corpus,
-        experiment.scenes,
-        experiment.gold,
-        config.data.merge_identical,
-    )
+    read, aligner = experiment.material, experiment.aligner(state)
+    return _Ready(aligner, read.corpus, read.scenes, read.gold, config.data.merge_identical)
 
 
 def _check_trellis(args: argparse.Namespace, method: str) -> None:

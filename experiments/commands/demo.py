@@ -2,23 +2,16 @@
 
 import argparse
 import logging
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
-from alignment import Corpus, render_page
+from alignment import render_page, simulate
 from experiments.commands.output import print_results
-from experiments.commands.predict import save_plots
 from experiments.config import load_config
 from experiments.files import write_text
-from experiments.runs.folder import Run
-from experiments.systems.alignment import AlignmentExperiment
-from experiments.systems.spatial import build_agent, load_split
-from experiments.training import run_experiment, train
-from spatial.drawing import format_prediction
+from experiments.loading import load_run
+from experiments.report.page import write_report
+from experiments.training import train
 
 _LOG = logging.getLogger(__name__)
-_PLOTS, _UTTERANCES = 6, 100
 
 # Small maps, local instructions and large steps: enough to find most goals within a minute.
 _SHORT_RUN = {
@@ -40,33 +33,17 @@ _SHORT_RUN = {
 
 
 def run(args: argparse.Namespace) -> None:
-    """Runs both systems on synthetic data, and says where to see what they learned."""
-    results = {
-        "spatial": _spatial(args.workdir, args.overrides),
-        "alignment": _alignment(args.workdir),
-    }
-    print_results(results, as_json=False)
-
-
-def _spatial(folder: Path, overrides: Mapping[str, str]) -> dict[str, Any]:
+    """Runs both systems on synthetic data, and ends with the path of their report."""
+    folder = args.workdir
     _LOG.info("Learning from reward alone, on synthetic maps and instructions.")
-    workdir, plots = folder / "spatial", folder / "plots"
-    validation = train(load_config("puddle_rl", {**_SHORT_RUN, **overrides}), workdir)
-    trained = Run(workdir).load()
-    tasks = load_split(trained, "validation")[:_PLOTS]
-    predictions = build_agent(trained).predict(tasks)
-    save_plots(tasks, predictions, plots)
-    print(format_prediction(tasks[0], predictions[0]), end="\n\n")
-    return {"validation": validation, "run": str(workdir), "plots": str(plots)}
+    spatial = train(load_config("puddle_rl", _SHORT_RUN | args.overrides), folder / "spatial")
 
-
-def _alignment(folder: Path) -> dict[str, Any]:
     _LOG.info("Learning from timestamps alone, on synthetic matches and commentary.")
-    workdir, page = folder / "alignment", folder / "alignments.html"
     # With no parser, the result is the same whether or not that extra is installed.
-    experiment = AlignmentExperiment(load_config("align_multires", {"model.parser": "none"}))
-    validation = run_experiment(experiment, workdir)
-    shown = Corpus(experiment.corpus.utterances[:_UTTERANCES], experiment.corpus.events)
-    aligner = experiment.aligner(Run(workdir).load().weights)
-    write_text(page, render_page(aligner, shown, trellis=True))
-    return {"validation": validation, "run": str(workdir), "page": str(page)}
+    alignment = train(load_config("align_multires", {"model.parser": "none"}), folder / "alignment")
+    corpus, _ = simulate(games=1, minutes=10)  # The start of the validation game.
+    page = render_page(load_run(folder / "alignment").model, corpus, trellis=True)
+    write_text(folder / "alignments.html", page)
+
+    pages = {"alignments": str(folder / "alignments.html"), "report": str(write_report(folder))}
+    print_results({"spatial": spatial, "alignment": alignment, **pages}, as_json=False)

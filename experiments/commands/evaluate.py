@@ -13,7 +13,7 @@ def run(args: argparse.Namespace) -> None:
     refuse_overwrite(args.per_example, [args.input], saved)
     step = saved.find_step(args.step)
     examples = args.input or args.split or "validation"
-    scores = saved.system.score(saved.load(step), examples)
+    scores = saved.system.analysis.score(saved.load(step), examples)
     if args.per_example:
         write_text(args.per_example, json_lines(scores.examples))
     scored = {"input" if args.input else "split": str(examples), "step": step}

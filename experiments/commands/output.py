@@ -33,6 +33,6 @@ def refuse_overwrite(output: Path | None, inputs: Iterable[Path | None], run: Ru
     protected = list(filter(None, inputs))
     if run:
         protected += [Path(value) for value in run.config.data.values() if isinstance(value, str)]
-        protected += run.files()
+        protected += map(Path, run.files())
     if any(path.is_file() and output.samefile(path) for path in protected):
         raise UsageError(f"{output} is an input, and would be overwritten. Choose another name.")

@@ -12,7 +12,7 @@ from experiments.commands.output import json_lines, refuse_overwrite
 from experiments.errors import UsageError
 from experiments.files import write_text
 from experiments.runs.folder import Run
-from experiments.systems.spatial import build_agent
+from experiments.systems.spatial.analysis import restore
 from spatial import Prediction, Task, read_tasks
 from spatial.drawing import draw_prediction, format_prediction
 from spatial.tasks import Cell
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
     saved = Run(args.run)
     refuse_overwrite(args.output, [args.input], saved)
     trained = saved.load(args.step)
-    agent = build_agent(trained)
+    agent = restore(trained)
 
     tasks = read_tasks(args.input) if args.input else [Task.from_record(trained.assets["example"])]
     if single:

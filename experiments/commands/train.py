@@ -10,6 +10,7 @@ from experiments.training import train
 
 def run(args: argparse.Namespace) -> None:
     """Trains or resumes a run, and prints its last validation metrics."""
-    validation = train(load_config(args.config, args.overrides), args.workdir)
+    config = load_config(args.config, args.overrides)
+    validation = train(config, args.workdir, shard_batch=args.shard_batch, profile=args.profile)
     step = Run(args.workdir).find_step(None)
     print_results({"workdir": str(args.workdir), "step": step, "validation": validation}, args.json)

@@ -5,30 +5,35 @@ stored as nested dictionaries, so the format does not depend on the names of our
 """
 
 import contextlib
-import shutil
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import chex
 import jax
 import numpy as np
+from etils import epath
 from flax import serialization
 from orbax.checkpoint import v1 as ocp
 
 from experiments.errors import UsageError
+from experiments.files import Location, absolute, is_remote
 from experiments.systems.interface import Objective
+
+_COMMITTED = (
+    "commit_success.txt"  # In a bucket, where folders cannot be renamed, Orbax writes this last.
+)
 
 
 class Checkpoints:
     """The steps saved in one folder. Reading changes nothing there."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()  # Orbax refuses relative paths.
+    def __init__(self, folder: Location) -> None:
+        self._folder = absolute(folder)  # Orbax refuses relative paths.
 
     def steps(self) -> list[int]:
-        """Returns the finished steps, in order. An unfinished one has a longer name."""
-        return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
+        """Returns the finished steps, in order."""
+        paths = self._folder.iterdir() if self._folder.exists() else []
+        return sorted(int(path.name) for path in paths if self._is_finished(path))
 
     def metrics(self, step: int) -> dict[str, float]:
         """Returns the validation metrics that were saved with `step`."""
@@ -45,13 +50,24 @@ class Checkpoints:
     def save(self, step: int, state: Any, weights: Any, metrics: Mapping[str, float]) -> None:
         """Writes a step and waits for it. The step appears whole or not at all."""
         items = serialization.to_state_dict({"state": state, "weights": weights})
-        ocp.save_checkpointables(self._folder / str(step), items, custom_metadata=dict(metrics))
+        with _this_process_only():
+            ocp.save_checkpointables(
+                self._folder / str(step),
+                jax.device_get(items),
+                overwrite=True,
+                custom_metadata=dict(metrics),
+            )
 
     def prune(self, keep: int, objective: Objective) -> None:
         """Deletes all but the latest `keep` steps and the best."""
         for step in set(self.steps()[:-keep]) - {self.best(objective)}:
-            # Renamed first, so that a step half deleted is not taken for a finished one.
-            shutil.rmtree((self._folder / str(step)).replace(self._folder / f"{step}.deleting"))
+            path = self._folder / str(step)
+            # First it stops counting as finished, or it might be read when half deleted.
+            if is_remote(path):
+                (path / _COMMITTED).unlink()
+            else:
+                path = path.replace(self._folder / f"{step}.deleting")
+            path.rmtree()
 
     def weights(self, step: int) -> Any:
         """Returns a step's weights as NumPy arrays, whichever devices saved them."""
@@ -67,11 +83,17 @@ class Checkpoints:
             chex.assert_trees_all_equal_shapes_and_dtypes(state, like)
         return jax.device_put(state)
 
+    @staticmethod
+    def _is_finished(path: epath.Path) -> bool:
+        """On a disk, an unfinished step has a longer name."""
+        return path.name.isdecimal() and (not is_remote(path) or (path / _COMMITTED).exists())
+
     @contextlib.contextmanager
-    def _reading(self, step: int) -> Iterator[Path]:
+    def _reading(self, step: int) -> Iterator[epath.Path]:
         path = self._folder / str(step)
         try:
-            yield path
+            with _this_process_only():
+                yield path
         except Exception as error:  # Orbax and TensorStore report damage in many ways.
             cause = str(error.__cause__ or error).partition("\n")[0][:200]
             raise UsageError(
@@ -80,7 +102,15 @@ class Checkpoints:
             ) from error
 
 
-def _load_to_host(path: Path, name: str) -> Any:
+def _this_process_only() -> Any:
+    """Keeps Orbax from waiting for other processes. A step is saved whole, from the host."""
+    context, process = ocp.Context(), jax.process_index()
+    context.multiprocessing.primary_host = process
+    context.multiprocessing.active_processes = {process}
+    return context
+
+
+def _load_to_host(path: epath.Path, name: str) -> Any:
     stored = ocp.metadata(path, name).metadata
     targets = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), stored)
     return ocp.load(path, targets, checkpointable_name=name)

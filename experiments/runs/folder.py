@@ -1,15 +1,16 @@
 """Creates and opens run folders. docs/runs.md describes the format."""
 
 import json
-import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
+
+from etils import epath
 
 from experiments.config import flatten, resolve
 from experiments.errors import UsageError
-from experiments.files import write_json
+from experiments.files import Location, read_json, write_json
 from experiments.runs.checkpoints import Checkpoints
+from experiments.runs.logs import METRICS, read_history
 from experiments.runs.provenance import describe_launch
 from experiments.systems import find_system
 from experiments.systems.interface import Experiment, Trained
@@ -22,12 +23,12 @@ _MANIFEST, _CONFIG = "run.json", "config.json"
 class Run:
     """An existing run folder. Opening it needs no data set and changes nothing."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
+    def __init__(self, folder: Location) -> None:
+        self.folder = epath.Path(folder)
         if not is_run(self.folder):
             raise UsageError(
                 f"{folder} is not a run folder: it has no {_MANIFEST} and {_CONFIG}. "
-                "Give the --workdir of a `groundlab train`."
+                "Give the --workdir of a `groundlab train`, or one trial's folder of a sweep."
             )
         self._manifest = self._read(_MANIFEST)
         if (version := self._manifest.get("format_version")) != FORMAT_VERSION:
@@ -38,12 +39,14 @@ class Run:
         self.config = resolve(flatten(self._read(_CONFIG)))
         self.system = find_system(self.config.system)
         self.checksums: dict[str, str] = self._manifest["data_checksums"]
+        self.launches: list[dict[str, Any]] = self._manifest["launches"]
         self.checkpoints = Checkpoints(self.folder / "checkpoints")
 
     @classmethod
-    def create(cls, folder: Path, experiment: Experiment) -> "Run":
+    def create(cls, folder: epath.Path, experiment: Experiment) -> "Run":
         """Starts a run in `folder`. It may hold other files, but none by a name that a run uses."""
-        clashes = [path.name for path in _own_paths(folder, experiment.assets) if path.exists()]
+        taken = [*_own_paths(folder, experiment.assets), folder / "sweep.json"]
+        clashes = [path.name for path in taken if path.exists()]
         if clashes and not _was_being_created(folder):
             raise UsageError(
                 f"{folder} is not a run folder, yet it holds {clashes[0]}. Choose another workdir."
@@ -63,7 +66,7 @@ class Run:
     def record_launch(self, experiment: Experiment, step: int) -> None:
         """Notes that `experiment`, which may be longer than the stored one, trains from `step`."""
         self.config = experiment.config
-        self._manifest["launches"].append(describe_launch(step))
+        self.launches.append(describe_launch(step))
         write_json(self.folder / _MANIFEST, self._manifest)
         write_json(self.folder / _CONFIG, self.config.to_dict())
 
@@ -89,30 +92,38 @@ class Run:
         weights = self.checkpoints.weights(self.find_step(step))
         return Trained(self.config, assets, self.checksums, weights)
 
-    def files(self) -> list[Path]:
+    def files(self) -> list[epath.Path]:
         """Returns the paths that the run itself wrote, at the top of its folder."""
         return _own_paths(self.folder, self._manifest["assets"])
 
+    def history(self) -> list[dict[str, Any]]:
+        """Returns the metrics of each logged step."""
+        return read_history(self.folder)
+
+    def validation(self, step: int) -> dict[str, float]:
+        """Returns the validation metrics that were logged at `step`. It starts no backend."""
+        rows = (row for row in self.history() if row["step"] == step)
+        return {
+            name.removeprefix("validation."): value
+            for name, value in next(rows, {}).items()
+            if name.startswith("validation.")
+        }
+
     def _read(self, name: str) -> Any:
-        try:
-            return json.loads((self.folder / name).read_bytes())
-        except (OSError, ValueError) as error:
-            raise UsageError(
-                f"{self.folder / name} cannot be read ({error}). Restore it from a copy of the run."
-            ) from None
+        return read_json(self.folder / name)
 
 
-def is_run(folder: Path) -> bool:
+def is_run(folder: epath.Path) -> bool:
     """Returns whether a run has been created in `folder`."""
-    return (folder / _MANIFEST).is_file() and (folder / _CONFIG).is_file()
+    return (folder / _MANIFEST).exists() and (folder / _CONFIG).exists()
 
 
-def _own_paths(folder: Path, assets: Iterable[str]) -> list[Path]:
-    names = [_MANIFEST, _CONFIG, "metrics.jsonl", "checkpoints", *(f"{a}.json" for a in assets)]
+def _own_paths(folder: epath.Path, assets: Iterable[str]) -> list[epath.Path]:
+    names = [_MANIFEST, _CONFIG, METRICS, "checkpoints", *(f"{a}.json" for a in assets)]
     return [folder / name for name in names]
 
 
-def _was_being_created(folder: Path) -> bool:
+def _was_being_created(folder: epath.Path) -> bool:
     """Returns whether `Run.create` was cut short in `folder`: a manifest, and no launch in it."""
     try:
         return bool(json.loads((folder / _MANIFEST).read_bytes())["launches"] == [])

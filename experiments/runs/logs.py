@@ -1,34 +1,67 @@
-"""Writes a run's metrics to `metrics.jsonl` and to TensorBoard."""
+"""Writes a run's metrics to `metrics.jsonl` and to TensorBoard, and reads them back."""
 
 import json
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from etils import epath
 from tensorboardX import SummaryWriter
 
-from experiments.files import write_text
+from experiments.errors import UsageError
+from experiments.files import is_remote, write_text
+
+METRICS, TENSORBOARD = "metrics.jsonl", "tensorboard"
 
 
 class MetricLog:
     """Continues a run's logs after `step`, dropping whatever an interrupted run logged later."""
 
-    def __init__(self, folder: Path, step: int) -> None:
-        self._path = folder / "metrics.jsonl"
-        lines = (
-            self._path.read_text(encoding="utf-8").splitlines(True) if self._path.exists() else []
-        )
-        whole = [line for line in lines if line.endswith("\n")]
-        write_text(self._path, "".join(line for line in whole if json.loads(line)["step"] <= step))
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
+    def __init__(self, folder: epath.Path, step: int) -> None:
+        self._folder = folder
+        self._lines = [
+            json.dumps(row) + "\n" for row in read_history(folder) if row["step"] <= step
+        ]
+        write_text(folder / METRICS, "".join(self._lines))
+        # Nothing can be appended to in a bucket, so its files are kept here and sent whole.
+        self._staging = tempfile.TemporaryDirectory() if is_remote(folder) else None
+        board = self._staging.name if self._staging else str(folder / TENSORBOARD)
+        self._board = SummaryWriter(board, purge_step=step + 1)
 
     def write(self, step: int, metrics: Mapping[str, float]) -> None:
         """Appends one step's metrics."""
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"step": step, **metrics}) + "\n")
         for name, value in metrics.items():
             self._board.add_scalar(name.replace(".", "/"), value, step)
         self._board.flush()
+        self._lines.append(json.dumps({"step": step, **metrics}) + "\n")
+        if self._staging:
+            self._upload(Path(self._staging.name))
+        else:
+            with (self._folder / METRICS).open("a") as file:
+                file.write(self._lines[-1])
 
     def close(self) -> None:
         """Finishes the TensorBoard file."""
         self._board.close()
+        if self._staging:
+            with self._staging as staging:
+                self._upload(Path(staging))
+
+    def _upload(self, staging: Path) -> None:
+        write_text(self._folder / METRICS, "".join(self._lines))
+        (self._folder / TENSORBOARD).mkdir(exist_ok=True)
+        for path in staging.iterdir():
+            (self._folder / TENSORBOARD / path.name).write_bytes(path.read_bytes())
+
+
+def read_history(folder: epath.Path) -> list[dict[str, Any]]:
+    """Returns each logged step's metrics. A last line that was cut short is not one."""
+    path, rows = folder / METRICS, []
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    for number, line in enumerate(lines, start=1):
+        try:
+            rows.append(json.loads(line))
+        except ValueError:
+            raise UsageError(f"{path}, line {number}: not valid JSON. Delete that line.") from None
+    return rows

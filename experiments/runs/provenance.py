@@ -2,6 +2,7 @@
 
 import datetime
 import importlib.metadata
+import os
 import platform
 import subprocess
 from pathlib import Path
@@ -31,6 +32,9 @@ def describe_launch(step: int) -> dict[str, Any]:
         "packages": {name: _version(name) for name in _PACKAGES},
         "git_commit": _git_commit(),
         "devices": [device.device_kind for device in jax.devices()],
+        "processes": jax.process_count(),
+        "precision": jax.config.values["jax_default_matmul_precision"],
+        "xla_flags": os.environ.get("XLA_FLAGS"),
     }
 
 

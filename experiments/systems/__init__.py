@@ -1,9 +1,9 @@
 """The systems that a config's `system` field can name."""
 
 from experiments.errors import UsageError
-from experiments.systems.alignment import AlignmentExperiment
+from experiments.systems.alignment.experiment import AlignmentExperiment
 from experiments.systems.interface import Experiment
-from experiments.systems.spatial import SpatialExperiment
+from experiments.systems.spatial.experiment import SpatialExperiment
 
 SYSTEMS: dict[str, type[Experiment]] = {
     "spatial": SpatialExperiment,

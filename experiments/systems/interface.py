@@ -1,6 +1,6 @@
-"""What a system offers, so that training, resuming and scoring are written once."""
+"""What a system offers, so that training, sweeping, inspecting and reporting are written once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -24,10 +24,18 @@ class Trained(NamedTuple):
 
 
 class Objective(NamedTuple):
-    """The validation metric that picks the best step."""
+    """A validation metric, and which way is better."""
 
     metric: str
     maximize: bool
+
+
+class Outline(NamedTuple):
+    """What planning a sweep needs to know of a config. Finding it makes no array."""
+
+    length: int  # The number of steps in the whole run.
+    family: str  # Trials of one family share work: a compiled program, or their first stages.
+    stacks: bool  # Whether they share it by training as one cohort.
 
 
 class Scores(NamedTuple):
@@ -35,6 +43,48 @@ class Scores(NamedTuple):
 
     summary: dict[str, Any]
     examples: list[dict[str, Any]]
+
+
+class Exhibit(NamedTuple):
+    """One prediction, for a report."""
+
+    facts: list[tuple[str, str]]
+    figure: Any = None  # Matplotlib's.
+
+
+class Cohort(Protocol):
+    """Runs that advance together, with their states wherever that needs them.
+
+    Attributes:
+        devices: Where they train, in words.
+    """
+
+    devices: str
+
+    def load(self, states: Sequence[Any]) -> None:
+        """Takes each run's state."""
+
+    def advance(self, steps: int) -> list[dict[str, float]]:
+        """Moves every run on by `steps`, and returns each one's training metrics."""
+
+    def state(self, index: int) -> Any:
+        """Returns a run's state on one device, until the next `advance`. Every process must ask."""
+
+
+class Analysis(Protocol):
+    """What can be done with a trained model of some system. A module will do."""
+
+    def restore(self, trained: Trained) -> Any:
+        """Returns the library's own object for it."""
+
+    def score(self, trained: Trained, examples: str | Path) -> Scores:
+        """Scores it on the split of that name, or on the file at that path."""
+
+    def explain(self, trained: Trained, instruction: str | None) -> dict[str, Any]:
+        """Returns what it has learned, as arrays, numbers and text by name. It reads no data."""
+
+    def exhibits(self, trained: Trained, count: int) -> dict[str, list[Exhibit]]:
+        """Returns its `count` best and worst predictions on validation data."""
 
 
 class Experiment(Protocol):
@@ -45,30 +95,40 @@ class Experiment(Protocol):
 
     Attributes:
         length_field: The one config field that may grow when a run is resumed, if any.
-        objective: What picks the best step.
+        objectives: Every validation metric.
+        objective: The one that picks the best step, and that ranks a sweep by default.
+        analysis: What can be done with its trained models.
         config: The config, with what depends on the machine made explicit, such as paths.
         length: The number of steps in the whole run.
         assets: JSON values that the weights need beside them, such as a vocabulary, by name.
-        checksums: Of the data that training reads, by split.
+        checksums: Of the data that training reads, by name.
     """
 
     length_field: ClassVar[str | None]
+    objectives: ClassVar[tuple[Objective, ...]]
     objective: ClassVar[Objective]
+    analysis: ClassVar[Analysis]
     config: ConfigDict
     length: int
     assets: dict[str, Any]
     checksums: dict[str, str]
 
-    def __init__(self, config: ConfigDict) -> None:
-        """Raises on any bad setting or data, so that nothing has been written by then."""
+    def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
+        """Raises on any bad setting or data, so that nothing has been written by then.
+
+        Args:
+            config: Has every field.
+            start: The model that `init.run` names.
+            like: An experiment of this system, whose data need not be read again if it is the same.
+        """
 
     @staticmethod
     def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns each field's default by dotted name. Choices in `given` decide which exist."""
 
     @staticmethod
-    def score(trained: Trained, examples: str | Path) -> Scores:
-        """Scores a trained model on the split of that name, or on the file at that path."""
+    def outline(config: ConfigDict) -> Outline:
+        """Checks the settings, without reading any data."""
 
     def init(self) -> Any:
         """Returns the state at step 0."""
@@ -87,3 +147,14 @@ class Experiment(Protocol):
 
     def weights(self, state: Any) -> Any:
         """Returns the part of `state` that predicts."""
+
+    # Ways to share work. A system that lacks one raises `UsageError`, or does nothing.
+
+    def sharded(self) -> Cohort:
+        """Returns a cohort of this run alone, which splits each batch over all devices."""
+
+    def stacked(self, others: Sequence[Any], width: int) -> Cohort:
+        """Returns a cohort of this run and `others` of its family, padded to at least `width`."""
+
+    def borrow(self, config: ConfigDict, load: Callable[[], Trained]) -> None:
+        """Takes from another run of its family whatever it would otherwise work out again."""

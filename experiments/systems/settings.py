@@ -2,15 +2,17 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
-from pathlib import Path
+import json
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from flax import traverse_util
 from ml_collections import ConfigDict
 
 import alignment
 import spatial
 from experiments.errors import UsageError
+from experiments.files import absolute
 
 
 def defaults_of(cls: Any, section: str) -> dict[str, Any]:
@@ -41,8 +43,14 @@ def in_section(name: str) -> Iterator[None]:
 
 
 def with_absolute_paths(config: ConfigDict, *names: str) -> ConfigDict:
-    """Returns a copy in which these `data` fields mean the same files from any working folder."""
+    """Returns a copy in which `init.run` and these `data` fields mean the same from any folder."""
     copy = ConfigDict(config.to_dict()).lock()
-    for name in filter(config.data.get, names):
-        copy.data[name] = str(Path(config.data[name]).expanduser().resolve())
+    for section, name in [(copy.init, "run"), *((copy.data, name) for name in names)]:
+        section[name] = section[name] and str(absolute(section[name]))
     return copy
+
+
+def fingerprint(config: ConfigDict, ignored: Collection[str] = ()) -> str:
+    """Returns text that is the same for configs that differ only in the `ignored` fields."""
+    fields = traverse_util.flatten_dict(config.to_dict(), sep=".")
+    return json.dumps({k: v for k, v in fields.items() if k not in ignored}, sort_keys=True)

@@ -19,8 +19,10 @@ class Learner(Protocol):
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""
 
-    def init(self, model: nn.Module, key: PRNGKeyArray, data: TrainingSet) -> Any:
-        """Returns the state before the first epoch."""
+    def init(
+        self, model: nn.Module, key: PRNGKeyArray, data: TrainingSet, start: Any = None
+    ) -> Any:
+        """Returns the state before the first epoch, with the weights `start` if they are given."""
 
     def train_epoch(
         self, model: nn.Module, key: PRNGKeyArray, state: Any, data: TrainingSet

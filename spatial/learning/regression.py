@@ -86,10 +86,16 @@ class Regression:
         )
 
     def init_network(
-        self, model: nn.Module, key: PRNGKeyArray, observations: Observation
+        self,
+        model: nn.Module,
+        key: PRNGKeyArray,
+        observations: Observation,
+        start: optax.Params | None,
     ) -> Network:
-        """Returns fresh weights for `model`."""
+        """Returns fresh weights, or those of `start`, whose tables may lack the last rows."""
         params = model.init(key, take(observations, jnp.arange(1)))["params"]
+        if start is not None:
+            params = jax.tree.map(lambda new, old: new.at[: len(old)].set(old), params, start)
         average = jax.tree.map(jnp.copy, params)  # A donated state cannot hold an array twice.
         return Network(params, average, self._optimizer().init(params), jnp.int32(0))
 

@@ -92,10 +92,16 @@ class RewardLearner(Regression):
         require_positive(self, "warmup_episodes", "episodes_per_epoch", "updates_per_epoch")
         require_positive(self, "max_steps", "replay_size", "target_period")
 
-    def init(self, model: nn.Module, key: PRNGKeyArray, data: TrainingSet) -> RewardState:
-        """Returns fresh weights, and a memory that holds the warm-up episodes."""
+    def init(
+        self,
+        model: nn.Module,
+        key: PRNGKeyArray,
+        data: TrainingSet,
+        start: optax.Params | None = None,
+    ) -> RewardState:
+        """Returns the first weights, and a memory that holds the warm-up episodes."""
         network_key, play_key = jax.random.split(key)
-        network = self.init_network(model, network_key, data.observations)
+        network = self.init_network(model, network_key, data.observations, start)
         episodes = self._play(model, play_key, network.params, data, self.warmup_episodes)
         return RewardState(
             epoch=jnp.int32(0),

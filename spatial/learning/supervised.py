@@ -6,6 +6,7 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -26,9 +27,15 @@ class SupervisedState(NamedTuple):
 class SupervisedLearner(Regression):
     """Fits the value maps to those of value iteration. The defaults are the paper's recipe."""
 
-    def init(self, model: nn.Module, key: PRNGKeyArray, data: TrainingSet) -> SupervisedState:
-        """Returns fresh weights, and the maps to learn."""
-        network = self.init_network(model, key, data.observations)
+    def init(
+        self,
+        model: nn.Module,
+        key: PRNGKeyArray,
+        data: TrainingSet,
+        start: optax.Params | None = None,
+    ) -> SupervisedState:
+        """Returns the first weights, and the maps to learn."""
+        network = self.init_network(model, key, data.observations, start)
         return SupervisedState(jnp.int32(0), network, jax.lax.map(value_iteration, data.worlds))
 
     def train_epoch(

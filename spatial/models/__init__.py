@@ -17,6 +17,9 @@ MODELS: dict[str, type[nn.Module]] = {
 }
 """Each is built from `token_count` and its own fields, which are a config's `model` section."""
 
+BATCH_AXIS = "batch"
+"""Under `jax.set_mesh` of a mesh with this axis, every batch of maps is split along it."""
+
 _CELLS_AT_ONCE = 5_000
 
 
@@ -24,6 +27,8 @@ def apply_model(
     model: nn.Module, params: optax.Params, observations: Observation
 ) -> Float[Array, "B H W"]:
     """Returns the value maps of one batch."""
+    if BATCH_AXIS in jax.sharding.get_abstract_mesh().auto_axes:
+        observations = jax.lax.with_sharding_constraint(observations, jax.P(BATCH_AXIS))
     return cast(Array, model.apply({"params": params}, observations))
 
 

@@ -83,8 +83,10 @@ class ValueMap(nn.Module):
         cells, maps = self._embed_cells(observation)
         kernel = nn.DenseGeneral((self.kernel_size, self.kernel_size, len(cells)), name="kernel")
         maps.append(local_map(cells, kernel(text)))
+        self.sow("intermediates", "z1", maps[-1])
         if self.has_gradient:
             maps.append(jax.vmap(gradient_map)(nn.Dense(3, name="gradient")(text), inside))
+            self.sow("intermediates", "z2", maps[-1])
 
         # Eq. 5. Masking each layer makes padding look like the zeros beyond the map's edge.
         hidden = jnp.stack(maps)
@@ -98,7 +100,7 @@ class ValueMap(nn.Module):
         inside, water, planes, _ = observation
         features, direct = self.cell_features, []
         if self.cells == "joint":
-            planes = jnp.concatenate([planes, jnp.stack([water, inside & ~water], axis=1)], axis=1)
+            planes = jnp.concatenate([jnp.stack([water, inside & ~water], axis=1), planes], axis=1)
         else:
             features -= 1
             direct = [self.param("water", nn.initializers.ones, (1,)) * water]

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import jax
@@ -152,3 +153,25 @@ def test_the_page_keeps_users_text_as_text(fitted):
     assert "<script" not in page
     assert 'data-events="1">Moss clears' in page
     assert "<i>player</i></td>" in page
+
+
+@pytest.mark.parametrize("name", ["multires", "liang"])
+def test_a_stage_declares_every_setting_that_it_reads(fitted, simulated, name):
+    """Sweeps reuse a stage where these agree, so one left out would give a wrong result."""
+    aligner, scenes, read = fitted[name], build_scenes(simulated[0]), set()
+    fields = dataclasses.asdict(aligner.method)
+
+    class Watched(type(aligner.method)):
+        def __getattribute__(self, attribute):
+            read.add(attribute)
+            return super().__getattribute__(attribute)
+
+    method, fitting = Watched(**fields), set()
+    for stage in aligner.method.stages:
+        read.clear()
+        method.fit_stage(stage, jax.random.key(0), scenes, aligner.vocabulary, aligner.weights)
+        fitting |= read & fields.keys()
+        assert fitting
+        for field in fitting:
+            changed = dataclasses.replace(aligner.method, **{field: 0})
+            assert changed.stage_settings(stage) != aligner.method.stage_settings(stage), field

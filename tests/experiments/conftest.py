@@ -1,5 +1,6 @@
 import pytest
 
+from alignment import format_records
 from experiments import load_config, train
 from experiments.cli import main
 from spatial import format_tasks
@@ -53,3 +54,25 @@ def groundlab(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory, simulated):
+    folder, (corpus, gold) = tmp_path_factory.mktemp("corpus"), simulated
+    records = {"utterances": corpus.utterances, "events": corpus.events, "gold": gold}
+    for name, items in records.items():
+        (folder / name).write_text(format_records(items))
+    return {name: folder / name for name in records}
+
+
+@pytest.fixture(scope="session")
+def own(files):
+    fields = {f"data.{name}": path for name, path in files.items()}
+    return fields | {"model.parser": "none", "data.validation_games": "1"}
+
+
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory, own):
+    folder = tmp_path_factory.mktemp("runs") / "fitted"
+    train(load_config("align_multires", own | {"checkpoint.keep": 3}), folder)
+    return folder

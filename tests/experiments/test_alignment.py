@@ -8,33 +8,11 @@ import pytest
 
 from alignment import Alignment, format_records, read_alignments, score
 from alignment.multires import parsing
-from experiments import load_aligner, load_config, train
+from experiments import load_config, load_run, train
 from experiments.runs.folder import Run
-from experiments.systems.alignment import AlignmentExperiment
+from experiments.systems.alignment.experiment import AlignmentExperiment
 from tests.alignment.data.feeds import write_feed
 from tests.builders import snapshot
-
-
-@pytest.fixture(scope="module")
-def files(tmp_path_factory, simulated):
-    folder, (corpus, gold) = tmp_path_factory.mktemp("corpus"), simulated
-    records = {"utterances": corpus.utterances, "events": corpus.events, "gold": gold}
-    for name, items in records.items():
-        (folder / name).write_text(format_records(items))
-    return {name: folder / name for name in records}
-
-
-@pytest.fixture(scope="module")
-def own(files):
-    fields = {f"data.{name}": path for name, path in files.items()}
-    return fields | {"model.parser": "none", "data.validation_games": "1"}
-
-
-@pytest.fixture(scope="module")
-def fitted(tmp_path_factory, own):
-    folder = tmp_path_factory.mktemp("runs") / "fitted"
-    train(load_config("align_multires", own | {"checkpoint.keep": 3}), folder)
-    return folder
 
 
 @pytest.fixture
@@ -82,7 +60,7 @@ def test_a_resumed_run_repeats_no_stage_and_ends_the_same(tmp_path, fitted):
 
 def test_eval_scores_each_split_as_the_library_does(groundlab, fitted, simulated, tmp_path, files):
     corpus, gold = simulated
-    predicted = load_aligner(fitted).align(corpus)
+    predicted = load_run(fitted).model.align(corpus)
     for flag, prefix in (
         ("--split=validation", "1-"),
         ("--split=test", "2-"),

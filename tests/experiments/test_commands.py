@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from experiments import load_agent
+from experiments import load_run
 from spatial import format_tasks, read_tasks
 from tests.builders import snapshot, task
 
@@ -68,7 +68,7 @@ def test_predict_follows_one_instruction_on_the_chosen_map(groundlab, finished, 
     chosen = read_tasks(task_files["train"])[25]
     words = ("predict", finished, "--instruction=reach the rock", "--input", task_files["train"])
     record = json.loads(groundlab(*words, "--map", chosen.map, "--json").out)
-    (expected,) = load_agent(finished).predict(
+    (expected,) = load_run(finished).model.predict(
         [dataclasses.replace(chosen, instruction="reach the rock")]
     )
     np.testing.assert_array_equal(record["values"], expected.values)
@@ -132,9 +132,9 @@ def test_the_demo_needs_no_data_set(groundlab, monkeypatch, tmp_path, toy):
     monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path / "none"))
     config = {name: value for name, value in toy["puddle_rl"].items() if "data." not in name}
     printed = groundlab("demo", "--workdir", tmp_path, config=config | {"data.maps": 4})
-    assert printed.out.split()[-1] == str(tmp_path / "alignments.html")
+    assert printed.out.split()[-1] == str(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text().count("Worst predictions") == 2
     assert "<mark" in (tmp_path / "alignments.html").read_text()
-    assert [path.read_bytes()[:4] for path in (tmp_path / "plots").iterdir()] == [PNG] * 6
 
 
 def test_parsing_imports_no_jax_and_importing_makes_no_array(tmp_path):

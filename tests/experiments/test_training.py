@@ -8,11 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from experiments import load_agent, load_config, train
-from experiments.config import builtin_configs
+from experiments import load_config, load_run, train
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.folder import Run
-from experiments.systems.spatial import SpatialExperiment
+from experiments.systems.spatial.experiment import SpatialExperiment
 from spatial import format_tasks
 from tests.builders import snapshot, task
 
@@ -29,7 +28,7 @@ def last_state(folder):
 
 
 @on_cpu
-@pytest.mark.parametrize("name", builtin_configs())
+@pytest.mark.parametrize("name", ["puddle_rl", "puddle_supervised"])
 def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit(tmp_path, monkeypatch, toy, name):
     config, whole, resumed = load_config(name, toy[name]), tmp_path / "a", tmp_path / "b"
     train(config, whole)
@@ -67,7 +66,7 @@ def test_neither_chunking_nor_extending_a_run_changes_it(tmp_path, toy, finished
 
 def test_another_seed_gives_other_weights(tmp_path, toy, finished):
     train(load_config("puddle_rl", toy["puddle_rl"] | {"seed": 1}), tmp_path)
-    assert not np.allclose(*(load_agent(run).params["cells"] for run in (tmp_path, finished)))
+    assert not np.allclose(*(load_run(run).model.params["cells"] for run in (tmp_path, finished)))
 
 
 def test_a_run_folder_explains_itself(finished):
@@ -151,7 +150,7 @@ def test_own_tasks_may_mix_sizes_and_lack_objects_but_not_change(groundlab, monk
     config = {"data.train": "t.jsonl", "model.name": "no_gradient", "train.epochs": 300}
     config |= {"log.every": 300, "checkpoint.every": 300}
     groundlab(*words, config=config)
-    assert [each.goal for each in load_agent("run").predict(tasks)] == [(0, 1), (1, 0)]
+    assert [each.goal for each in load_run("run").model.predict(tasks)] == [(0, 1), (1, 0)]
     assert "no validation tasks" in groundlab("eval", "run", status=2).err
     assert "no validation data" in groundlab("eval", "run", "--step=best", status=2).err
 
@@ -187,11 +186,11 @@ def test_a_collapsed_run_stops_and_keeps_its_earlier_steps(groundlab, monkeypatc
 
 
 def test_pruning_keeps_the_latest_steps_and_the_best(tmp_path):
-    checkpoints = Checkpoints(tmp_path)
+    checkpoints, lowest = Checkpoints(tmp_path), SpatialExperiment.objective
     for step, distance in enumerate([3.0, 1.0, 2.0, 4.0, 5.0], start=8):
         checkpoints.save(step, {"x": np.array(step)}, {"w": np.array(step)}, {"distance": distance})
-        checkpoints.prune(keep=2, objective="distance")
-    assert (checkpoints.steps(), checkpoints.best("distance")) == ([9, 11, 12], 9)
+        checkpoints.prune(keep=2, objective=lowest)
+    assert (checkpoints.steps(), checkpoints.best(lowest)) == ([9, 11, 12], 9)
     assert checkpoints.weights(9) == {"w": 9}
 
 

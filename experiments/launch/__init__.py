@@ -1,0 +1,1 @@
+"""Where work runs: on which devices, on which hosts, or under Slurm."""

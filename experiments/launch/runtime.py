@@ -1,0 +1,111 @@
+"""Sets JAX up for this process. It must come before the first array."""
+
+import dataclasses
+import logging
+import os
+import platform
+import sys
+
+import jax
+
+from experiments.data.folders import cache_folder
+from experiments.errors import UsageError
+
+_EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
+_DETERMINISTIC = "--xla_gpu_deterministic_ops=true"
+
+
+@dataclasses.dataclass(frozen=True)
+class Runtime:
+    """Settings of the machine rather than of the experiment, so a run may resume under others.
+
+    Attributes:
+        platform: `cpu`, `gpu` or `tpu`. `None` takes the best that JAX finds.
+        precision: Of matrix products: `default`, `high` or `highest`. `None` leaves JAX's own.
+        deterministic: Whether a GPU may use only operations that repeat bit for bit.
+        compile_cache: Whether compiled programs are kept for later processes.
+        distributed: Whether this is one of several processes, which JAX finds by itself.
+        coordinator: `HOST:PORT` of process 0, to name the processes by hand instead.
+        processes: How many there are, with `coordinator`.
+        process_id: Which this is, with `coordinator`.
+    """
+
+    platform: str | None = None
+    precision: str | None = None
+    deterministic: bool = False
+    compile_cache: bool = True
+    distributed: bool = False
+    coordinator: str | None = None
+    processes: int | None = None
+    process_id: int | None = None
+
+    def start(self) -> None:
+        """Applies the settings. Raises `UsageError` if the platform is absent."""
+        if self.deterministic and _DETERMINISTIC not in (flags := os.environ.get("XLA_FLAGS", "")):
+            os.environ["XLA_FLAGS"] = f"{flags} {_DETERMINISTIC}".strip()
+        if self.precision:
+            jax.config.update("jax_default_matmul_precision", self.precision)
+        if self.platform == "cpu":
+            jax.config.update("jax_platforms", "cpu")
+        self._set_up_cache()
+        self._join_processes()
+        if self.platform:
+            self._require_platform(self.platform)
+
+    def _set_up_cache(self) -> None:
+        if not self.compile_cache:
+            jax.config.update("jax_enable_compilation_cache", False)
+        elif not jax.config.values["jax_compilation_cache_dir"]:
+            # Hosts that share a home folder may differ in the CPU features that programs assume.
+            folder = cache_folder() / "compiled" / platform.node()
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError:
+                return
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+    def _join_processes(self) -> None:
+        named = (self.coordinator, self.processes, self.process_id)
+        if any(each is not None for each in named):
+            if not (self.coordinator and self.process_id in range(self.processes or 0)):
+                raise UsageError(
+                    "Give all of --coordinator=HOST:PORT, --processes=N and --process-id, "
+                    "which is from 0 to N - 1."
+                )
+            jax.distributed.initialize(
+                *named,
+                cluster_detection_method="deactivate",
+                coordinator_bind_address=self.coordinator,
+            )
+        elif self.distributed:
+            try:
+                jax.distributed.initialize()
+            except (ValueError, RuntimeError) as error:
+                raise UsageError(
+                    f"JAX could not find the other processes ({error}). "
+                    "Name them with --coordinator, --processes and --process-id."
+                ) from None
+
+    @staticmethod
+    def _require_platform(wanted: str) -> None:
+        try:
+            found = f"only {jax.default_backend()}"
+        except RuntimeError as error:
+            found = f"none ({error})"
+        if found != f"only {wanted}":
+            install = (
+                f"Install groundlab[{_EXTRAS[wanted]}] and check" if wanted in _EXTRAS else "Check"
+            )
+            raise UsageError(
+                f"--platform={wanted} was asked for, and JAX finds {found}. "
+                f"{install} the driver and JAX_PLATFORMS."
+            )
+
+
+def log_to_stderr(level: int) -> None:
+    """Sends the project's own messages, bare, to standard error."""
+    for logger in map(logging.getLogger, ("experiments", "alignment")):
+        logger.handlers = [logging.StreamHandler(sys.stderr)]
+        logger.propagate = False
+        logger.setLevel(level)

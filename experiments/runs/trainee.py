@@ -1,0 +1,102 @@
+"""A run while it trains: opened or created, locked, checked, logged and saved."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from etils import epath
+
+from experiments.config import flatten, require_same
+from experiments.errors import RunError, UsageError
+from experiments.files import sole_writer
+from experiments.launch import hosts
+from experiments.runs.folder import Run, is_run
+from experiments.runs.logs import MetricLog
+from experiments.systems.interface import Experiment
+
+_LOG = logging.getLogger(__name__)
+
+
+class Trainee:
+    """An experiment in its run folder. Only process 0 writes there. Get one from `open_trainee`."""
+
+    def __init__(
+        self, experiment: Experiment, run: Run, step: int, cleanup: contextlib.ExitStack
+    ) -> None:
+        self.experiment, self.run, self.step = experiment, run, step
+        self._cleanup = cleanup
+        self._log: MetricLog | None = None
+
+    def start(self) -> Any:
+        """Returns the state to train from, and notes the launch."""
+        if self.step:
+            _LOG.info("Resuming %s from step %d.", self.run.folder, self.step)
+            state = self.run.checkpoints.state(self.step, like=self.experiment.abstract_state())
+        else:
+            state = self.experiment.init()
+        hosts.by_leader(self._open_logs)
+        return state
+
+    def record(self, step: int, state: Any, training: Mapping[str, float]) -> dict[str, float]:
+        """Checks, scores, logs and perhaps saves `state`. Returns the validation metrics.
+
+        Raises:
+            RunError: If the run has diverged or collapsed. Nothing is written then.
+        """
+        broken = [
+            f"the {k} is NaN or infinite" for k, v in training.items() if not math.isfinite(v)
+        ]
+        if problem := broken[0] if broken else self.experiment.diagnose(state):
+            raise RunError(
+                f"Training stopped at step {step}: {problem}. That step was not saved. "
+                "Try another seed or, for a learner, a lower train.learning_rate, in a new workdir."
+            )
+        self.step = step
+        return hosts.by_leader(lambda: self._write(state, training))
+
+    def _open_logs(self) -> None:
+        self.run.record_launch(self.experiment, self.step)
+        log = MetricLog(self.run.folder, self.step)
+        self._log = self._cleanup.enter_context(contextlib.closing(log))
+
+    def _write(self, state: Any, training: Mapping[str, float]) -> dict[str, float]:
+        experiment, checkpoints = self.experiment, self.run.checkpoints
+        validation = experiment.evaluate(state)
+        assert self._log, "`start` comes first."
+        self._log.write(self.step, flatten({"train": training, "validation": validation}))
+        if self.step % experiment.config.checkpoint.every == 0 or self.step == experiment.length:
+            checkpoints.save(self.step, state, experiment.weights(state), validation)
+            checkpoints.prune(experiment.config.checkpoint.keep, experiment.objective)
+        return validation
+
+
+@contextlib.contextmanager
+def open_trainee(experiment: Experiment, folder: epath.Path) -> Iterator[Trainee]:
+    """Locks `folder`, and creates its run or checks that `experiment` can resume it."""
+    with contextlib.ExitStack() as cleanup:
+
+        def claim() -> int:
+            cleanup.enter_context(sole_writer(folder))
+            run = Run(folder) if is_run(folder) else Run.create(folder, experiment)
+            _check_resumable(run, experiment)
+            return max(run.checkpoints.steps(), default=0)
+
+        step = hosts.by_leader(claim)
+        yield Trainee(experiment, Run(folder), step, cleanup)
+
+
+def _check_resumable(run: Run, experiment: Experiment) -> None:
+    require_same(
+        run.config,
+        experiment.config,
+        f"{run.folder} holds a run",
+        f"Choose a new workdir, or resume with --config={run.folder / 'config.json'}.",
+    )
+    for name, checksum in experiment.checksums.items():
+        if run.checksums.get(name) != checksum:
+            raise UsageError(
+                f"The {name} data has changed since {run.folder} was started. "
+                "Restore it, or choose a new workdir."
+            )

@@ -1,0 +1,1 @@
+"""Sweeps: which trials there are, how they share work, and how they rank."""

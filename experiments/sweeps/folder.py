@@ -1,0 +1,146 @@
+"""A sweep folder: a manifest of trials, and a run folder for each. See docs/sweeping.md."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from etils import epath
+from ml_collections import ConfigDict
+
+from experiments.config import flatten, require_same, resolve
+from experiments.errors import UsageError
+from experiments.files import Location, read_json, write_json
+from experiments.runs.folder import Run, is_run
+from experiments.sweeps.space import Point
+from experiments.systems import find_system
+from experiments.systems.interface import Outline
+from experiments.systems.settings import fingerprint
+
+FORMAT_VERSION = 1
+MANIFEST, FAILURE, RESULTS = "sweep.json", "failure.json", "results.csv"
+
+_MOST_TRIALS = 10_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """A config, and the folder in which it runs. Nothing here starts a backend."""
+
+    folder: epath.Path
+    config: ConfigDict
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @functools.cached_property
+    def outline(self) -> Outline:
+        return find_system(self.config.system).outline(self.config)
+
+    def failure(self) -> dict[str, str] | None:
+        """Returns the `status` and the `message` with which it stopped, if it did."""
+        return read_json(self.folder / FAILURE) if (self.folder / FAILURE).exists() else None
+
+    def step(self) -> int:
+        """Returns its latest saved step, or 0."""
+        return max(Run(self.folder).checkpoints.steps(), default=0) if is_run(self.folder) else 0
+
+    def status(self) -> str:
+        """Returns `finished`, `diverged`, `crashed` or `pending`."""
+        if self.step() >= self.outline.length:
+            return "finished"
+        return failure["status"] if (failure := self.failure()) else "pending"
+
+
+class Sweep:
+    """The trials in a folder. It changes there only on `save`.
+
+    Attributes:
+        base: The fields that the config file and the overrides set.
+        swept: The fields that points have set, in order.
+        metric: The validation metric that ranks the trials.
+        search: What a search has to remember, if there is one.
+    """
+
+    def __init__(self, folder: Location) -> None:
+        self.folder = epath.Path(folder)
+        stored = read_json(self.folder / MANIFEST) if is_sweep(self.folder) else {}
+        if (version := stored.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise UsageError(
+                f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}. "
+                "Upgrade groundlab."
+            )
+        self.base: dict[str, Any] = stored.get("base", {})
+        self.swept: list[str] = stored.get("swept", [])
+        self.metric: str | None = stored.get("metric")
+        self.search: dict[str, Any] = stored.get("search", {})
+        self.trials = [
+            Trial(self.folder / name, resolve(fields))
+            for name, fields in stored.get("trials", {}).items()
+        ]
+
+    def rebase(self, base: Mapping[str, Any], swept: Sequence[str]) -> None:
+        """Takes a new launch's config, which may differ only in length and in what it sweeps."""
+        if not self.base and any(
+            (self.folder / name).exists() for name in (RESULTS, "run.json", _name(0))
+        ):
+            raise UsageError(f"{self.folder} holds a run or other results. Choose another workdir.")
+        if not any(is_run(trial.folder) for trial in self.trials):  # There is nothing to lose.
+            self.trials, self.swept, self.metric, self.search = [], [], None, {}
+        self.swept = list(dict.fromkeys([*self.swept, *swept]))
+        if self.trials:
+            self._check_base(base, swept)
+        self.base = dict(base)
+
+    def add(self, points: Sequence[Point]) -> list[Trial]:
+        """Returns the trial of each point, without repeats. One that is new is added."""
+        if len(points) > _MOST_TRIALS:
+            raise UsageError(f"That is {len(points)} trials. A sweep takes {_MOST_TRIALS} at most.")
+        known, chosen = {fingerprint(trial.config): trial for trial in self.trials}, {}
+        for point in points:
+            config = resolve(self.base | point)
+            if (key := fingerprint(config)) not in known:
+                known[key] = Trial(self.folder / _name(len(self.trials)), config)
+                self.trials.append(known[key])
+            chosen[key] = known[key]
+            _ = known[key].outline  # It checks the settings.
+        return list(chosen.values())
+
+    def save(self) -> None:
+        """Writes the manifest."""
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "base": self.base,
+            "swept": self.swept,
+            "metric": self.metric,
+            "search": self.search,
+            "trials": {trial.name: flatten(trial.config) for trial in self.trials},
+        }
+        write_json(self.folder / MANIFEST, manifest)
+
+    def point(self, trial: Trial) -> Point:
+        """Returns the trial's value of each swept field that it has."""
+        fields = flatten(trial.config)
+        return {name: fields[name] for name in self.swept if name in fields}
+
+    def _check_base(self, base: Mapping[str, Any], swept: Sequence[str]) -> None:
+        # A base may set fields that exist only once a point has chosen, say, the model.
+        sample = self.point(self.trials[0])
+        old, new = resolve(self.base | sample), resolve({**base, **sample})
+        require_same(old, new, f"{self.folder} holds a sweep", "Choose a new workdir.", swept)
+        field = find_system(new.system).length_field
+        if field and field not in self.swept:
+            longer = {field: flatten(new)[field]}
+            self.trials = [
+                Trial(t.folder, resolve(flatten(t.config) | longer)) for t in self.trials
+            ]
+
+
+def is_sweep(folder: epath.Path) -> bool:
+    """Returns whether a sweep has been created in `folder`."""
+    return (folder / MANIFEST).exists()
+
+
+def _name(number: int) -> str:
+    return f"trial-{number:03d}"

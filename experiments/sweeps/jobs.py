@@ -1,0 +1,127 @@
+"""Groups trials by the work that they can share, and runs each group."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import logging
+import traceback
+from collections.abc import Sequence
+
+import numpy as np
+
+import alignment
+import spatial
+from experiments.errors import BusyError, RunError, UsageError
+from experiments.files import write_json
+from experiments.launch import hosts
+from experiments.runs.folder import Run
+from experiments.runs.trainee import Trainee, open_trainee
+from experiments.sweeps.folder import FAILURE, Sweep, Trial
+from experiments.systems.interface import Experiment
+from experiments.training import Solo, build_experiment, train_cohort
+
+_LOG = logging.getLogger(__name__)
+_MISTAKES = (UsageError, alignment.InputError, spatial.InputError)
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """Trials of one family, by name. If `width` is above 1, they train in one program that wide."""
+
+    trials: tuple[str, ...]
+    width: int
+
+
+def plan(trials: Sequence[Trial], parallel: int) -> list[Job]:
+    """Returns jobs for the trials that are left to do. A crashed one is tried again.
+
+    A family that stacks is cut into equal jobs of at most `parallel`, so that it compiles once.
+    """
+    families = collections.defaultdict(list)
+    for trial in trials:
+        if trial.status() in ("pending", "crashed"):
+            families[trial.outline.family, trial.outline.stacks and trial.step()].append(trial)
+    jobs = []
+    for family in families.values():
+        stacks, names = family[0].outline.stacks, [trial.name for trial in family]
+        parts = np.array_split(names, -(-len(names) // parallel) if stacks else 1)
+        jobs += [Job(tuple(part.tolist()), len(parts[0]) if stacks else 1) for part in parts]
+    return jobs
+
+
+class Worker:
+    """Runs a sweep's jobs in this process, reading their data once where it can."""
+
+    def __init__(self) -> None:
+        self._siblings: Sequence[Trial] = ()
+        self._last: Experiment | None = None
+
+    def run(self, sweep: Sweep, job: Job) -> None:
+        """Trains the job's trials to their end. One that fails is recorded, and the rest go on."""
+        self._siblings = sweep.trials
+        trials = [trial for trial in sweep.trials if trial.name in job.trials]
+        for group in [trials] if job.width > 1 else [[trial] for trial in trials]:
+            self._attempt(group, job.width)
+
+    def _attempt(self, trials: Sequence[Trial], width: int) -> None:
+        try:
+            self._train(trials, width)
+        except Exception as error:
+            if not hosts.is_alone():  # The processes might not agree on what to do next.
+                raise
+            if len(trials) > 1:  # Alone, each shows whose fault it was, and needs less memory.
+                _LOG.warning(
+                    "Those trials failed together (%s). Trying each alone.", _summary(error)
+                )
+                for trial in trials:
+                    self._attempt([trial], width=1)
+            elif isinstance(error, BusyError):
+                _LOG.warning("Leaving %s to the process that is training it.", trials[0].name)
+            else:
+                _record_failure(trials[0], "crashed", error)
+
+    def _train(self, trials: Sequence[Trial], width: int) -> None:
+        with contextlib.ExitStack() as stack:
+            by_step: dict[int, dict[Trainee, Trial]] = collections.defaultdict(dict)
+            for trial in trials:
+                if hosts.by_leader(trial.status) in ("pending", "crashed"):
+                    trainee = stack.enter_context(open_trainee(self._build(trial), trial.folder))
+                    hosts.by_leader(
+                        functools.partial((trial.folder / FAILURE).unlink, missing_ok=True)
+                    )
+                    by_step[trainee.step][trainee] = trial
+            for members in by_step.values():
+                first, *others = (trainee.experiment for trainee in members)
+                alone = width == 1 and hosts.is_alone()
+                cohort = Solo(first) if alone else first.stacked(others, width)
+                names = [trial.name for trial in members.values()]
+                label = names[0] + (f" and {len(others)} more" if others else "")
+                for trainee, error in train_cohort(cohort, list(members), label).items():
+                    hosts.by_leader(
+                        functools.partial(_record_failure, members[trainee], "diverged", error)
+                    )
+
+    def _build(self, trial: Trial) -> Experiment:
+        self._last = experiment = build_experiment(trial.config, like=self._last)
+        for other in () if trial.outline.stacks else self._siblings:
+            if other is not trial and other.outline.family == trial.outline.family and other.step():
+                run = Run(other.folder)
+                experiment.borrow(run.config, run.load)
+        return experiment
+
+
+def _record_failure(trial: Trial, status: str, error: Exception) -> None:
+    record = {"status": status, "message": _summary(error)}
+    if isinstance(error, _MISTAKES):
+        record["cause"] = "input"
+    elif not isinstance(error, RunError):
+        record["traceback"] = "".join(traceback.format_exception(error))
+    write_json(trial.folder / FAILURE, record)
+    _LOG.warning("%s %s: %s", trial.name, status, record["message"])
+
+
+def _summary(error: Exception) -> str:
+    if isinstance(error, (*_MISTAKES, RunError)):
+        return str(error)
+    return f"{type(error).__name__}: {error}".partition("\n")[0]

@@ -1,0 +1,189 @@
+"""Starts or resumes a sweep: here, or as a Slurm job array."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+import logging
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from etils import epath
+
+from experiments.config import flatten, read_config, read_sweep, resolve
+from experiments.errors import RunError, UsageError
+from experiments.files import Location, absolute, sole_writer
+from experiments.launch import hosts, slurm
+from experiments.launch.runtime import Runtime, log_to_stderr
+from experiments.sweeps.folder import Sweep, Trial
+from experiments.sweeps.jobs import Job, Worker, plan
+from experiments.sweeps.results import find_objective, trial_result, write_results
+from experiments.sweeps.search import Search, suggest
+from experiments.sweeps.space import Point, as_points
+
+
+def sweep(
+    name_or_file: Location,
+    workdir: Location,
+    grid: Any = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    search: Search | None = None,
+    metric: str | None = None,
+    parallel: int = 8,
+) -> dict[str, Any]:
+    """Runs a sweep in `workdir`, or resumes it there. Returns its `ranking` and its `trials`.
+
+    Args:
+        name_or_file: The config, as for `load_config`.
+        workdir: A folder, or a path in a bucket.
+        grid: Values by dotted name, or a list of points. Unless there is a search, the default is
+            the config file's `get_sweep()`.
+        overrides: Fields that every trial has.
+        search: Draws more fields, which are crossed with `grid`.
+        metric: The validation metric to rank and search by. The default is the system's.
+        parallel: The most trials that train at once.
+
+    Raises:
+        UsageError: On a bad config, grid or folder, or if bad data stopped every trial.
+        RunError: If every trial failed. Otherwise a failure is only recorded.
+    """
+    return Request(name_or_file, workdir, grid, overrides or {}, search, metric, parallel).run()
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The arguments of `sweep`, and the three things to do with them."""
+
+    name_or_file: Location
+    workdir: Location
+    grid: Any
+    overrides: Mapping[str, Any]
+    search: Search | None
+    metric: str | None
+    parallel: int
+
+    def run(self) -> dict[str, Any]:
+        """Trains every trial in this process, or in all the processes of a distributed launch."""
+        with contextlib.ExitStack() as stack:
+
+            def claim() -> None:
+                self.dry_run()  # A mistake must not leave a folder behind.
+                stack.enter_context(self._lock())
+
+            hosts.by_leader(claim)
+            worker, seen = Worker(), set[str]()
+            # A round of an adaptive search depends on the results of the rounds before it.
+            while jobs := hosts.by_leader(lambda: self._next_round(seen)):
+                stored = Sweep(self.workdir)
+                for names, width in jobs:
+                    worker.run(stored, Job(tuple(names), width))
+                    hosts.by_leader(functools.partial(write_results, stored))
+                    seen.update(names)
+            return hosts.by_leader(self._conclude)
+
+    def dry_run(self) -> tuple[Sweep, list[Job]]:
+        """Returns the sweep as it would be, and its first jobs. It writes nothing."""
+        if self.parallel < 1:
+            raise UsageError(f"--parallel is {self.parallel}. It must be 1 or more.")
+        stored, trials = self._extend(seen=set())
+        return stored, plan(trials, self.parallel)
+
+    def submit(self, parameters: Mapping[str, str], runtime: Runtime) -> list[str]:
+        """Submits the jobs as an array, and returns their ids. It starts no backend."""
+        if self.search and self.search.method != "random":
+            raise UsageError(
+                "An adaptive search needs each round's results. Run it inside one job."
+            )
+        self.dry_run()  # A mistake must not leave a folder behind.
+        folder = absolute(self.workdir)
+        executor = slurm.make_executor(folder / "slurm", parameters)
+        with self._lock():
+            stored, jobs = self.dry_run()
+            stored.save()
+            write_results(stored)
+            work = [functools.partial(_run_job, str(folder), job, runtime) for job in jobs]
+            return slurm.submit(executor, work) if work else []
+
+    def _lock(self) -> contextlib.AbstractContextManager[None]:
+        return sole_writer(epath.Path(self.workdir))
+
+    def _next_round(self, seen: set[str]) -> list[tuple[Any, ...]]:
+        stored, trials = self._extend(seen)
+        stored.save()
+        jobs = plan([trial for trial in trials if trial.name not in seen], self.parallel)
+        return [dataclasses.astuple(job) for job in jobs]
+
+    def _extend(self, seen: set[str]) -> tuple[Sweep, list[Trial]]:
+        """Returns the stored sweep with this request's trials added, and those trials."""
+        given = self.grid or (None if self.search else read_sweep(self.name_or_file))
+        grid = as_points(given) if given else [{}]
+        if not self.grid and given:  # An override fixes a field that the file would sweep.
+            grid = [{k: v for k, v in point.items() if k not in self.overrides} for point in grid]
+        searched = self.search.fields if self.search else []
+        swept = [*dict.fromkeys(field for point in grid for field in point), *searched]
+        for field in swept:
+            if field == "system" or field in self.overrides or swept.count(field) > 1:
+                raise UsageError(f"{field} is swept, and also set some other way. Choose one.")
+
+        stored = Sweep(self.workdir)
+        fields = read_config(self.name_or_file) | dict(self.overrides)
+        stored.rebase(json.loads(json.dumps(fields, default=str)), swept)
+        stored.metric = find_objective(
+            fields.get("system", ""), self.metric or stored.metric
+        ).metric
+        if not self.search:
+            return stored, stored.add(grid)
+        return stored, self._extend_search(stored, self.search, grid, seen)
+
+    def _extend_search(
+        self, stored: Sweep, search: Search, grid: Sequence[Point], seen: set[str]
+    ) -> list[Trial]:
+        """Draws another round of points once the earlier ones are done, if more are wanted."""
+        space = json.loads(json.dumps(dataclasses.asdict(search) | {"points": None}))
+        if stored.search.setdefault("space", space) != space:
+            raise UsageError(f"{stored.folder} holds another search. Choose a new workdir.")
+        points: list[Point] = stored.search.setdefault("points", [])
+        defaults = flatten(resolve(stored.base | grid[0]))
+
+        def trials_of(points: Sequence[Point]) -> list[Trial]:
+            return stored.add([point | each for point in points for each in grid])
+
+        def is_busy() -> bool:
+            return bool(plan([t for t in trials_of(points) if t.name not in seen], self.parallel))
+
+        adapts = search.method != "random"
+        while (left := search.points - len(points)) > 0 and not (adapts and is_busy()):
+            count = min(left, max(1, self.parallel // len(grid))) if adapts else left
+            tried = [(p, _loss(stored, trials_of([p])) if adapts else None) for p in points]
+            points += suggest(search, defaults, tried, count)
+        return trials_of(points)
+
+    def _conclude(self) -> dict[str, Any]:
+        stored = Sweep(self.workdir)
+        summary = write_results(stored)
+        if all(result["status"] in ("diverged", "crashed") for result in summary["trials"]):
+            failure = stored.trials[0].failure() or {}
+            kind = UsageError if failure.get("cause") == "input" else RunError
+            raise kind(f"Every trial failed. The first: {failure['message']}")
+        return summary
+
+
+def _loss(stored: Sweep, trials: Sequence[Trial]) -> float | None:
+    """Returns the trials' mean metric, signed so that lower is better, if they all finished."""
+    objective = find_objective(stored.base["system"], stored.metric)
+    results = [trial_result(stored, trial) for trial in trials]
+    if any(result["status"] != "finished" for result in results):
+        return None
+    if not all(result["validation"] for result in results):
+        raise UsageError("An adaptive search needs validation data. Give the config some.")
+    mean = statistics.fmean(result["validation"][objective.metric] for result in results)
+    return -mean if objective.maximize else mean
+
+
+def _run_job(folder: str, job: Job, runtime: Runtime) -> None:
+    log_to_stderr(logging.INFO)
+    runtime.start()
+    Worker().run(stored := Sweep(folder), job)
+    write_results(stored)

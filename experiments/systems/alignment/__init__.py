@@ -1,0 +1,1 @@
+"""The alignment system as an experiment."""

@@ -1,0 +1,134 @@
+"""What can be done with a fitted aligner. Implements `Analysis`."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from alignment import Aligner, Alignment, Corpus, Names, Window, read_alignments
+from alignment.data.records import to_record
+from alignment.methods import METHODS
+from alignment.metrics import Counts, count_pairs, summarize
+from alignment.multires.splitpoints import name_weights
+from alignment.scenes import Scene, build_scenes
+from alignment.vocabulary import Vocabulary
+from experiments.data.corpora import CorpusSource, checksum
+from experiments.errors import UsageError
+from experiments.systems.interface import Exhibit, Scores, Trained
+from experiments.systems.settings import build
+
+_LOG = logging.getLogger(__name__)
+_TOP_WORDS = 6
+
+
+def build_settings(config: ConfigDict) -> tuple[Any, Window, Names]:
+    """Returns the method, the window and the names of `config`."""
+    method = build(METHODS[config.model.name], config, "model")
+    return method, build(Window, config, "window"), build(Names, config, "names")
+
+
+def restore(trained: Trained) -> Aligner:
+    """Returns the aligner that a run fitted."""
+    trained.require_system("alignment", "Use `groundlab predict` for it.")
+    stored = trained.assets["vocabulary"]
+    vocabulary = Vocabulary(tuple(stored["words"]), tuple(map(tuple, stored["values"])))
+    return Aligner(*build_settings(trained.config), vocabulary, stages_of(trained.weights))
+
+
+def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what each finished stage has learned."""
+    return {stage: learned for stage, learned in state.items() if stage != "step"}
+
+
+def labelled(scenes: Sequence[Scene], labels: Sequence[Alignment]) -> list[Scene]:
+    """Returns the scene of each of `labels`."""
+    by_id = {str(scene.utterance.id): scene for scene in scenes}
+    return [by_id[str(alignment.id)] for alignment in labels]
+
+
+def score(trained: Trained, examples: str | Path) -> Scores:
+    """Aligns the run's corpus, and scores a split of its labels, or a file of labels."""
+    _, predicted, labels, counts = _compare(trained, examples)
+    records = [
+        to_record(ours)
+        | {"gold": to_record(theirs)["fragments"]}
+        | {level: each._asdict() for level, each in row.items()}
+        for ours, theirs, row in zip(predicted, labels, counts, strict=True)
+    ]
+    return Scores({**summarize(counts), "count": len(labels)}, records)
+
+
+def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
+    """Returns the top words of each attribute:value, and the splitpoint weights."""
+    if instruction is not None:
+        raise UsageError("--instruction is for a spatial run. Leave it out.")
+    aligner, learned = restore(trained), {}
+    weights, vocabulary = aligner.weights, aligner.vocabulary
+    if "prior" in weights:
+        learned["usual_lag"] = weights["prior"]["usual_lag"]
+    table = weights["tables"]["words"].T if "tables" in weights else weights.get("affinity")
+    if table is not None:
+        learned["top_words"] = {
+            ":".join(pair): {
+                vocabulary.words[word]: column[word]
+                for word in np.argsort(-column, kind="stable")[:_TOP_WORDS]
+                if column[word] > 0
+            }
+            for pair, column in zip(vocabulary.values, table[1:, 1:].T, strict=True)
+        }
+    if "splitpoints" in weights:
+        relations = trained.assets["features"]["relations"]
+        learned["splitpoints"] = name_weights(weights["splitpoints"], relations)
+    return learned
+
+
+def exhibits(trained: Trained, count: int) -> dict[str, list[Exhibit]]:
+    """Shows the validation utterances with the most words right, net, and the most wrong."""
+    corpus, predicted, labels, counts = _compare(trained, "validation")
+    utterances = {str(utterance.id): utterance for utterance in corpus.utterances}
+    events = {(e.game, e.period, str(e.id)): e for e in corpus.events}
+    right, given, wanted = np.array([row["fragment"] for row in counts]).T
+    wrong = given + wanted - 2 * right
+
+    def exhibit(index: int) -> Exhibit:
+        said = utterances[str(labels[index].id)]
+        facts = [(str(said.id), said.text)]
+        for side, alignment in (("predicted", predicted[index]), ("gold", labels[index])):
+            for start, end, name in ((*f[:2], e) for f in alignment.fragments for e in f.events):
+                event = events.get((said.game, said.period, str(name)))
+                values = (
+                    [v for each in event.attributes.values() for v in each]
+                    if event
+                    else [str(name)]
+                )
+                time = f" at {event.time:g}" if event else ""
+                facts.append(
+                    (side, f"\u201c{said.text[start:end]}\u201d \u2192 {', '.join(values)}{time}")
+                )
+            facts += [(side, "nothing")] * (not alignment.fragments)
+        return Exhibit(facts)
+
+    orders = {"best": np.lexsort((-right, wrong)), "worst": np.argsort(-wrong, kind="stable")}
+    return {name: [*map(exhibit, order[:count])] for name, order in orders.items()}
+
+
+def _compare(
+    trained: Trained, examples: str | Path
+) -> tuple[Corpus, list[Alignment], list[Alignment], list[dict[str, Counts]]]:
+    source = build(CorpusSource, trained.config, "data")
+    corpus, gold = source.load()
+    if checksum([*corpus.utterances, *corpus.events]) != trained.checksums["corpus"]:
+        _LOG.warning("The corpus has changed since this run was trained.")
+    if isinstance(examples, Path):
+        labels = read_alignments(examples, corpus)
+    elif not (labels := source.split(corpus, gold, examples)):
+        remedy = "Use --split=all, or give" if gold else "Give"
+        raise UsageError(f"This run has no {examples} labels. {remedy} some as --input=FILE.")
+    aligner = restore(trained)
+    given = gold if source.start_from_gold else []
+    scenes = build_scenes(corpus, aligner.window, aligner.names, given)
+    predicted = aligner.align_scenes(labelled(scenes, labels))
+    return corpus, predicted, labels, count_pairs(corpus, predicted, labels, source.merge_identical)

@@ -1,0 +1,1 @@
+"""The spatial system as an experiment."""

@@ -1,0 +1,108 @@
+"""The two ways to use several devices: split one run's batches, or deal out whole trials."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PRNGKeyArray
+
+from experiments.errors import UsageError
+from experiments.launch import hosts
+from spatial import TrainingSet, train_epochs, train_trials
+from spatial.models import BATCH_AXIS
+
+
+class Setup(NamedTuple):
+    """What `train_epochs` takes, other than the state and the count."""
+
+    learner: Any
+    model: nn.Module
+    key: PRNGKeyArray
+    data: TrainingSet
+
+
+class ShardedBatch:
+    """Each device has all of the state and a share of each batch. Implements `Cohort`."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._mesh = setup, hosts.all_devices(BATCH_AXIS)
+        self.devices = f"{_describe(self._mesh)}, which share each batch"
+        if setup.learner.batch_size % self._mesh.size:
+            raise UsageError(
+                f"train.batch_size is {setup.learner.batch_size}, which {self._mesh.size} devices "
+                f"cannot share equally. Make it a multiple of {self._mesh.size}."
+            )
+
+    def load(self, states: Sequence[Any]) -> None:
+        arrays = (*states, jax.random.key_data(self._setup.key), self._setup.data)
+        self._state, key, self._data = hosts.place(arrays, self._mesh, split=False)
+        self._key = jax.random.wrap_key_data(key)
+
+    def advance(self, steps: int) -> list[dict[str, float]]:
+        learner, model, _, _ = self._setup
+        with jax.set_mesh(self._mesh):
+            self._state, metrics = _train_replicated(
+                learner, model, self._key, self._state, self._data, steps
+            )
+        return [{name: float(value) for name, value in hosts.local_copy(metrics).items()}]
+
+    def state(self, index: int) -> Any:
+        return hosts.local_copy(self._state)
+
+
+class StackedTrials:
+    """Trials in one vmapped program, with an equal number on each device. Implements `Cohort`.
+
+    The last trial is repeated up to `width`, so that a smaller cohort needs no program of its own.
+    """
+
+    def __init__(self, setups: Sequence[Setup], width: int) -> None:
+        self._setups, self._mesh = setups, hosts.all_devices("trials")
+        self._width = -(-max(width, len(setups)) // self._mesh.size) * self._mesh.size
+        self.devices = f"{_describe(self._mesh)}, {len(setups)} trials at once"
+
+    def load(self, states: Sequence[Any]) -> None:
+        self._learners = self._stack([setup.learner for setup in self._setups])
+        keys = self._stack([jax.random.key_data(setup.key) for setup in self._setups])
+        self._keys, self._states = jax.random.wrap_key_data(keys), self._stack(states)
+        self._data = hosts.place(self._setups[0].data, self._mesh, split=False)
+
+    def advance(self, steps: int) -> list[dict[str, float]]:
+        model = self._setups[0].model
+        self._states, metrics = train_trials(
+            self._learners, model, self._keys, self._states, self._data, steps, self._mesh
+        )
+        each = (self._take(metrics, index) for index in range(len(self._setups)))
+        return [{name: float(value) for name, value in own.items()} for own in each]
+
+    def state(self, index: int) -> Any:
+        return self._take(self._states, index)
+
+    def _stack(self, trees: Sequence[Any]) -> Any:
+        padded = [*trees, *[trees[-1]] * (self._width - len(trees))]
+        return hosts.place(jax.tree.map(lambda *x: np.stack(x), *padded), self._mesh, split=True)
+
+    def _take(self, tree: Any, index: int) -> Any:
+        return hosts.local_copy(_take_everywhere(tree, index, self._mesh))
+
+
+@functools.partial(jax.jit, static_argnames="model", donate_argnames="state")
+def _train_replicated(
+    learner: Any, model: nn.Module, key: PRNGKeyArray, state: Any, data: TrainingSet, count: int
+) -> Any:
+    results = train_epochs(learner, model, key, state, data, count)
+    return jax.lax.with_sharding_constraint(results, PartitionSpec())
+
+
+@functools.partial(jax.jit, static_argnames="mesh")
+def _take_everywhere(tree: Any, index: int, mesh: Mesh) -> Any:
+    taken = jax.tree.map(lambda array: array[index], tree)
+    return jax.lax.with_sharding_constraint(taken, NamedSharding(mesh, PartitionSpec()))
+
+
+def _describe(mesh: Mesh) -> str:
+    return f"{mesh.size} device{'s' * (mesh.size > 1)} ({mesh.devices.flat[0].device_kind})"

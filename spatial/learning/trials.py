@@ -1,0 +1,47 @@
+"""Trains several trials in one program: vmapped on each device, and sharded across devices."""
+
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+from jax.sharding import Mesh, PartitionSpec
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from spatial.encoding import TrainingSet
+from spatial.learning import Learner, train_epochs
+
+
+@functools.partial(jax.jit, static_argnames=("model", "mesh"), donate_argnames="states")
+def train_trials(
+    learners: Learner,
+    model: nn.Module,
+    keys: PRNGKeyArray,
+    states: Any,
+    data: TrainingSet,
+    count: int,
+    mesh: Mesh | None = None,
+) -> tuple[Any, dict[str, Float[Array, " trials"]]]:
+    """Does `train_epochs` for trials that are stacked along the first axis, and at the same epoch.
+
+    The trials share `data`, and differ in their keys, their states and their learners' floats.
+    Each device of `mesh` takes an equal share of them, and never waits for another.
+    """
+
+    def train_share(learners: Any, keys: Any, states: Any, data: Any, count: Any) -> Any:
+        # With an epoch for each trial, vmap would run both sides of every branch on it, such as
+        # the copy of the target network.
+        shared = states._replace(epoch=states.epoch[0])
+        axes = jax.tree.map(lambda _: 0, shared)._replace(epoch=None)
+
+        def train(learner: Learner, key: PRNGKeyArray, state: Any) -> Any:
+            return train_epochs(learner, model, key, state, data, count)
+
+        return jax.vmap(train, (0, 0, axes))(learners, keys, shared)
+
+    if mesh is None:
+        return train_share(learners, keys, states, data, count)
+    each, every = PartitionSpec(mesh.axis_names), PartitionSpec()
+    specs = (each, each, each, every, every)
+    sharded = jax.shard_map(train_share, mesh=mesh, in_specs=specs, out_specs=each, check_vma=False)
+    return sharded(learners, keys, states, data, count)
