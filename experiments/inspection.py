@@ -27,7 +27,10 @@ def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, A
             "validation": run.validation(saved.step),
             "config": saved.config.to_dict(),
             "provenance": {"data_checksums": run.checksums, "launches": saved.launches},
-            "parameters": {k: describe_array(v) for k, v in _leaves(saved.weights).items()},
+            "parameters": {
+                k: describe_array(v) | {"dead_units": dead_units(v)}
+                for k, v in _leaves(saved.weights).items()
+            },
             "optimizer": {
                 k.partition("optimizer/")[2]: describe_array(v) for k, v in optimizer.items()
             },
@@ -37,22 +40,22 @@ def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, A
 
 
 def describe_array(array: np.ndarray) -> dict[str, Any]:
-    """Returns an array's shape, dtype, norm, largest size, entries not finite, and dead units.
-
-    The norm is of the finite entries. A unit is an index of the last axis of a matrix or a kernel
-    of floats, and it is dead if all its weights have vanished.
-    """
-    values = np.abs(np.asarray(array, np.float64))
-    finite, has_units = values[np.isfinite(values)], array.ndim > 1 and array.dtype.kind == "f"
-    largest = values.reshape(-1, values.shape[-1]).max(axis=0) if has_units else None
+    """Returns an array's shape and dtype, the size of its finite entries, and how many are not."""
+    finite = np.abs(array[np.isfinite(array)].astype(np.float64))
     return {
         "shape": list(array.shape),
         "dtype": str(array.dtype),
         "norm": np.linalg.norm(finite),
         "max_abs": finite.max(initial=0),
-        "non_finite": values.size - finite.size,
-        "dead_units": None if largest is None else (largest < _DEAD).sum(),
+        "non_finite": array.size - finite.size,
     }
+
+
+def dead_units(weights: np.ndarray) -> int | None:
+    """Counts the places along the last axis of a matrix or kernel whose weights have vanished."""
+    if weights.ndim < 2 or weights.dtype.kind != "f":
+        return None
+    return int((np.abs(weights).reshape(-1, weights.shape[-1]).max(axis=0) < _DEAD).sum())
 
 
 def compare_runs(ours: SavedRun, theirs: SavedRun) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -65,39 +65,38 @@ def run_experiment(
             _LOG.warning("Step %d is done already, so there will be no trace of it.", profile)
         if trainee.step >= experiment.length:
             _LOG.info("%s has already finished its %d steps.", workdir, trainee.step)
-        elif failures := train_cohort(cohort, [trainee], "train", profile):
-            raise failures[trainee]
+        else:
+            for _, error in train_cohort(cohort, [trainee], "train", profile):
+                raise error
         return trainee.run.validation(experiment.length)
 
 
 def train_cohort(
     cohort: Cohort, trainees: Sequence[Trainee], label: str, profile: int | None = None
-) -> dict[Trainee, RunError]:
-    """Trains runs that are at one step and share a schedule. Returns why any of them stopped."""
+) -> Iterator[tuple[Trainee, RunError]]:
+    """Trains runs that are at one step and share a schedule. Yields each that fails, as it does."""
     first = trainees[0]
     step, length, config = first.step, first.experiment.length, first.experiment.config
     cohort.load([trainee.start() for trainee in trainees])
     _LOG.info("Training on %s.", cohort.devices)
-    failures: dict[Trainee, RunError] = {}
+    going = dict(enumerate(trainees))
     metric, quiet = first.experiment.objective.metric, not hosts.is_leader()
 
     with tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet) as bar:
-        while step < length and len(failures) < len(trainees):
+        while step < length and going:
             count = _chunk(step, length, (config.log.every, config.checkpoint.every), profile)
             with _tracing(first.run.folder, enabled=step + 1 == profile and not quiet):
                 training = cohort.advance(count)
             step += count
-            for index, trainee in enumerate(trainees):
+            for index, trainee in list(going.items()):
                 try:
-                    if trainee not in failures:
-                        validation = trainee.record(step, cohort.state(index), training[index])
+                    validation = trainee.record(step, cohort.state(index), training[index])
                 except RunError as error:
-                    failures[trainee] = error
-            if len(trainees) == 1 and not failures:
+                    yield going.pop(index), error
+            if len(trainees) == 1 and going:
                 shown = training[0] | {k: v for k, v in validation.items() if k == metric}
                 bar.set_postfix(shown, refresh=False)
             bar.update(count)
-    return failures
 
 
 class Solo:

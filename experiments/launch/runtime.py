@@ -49,6 +49,8 @@ class Runtime:
             jax.config.update("jax_platforms", "cpu")
         self._set_up_cache()
         self._join_processes()
+        if jax.distributed.is_initialized():
+            _reserve_stdout()
         if self.platform:
             self._require_platform(self.platform)
 
@@ -101,6 +103,12 @@ class Runtime:
                 f"--platform={wanted} was asked for, and JAX finds {found}. "
                 f"{install} the driver and JAX_PLATFORMS."
             )
+
+
+def _reserve_stdout() -> None:
+    """Keeps standard output for results. The libraries of collectives print there from C++."""
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
 
 
 def log_to_stderr(level: int) -> None:

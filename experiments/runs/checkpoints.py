@@ -48,15 +48,12 @@ class Checkpoints:
         return pick(steps, key=lambda step: scored[step][objective.metric], default=None)
 
     def save(self, step: int, state: Any, weights: Any, metrics: Mapping[str, float]) -> None:
-        """Writes a step and waits for it. The step appears whole or not at all."""
+        """Writes a step, whole or not at all, and waits for it. Every process must call this."""
         items = serialization.to_state_dict({"state": state, "weights": weights})
-        with _this_process_only():
-            ocp.save_checkpointables(
-                self._folder / str(step),
-                jax.device_get(items),
-                overwrite=True,
-                custom_metadata=dict(metrics),
-            )
+        path, metadata = self._folder / str(step), dict(metrics)
+        ocp.save_checkpointables(
+            path, jax.device_get(items), overwrite=True, custom_metadata=metadata
+        )
 
     def prune(self, keep: int, objective: Objective) -> None:
         """Deletes all but the latest `keep` steps and the best."""
@@ -103,7 +100,7 @@ class Checkpoints:
 
 
 def _this_process_only() -> Any:
-    """Keeps Orbax from waiting for other processes. A step is saved whole, from the host."""
+    """Lets one process read a step without waiting for the others."""
     context, process = ocp.Context(), jax.process_index()
     context.multiprocessing.primary_host = process
     context.multiprocessing.active_processes = {process}

@@ -54,21 +54,26 @@ class Trainee:
                 "Try another seed or, for a learner, a lower train.learning_rate, in a new workdir."
             )
         self.step = step
-        return hosts.by_leader(lambda: self._write(state, training))
+        experiment, checkpoints, saving = (
+            self.experiment,
+            self.run.checkpoints,
+            self.run.config.checkpoint,
+        )
+        validation = hosts.by_leader(lambda: self._score_and_log(state, training))
+        if step % saving.every == 0 or step == experiment.length:
+            checkpoints.save(step, state, experiment.weights(state), validation)
+            hosts.by_leader(lambda: checkpoints.prune(saving.keep, experiment.objective))
+        return validation
 
     def _open_logs(self) -> None:
         self.run.record_launch(self.experiment, self.step)
         log = MetricLog(self.run.folder, self.step)
         self._log = self._cleanup.enter_context(contextlib.closing(log))
 
-    def _write(self, state: Any, training: Mapping[str, float]) -> dict[str, float]:
-        experiment, checkpoints = self.experiment, self.run.checkpoints
-        validation = experiment.evaluate(state)
+    def _score_and_log(self, state: Any, training: Mapping[str, float]) -> dict[str, float]:
+        validation = self.experiment.evaluate(state)
         assert self._log, "`start` comes first."
         self._log.write(self.step, flatten({"train": training, "validation": validation}))
-        if self.step % experiment.config.checkpoint.every == 0 or self.step == experiment.length:
-            checkpoints.save(self.step, state, experiment.weights(state), validation)
-            checkpoints.prune(experiment.config.checkpoint.keep, experiment.objective)
         return validation
 
 

@@ -97,7 +97,7 @@ class Worker:
                 cohort = Solo(first) if alone else first.stacked(others, width)
                 names = [trial.name for trial in members.values()]
                 label = names[0] + (f" and {len(others)} more" if others else "")
-                for trainee, error in train_cohort(cohort, list(members), label).items():
+                for trainee, error in train_cohort(cohort, list(members), label):
                     hosts.by_leader(
                         functools.partial(_record_failure, members[trainee], "diverged", error)
                     )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from experiments import load_run, sweep
-from experiments.inspection import describe_array
+from experiments.inspection import dead_units, describe_array
 from spatial import Task, introspection
 from tests.builders import snapshot
 
@@ -29,13 +29,14 @@ def orphan(tmp_path, finished):
 
 
 def test_an_array_is_summarized_by_its_finite_entries():
-    assert describe_array(np.array([[3, 0, np.nan], [-4, 0, 0]], np.float32)) == {
+    array = np.array([[3, 0, np.nan], [-4, 0, 0]], np.float32)
+    assert dead_units(array) == 1
+    assert describe_array(array) == {
         "shape": [2, 3],
         "dtype": "float32",
         "norm": 5,
         "max_abs": 4,
         "non_finite": 1,
-        "dead_units": 1,
     }
 
 

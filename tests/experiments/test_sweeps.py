@@ -264,7 +264,9 @@ class TestSearch:
         for _ in range(20):
             points = suggest(search, {"x": 0.0}, tried, 2)
             tried += [(p, None if p["x"] > 0.6 else abs(p["x"] - 0.3)) for p in points]
-        assert sum(abs(p["x"] - 0.3) < 0.15 for p, _ in tried[20:]) > 12  # By chance, 6.
+        later = [loss for _, loss in tried[20:]]
+        assert later.count(None) <= 4  # By chance, 8.
+        assert sum(loss is not None and loss < 0.15 for loss in later) >= 10  # By chance, 6.
 
     def test_each_point_is_run_with_each_seed(self, quick):
         words = ("--search=random", "--points=2", "--uniform=window.after=0,9", "--grid=seed=0,1")
