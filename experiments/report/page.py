@@ -11,6 +11,7 @@ from etils import epath
 import alignment
 import spatial
 from experiments.config import flatten
+from experiments.data.catalog import DATA_SETS
 from experiments.errors import UsageError
 from experiments.files import Location, write_text
 from experiments.inspection import describe_run
@@ -58,6 +59,7 @@ def _run(folder: epath.Path, step: int | str | None, title: str = "Run") -> dict
     run = Run(folder)
     section = {
         "title": f"{title} {folder.name or folder}",
+        "data": _describe_data(run.config.data),
         "curves": plots.curves(run.history()),
         "config": flatten(run.config),
         "launches": [flatten(launch) for launch in run.launches],
@@ -72,6 +74,11 @@ def _run(folder: epath.Path, step: int | str | None, title: str = "Run") -> dict
     except (UsageError, alignment.InputError, spatial.InputError) as error:
         _LOG.warning("The report of %s has no predictions: %s", folder, error)
         return section | {"no_exhibits": str(error)}
+
+
+def _describe_data(data: Any) -> str:
+    own = data.get("train") or data.get("utterances")
+    return own or f"{data.name}. {DATA_SETS[data.name].description}"
 
 
 def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
