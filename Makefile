@@ -14,24 +14,28 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-install: .venv/.test .venv/.lint .venv/.feeds .venv/.search .venv/.slurm .venv/.pipeline
+install: .venv/.all .venv/.pipeline
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"groundlab needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-# Each stamp file records that the package, or one of its extras, is installed.
+# Each stamp file records that the package, with those extras, is installed.
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/.test .venv/.lint .venv/.feeds .venv/.search .venv/.slurm .venv/.parser: .venv/.%: .venv/.core
+.venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	@touch $@
+	@touch .venv/.core $@
+
+.venv/.all: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint,feeds,parser,search,slurm]'
+	@touch .venv/.core .venv/.test .venv/.lint $@
 
 # pip cannot install spaCy's English pipeline. It comes from conda-forge, or else from spaCy.
-.venv/.pipeline: .venv/.parser
+.venv/.pipeline: | .venv/.all
 	if command -v micromamba >/dev/null && micromamba create --quiet --yes --no-deps \
 		--prefix $(CURDIR)/.venv/pipeline --channel conda-forge spacy-model-en_core_web_sm=3.8; then \
 		cp -R $$(find .venv/pipeline -name 'en_core_web_sm*' -prune) \

@@ -57,6 +57,12 @@ class Worker:
         self._siblings: Sequence[Trial] = ()
         self._last: Experiment | None = None
 
+    def check(self, sweep: Sweep, job: Job) -> None:
+        """Raises now, before anything is written, if the data that all trials have is bad."""
+        if not any(field.startswith(("data.", "init.")) for field in sweep.swept):
+            first = next(trial for trial in sweep.trials if trial.name in job.trials)
+            self._last = build_experiment(first.config)
+
     def run(self, sweep: Sweep, job: Job) -> None:
         """Trains the job's trials to their end. One that fails is recorded, and the rest go on."""
         self._siblings = sweep.trials

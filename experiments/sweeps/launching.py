@@ -66,14 +66,16 @@ class Request:
 
     def run(self) -> dict[str, Any]:
         """Trains every trial in this process, or in all the processes of a distributed launch."""
+        worker, seen = Worker(), set[str]()
         with contextlib.ExitStack() as stack:
 
             def claim() -> None:
-                self.dry_run()  # A mistake must not leave a folder behind.
+                planned, first_jobs = self.dry_run()  # A mistake must not leave a folder behind.
+                if first_jobs:
+                    worker.check(planned, first_jobs[0])
                 stack.enter_context(self._lock())
 
             hosts.by_leader(claim)
-            worker, seen = Worker(), set[str]()
             # A round of an adaptive search depends on the results of the rounds before it.
             while jobs := hosts.by_leader(lambda: self._next_round(seen)):
                 stored = Sweep(self.workdir)
@@ -130,9 +132,8 @@ class Request:
         stored = Sweep(self.workdir)
         fields = read_config(self.name_or_file) | dict(self.overrides)
         stored.rebase(json.loads(json.dumps(fields, default=str)), swept)
-        stored.metric = find_objective(
-            fields.get("system", ""), self.metric or stored.metric
-        ).metric
+        objective = find_objective(fields.get("system", ""), self.metric or stored.metric)
+        stored.metric = objective.metric
         if not self.search:
             return stored, stored.add(grid)
         return stored, self._extend_search(stored, self.search, grid, seen)

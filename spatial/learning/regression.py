@@ -90,7 +90,7 @@ class Regression:
         model: nn.Module,
         key: PRNGKeyArray,
         observations: Observation,
-        start: optax.Params | None,
+        start: optax.Params | None = None,
     ) -> Network:
         """Returns fresh weights, or those of `start`, whose tables may lack the last rows."""
         params = model.init(key, take(observations, jnp.arange(1)))["params"]

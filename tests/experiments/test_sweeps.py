@@ -197,8 +197,10 @@ def test_a_run_and_a_sweep_do_not_share_a_folder(groundlab, quick, tmp_path, fin
 
 
 def test_bad_data_in_every_trial_is_a_mistake_that_can_be_corrected(quick, tmp_path):
-    printed = quick("--grid=seed=0,1", config={"data.gold": tmp_path / "absent"}, status=2)
-    assert "Every trial failed" in printed.err
+    absent = {"data.gold": tmp_path / "absent"}
+    assert "No such file" in quick("--grid=seed=0,1", config=absent, status=2).err
+    assert list(tmp_path.iterdir()) == []
+    assert "Every trial failed" in quick("--grid=data.seed=0,1", config=absent, status=2).err
     quick("--grid=seed=0,1")
     assert [row["status"] for row in rows(tmp_path / "s")] == ["finished"] * 2
 
