@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from alignment.corpus import Alignment, Corpus, Event, Fragment, Id, Utterance, 
 from alignment.errors import require, require_range
 from alignment.names import name_similarity
 from alignment.text import Word, split_words
+
+_LOG = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,6 +104,14 @@ def build_scenes(
             their only candidates, however far away. The fragments' bounds are not read.
     """
     candidates = find_candidates(corpus, window)
+    fields = {attribute for event in corpus.events for attribute in event.attributes}
+    if fields.isdisjoint(names.attributes):
+        _LOG.warning(
+            "No event has a name (%s), and the methods lean on names. "
+            "Set names.attributes to those of these fields that hold any: %s.",
+            ", ".join(names.attributes),
+            ", ".join(sorted(fields)),
+        )
     known = {str(alignment.id): alignment.events for alignment in given}
     logged, scenes = by_clock(corpus.events), {}
     for key, members in by_clock(corpus.utterances).items():

@@ -22,7 +22,7 @@ def is_remote(path: Location) -> bool:
 
 def absolute(path: Location) -> epath.Path:
     """Returns a path that means the same from any working folder."""
-    return epath.Path(path if is_remote(path) else Path(path).expanduser().resolve())
+    return epath.Path(path) if is_remote(path) else epath.Path(path).expanduser().resolve()
 
 
 def write_text(location: Location, text: str) -> None:

@@ -97,7 +97,7 @@ class CorpusSource:
         ]
 
     def _read(self) -> Corpus:
-        if is_echoes(self.utterances):
+        if self.utterances.endswith(".json") and is_echoes(self.utterances):
             half = re.fullmatch(r"(\d)_asr|.*_(\d)", Path(self.utterances).stem)
             utterances = read_echoes(self.utterances, period=half[1] or half[2] if half else "")
         else:

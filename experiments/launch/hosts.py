@@ -41,9 +41,9 @@ def by_leader(action: Callable[[], Any]) -> Any:
     return message["result"]
 
 
-def all_devices(axis: str) -> Mesh:
-    """Returns a mesh with one axis over the devices of every process."""
-    return Mesh(np.array(jax.devices()), (axis,))
+def all_devices(axis: str, needed: int | None = None) -> Mesh:
+    """Returns a mesh with one axis over all devices, or if this process is alone, those needed."""
+    return Mesh(np.array(jax.devices()[: needed if is_alone() else None]), (axis,))
 
 
 def place(tree: Any, mesh: Mesh, split: bool) -> Any:

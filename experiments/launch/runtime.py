@@ -1,5 +1,6 @@
 """Sets JAX up for this process. It must come before the first array."""
 
+import contextlib
 import dataclasses
 import logging
 import os
@@ -24,6 +25,7 @@ class Runtime:
         precision: Of matrix products: `default`, `high` or `highest`. `None` leaves JAX's own.
         deterministic: Whether a GPU may use only operations that repeat bit for bit.
         compile_cache: Whether compiled programs are kept for later processes.
+        parallel: How many trials may train at once. Up to that many CPU cores become devices.
         distributed: Whether this is one of several processes, which JAX finds by itself.
         coordinator: `HOST:PORT` of process 0, to name the processes by hand instead.
         processes: How many there are, with `coordinator`.
@@ -34,6 +36,7 @@ class Runtime:
     precision: str | None = None
     deterministic: bool = False
     compile_cache: bool = True
+    parallel: int = 1
     distributed: bool = False
     coordinator: str | None = None
     processes: int | None = None
@@ -48,6 +51,7 @@ class Runtime:
         if self.platform == "cpu":
             jax.config.update("jax_platforms", "cpu")
         self._set_up_cache()
+        self._split_cpu()
         self._join_processes()
         if jax.distributed.is_initialized():
             _reserve_stdout()
@@ -66,6 +70,15 @@ class Runtime:
                 return
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+    def _split_cpu(self) -> None:
+        """Trials on a core each are twice as fast as small operations spread over the cores."""
+        is_chosen = jax.config.values["jax_num_cpu_devices"] > 0
+        is_chosen |= "device_count" in os.environ.get("XLA_FLAGS", "")
+        if self.parallel > 1 and not (is_chosen or self.distributed or self.coordinator):
+            cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+            with contextlib.suppress(RuntimeError):  # A backend has started already.
+                jax.config.update("jax_num_cpu_devices", min(self.parallel, cores or 1))
 
     def _join_processes(self) -> None:
         named = (self.coordinator, self.processes, self.process_id)

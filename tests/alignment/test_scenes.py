@@ -93,6 +93,11 @@ def test_a_lower_case_word_is_a_name_only_in_text_without_capitals():
     assert scene("long shoots", shot).is_name.tolist() == [1, 0]
 
 
+def test_a_log_whose_names_are_in_other_fields_gets_a_notice(logged):
+    scene("Moss", event(who="Moss"))
+    assert "names.attributes to those of these fields that hold any: who." in logged.text
+
+
 def test_runs_of_linked_words_become_fragments():
     text = "Moss crosses, and Ade heads."
     links = np.array([[1, 1, 0, 0, 1], [1, 1, 0, 1, 1]], bool).T

@@ -52,15 +52,15 @@ def assert_same_run(ours, theirs):
 
 
 def test_a_sweep_moves_from_one_device_to_four_and_matches(tmp_path, toy, finished):
-    config, seeds = toy["puddle_rl"], {"seed": [0, 1, 2]}
+    config, seeds = toy["puddle_rl"], {"seed": [0, 1, 2, 3, 4]}
     sweep("puddle_rl", tmp_path / "one", seeds, config)
     sweep("puddle_rl", tmp_path / "four", seeds, config | {"train.epochs": 3})
-    words = ("sweep", "--config=puddle_rl", "--grid=seed=0,1,2", "--workdir", tmp_path / "four")
+    words = ("sweep", "--config=puddle_rl", "--grid=seed=0,1,2,3,4", "--workdir", tmp_path / "four")
     ((_, log),) = finish(launch(*words, config=config, devices=4))
     assert "4 devices" in log
     assert [len(each["devices"]) for each in load_run(tmp_path / "four/trial-002").launches][1] == 4
     assert_same_run(tmp_path / "four/trial-000", finished)
-    assert_same_run(tmp_path / "four/trial-002", tmp_path / "one/trial-002")
+    assert_same_run(tmp_path / "four/trial-004", tmp_path / "one/trial-004")
 
 
 def test_a_run_moves_to_two_processes_and_back_and_matches(tmp_path, toy, finished):

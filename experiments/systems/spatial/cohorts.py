@@ -61,8 +61,8 @@ class StackedTrials:
     """
 
     def __init__(self, setups: Sequence[Setup], width: int) -> None:
-        self._setups, self._mesh = setups, hosts.all_devices("trials")
-        self._width = -(-max(width, len(setups)) // self._mesh.size) * self._mesh.size
+        self._setups, self._mesh = setups, hosts.all_devices("trials", needed=width)
+        self._width = -(-width // self._mesh.size) * self._mesh.size
         self.devices = f"{_describe(self._mesh)}, {len(setups)} trials at once"
 
     def load(self, states: Sequence[Any]) -> None:
