@@ -92,7 +92,7 @@ def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
         if members and isinstance(members[0], Mapping):
             tables[name] = value
         elif members and np.ndim(members[0]) == 2:
-            figures[name] = plots.heatmaps(value, size=2.1)
+            figures[name] = plots.heatmaps(value, size=2.1, one_scale=True)
         elif np.ndim(value) < 2:
             notes |= {k: v for k, v in flatten({name: value}).items() if v != []}
     return {"figures": figures, "tables": tables, "notes": notes}
@@ -113,8 +113,7 @@ def _sweep(folder: epath.Path, step: int | str | None) -> list[dict[str, Any]]:
         return [section]
 
     histories = {
-        f"{place}. "
-        + "\n".join(f"{k}={format_value(v)[-40:]}" for k, v in row["setting"].items()): [
+        _label(place, row["setting"]): [
             Run(folder / name).history() for name in row["trials"] if is_run(folder / name)
         ]
         for place, row in enumerate(ranking, start=1)
@@ -128,3 +127,9 @@ def _sweep(folder: epath.Path, step: int | str | None) -> list[dict[str, Any]]:
     section["hyperparameters"] = plots.hyperparameters(varied, metric) if varied else None
     best = next(r["trial"] for r in scored if r["trial"] in ranking[0]["trials"])
     return [section, _run(folder / best, step, "The best setting:")]
+
+
+def _label(place: int, setting: Mapping[str, Any]) -> str:
+    """Names a setting by its rank, and by its fields too if a legend has room for them."""
+    fields = [f"{name}={format_value(value)[-40:]}" for name, value in setting.items()]
+    return "\n".join([f"rank {place}", *(fields if len(fields) <= 2 else [])])

@@ -76,12 +76,12 @@ def hyperparameters(fields: Mapping[str, Sequence[tuple[Any, float]]], metric: s
     return figure
 
 
-def heatmaps(grids: Mapping[str, Any], size: float) -> Figure:
-    """Draws matrices, each on its own scale, with white at 0."""
+def heatmaps(grids: Mapping[str, Any], size: float, one_scale: bool = False) -> Figure:
+    """Draws matrices with white at 0."""
     figure, panels = _panels(list(grids), min(len(grids), round(11 / size)), (size, 0.85 * size))
-    for grid, axes in zip(grids.values(), panels, strict=True):
-        values = np.nan_to_num(np.array(grid, float))
-        norm = CenteredNorm(halfrange=np.abs(values).max() or 1)
+    matrices = [np.nan_to_num(np.array(grid, float)) for grid in grids.values()]
+    for values, axes in zip(matrices, panels, strict=True):
+        norm = CenteredNorm(halfrange=np.abs(matrices if one_scale else values).max() or 1)
         figure.colorbar(axes.imshow(values, cmap="RdBu_r", norm=norm), ax=axes).ax.tick_params(
             labelsize=7
         )
