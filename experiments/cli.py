@@ -21,12 +21,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error, 2)
 
     # Nothing above imports JAX, so that --help and a mistyped flag answer at once.
-    import alignment  # noqa: PLC0415
-    import spatial  # noqa: PLC0415
+    from experiments.mistakes import MISTAKES  # noqa: PLC0415
 
     try:
         _run(args)
-    except (UsageError, alignment.InputError, spatial.InputError) as error:
+    except MISTAKES as error:
         return _fail(error, 2)
     except RunError as error:
         return _fail(error, 1)

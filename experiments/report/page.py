@@ -8,14 +8,13 @@ import jinja2
 import numpy as np
 from etils import epath
 
-import alignment
-import spatial
 from experiments.config import flatten
 from experiments.data.catalog import DATA_SETS
 from experiments.errors import UsageError
 from experiments.files import Location, write_text
 from experiments.inspection import describe_run
 from experiments.loading import load_run
+from experiments.mistakes import MISTAKES
 from experiments.report import plots
 from experiments.runs.folder import Run, is_run
 from experiments.sweeps.folder import Sweep, is_sweep
@@ -71,7 +70,7 @@ def _run(folder: epath.Path, step: int | str | None, title: str = "Run") -> dict
     section |= {"note": f"At step {saved.step}.", **_learned(description["learned"])}
     try:
         return section | {"exhibits": run.system.analysis.exhibits(run.load(saved.step), _EXHIBITS)}
-    except (UsageError, alignment.InputError, spatial.InputError) as error:
+    except MISTAKES as error:
         _LOG.warning("The report of %s has no predictions: %s", folder, error)
         return section | {"no_exhibits": str(error)}
 

@@ -8,7 +8,7 @@ from etils import epath
 
 from experiments.config import flatten, resolve
 from experiments.errors import UsageError
-from experiments.files import Location, read_json, write_json
+from experiments.files import Location, read_json, require_format, write_json
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.logs import METRICS, read_history
 from experiments.runs.provenance import describe_launch
@@ -31,11 +31,7 @@ class Run:
                 "Give the --workdir of a `groundlab train`, or one trial's folder of a sweep."
             )
         self._manifest = self._read(_MANIFEST)
-        if (version := self._manifest.get("format_version")) != FORMAT_VERSION:
-            raise UsageError(
-                f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}. "
-                "Upgrade groundlab."
-            )
+        require_format(folder, self._manifest.get("format_version"), FORMAT_VERSION)
         self.config = resolve(flatten(self._read(_CONFIG)))
         self.system = find_system(self.config.system)
         self.checksums: dict[str, str] = self._manifest["data_checksums"]

@@ -54,11 +54,8 @@ class Trainee:
                 "Try another seed or, for a learner, a lower train.learning_rate, in a new workdir."
             )
         self.step = step
-        experiment, checkpoints, saving = (
-            self.experiment,
-            self.run.checkpoints,
-            self.run.config.checkpoint,
-        )
+        experiment, checkpoints = self.experiment, self.run.checkpoints
+        saving = experiment.config.checkpoint
         validation = hosts.by_leader(lambda: self._score_and_log(state, training))
         if step % saving.every == 0 or step == experiment.length:
             checkpoints.save(step, state, experiment.weights(state), validation)

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from experiments.config import flatten, require_same, resolve
 from experiments.errors import UsageError
-from experiments.files import Location, read_json, write_json
+from experiments.files import Location, read_json, require_format, write_json
 from experiments.runs.folder import Run, is_run
 from experiments.sweeps.space import Point
 from experiments.systems import find_system
@@ -66,11 +66,7 @@ class Sweep:
     def __init__(self, folder: Location) -> None:
         self.folder = epath.Path(folder)
         stored = read_json(self.folder / MANIFEST) if is_sweep(self.folder) else {}
-        if (version := stored.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise UsageError(
-                f"{folder} has format version {version}, and this release reads {FORMAT_VERSION}. "
-                "Upgrade groundlab."
-            )
+        require_format(folder, stored.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
         self.base: dict[str, Any] = stored.get("base", {})
         self.swept: list[str] = stored.get("swept", [])
         self.metric: str | None = stored.get("metric")

@@ -10,11 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-import alignment
-import spatial
-from experiments.errors import BusyError, RunError, UsageError
+from experiments.errors import BusyError, RunError
 from experiments.files import write_json
 from experiments.launch import hosts
+from experiments.mistakes import MISTAKES
 from experiments.runs.folder import Run
 from experiments.runs.trainee import Trainee, open_trainee
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
@@ -22,7 +21,6 @@ from experiments.systems.interface import Experiment
 from experiments.training import Solo, build_experiment, train_cohort
 
 _LOG = logging.getLogger(__name__)
-_MISTAKES = (UsageError, alignment.InputError, spatial.InputError)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +117,7 @@ class Worker:
 
 def _record_failure(trial: Trial, status: str, error: Exception) -> None:
     record = {"status": status, "message": _summary(error)}
-    if isinstance(error, _MISTAKES):
+    if isinstance(error, MISTAKES):
         record["cause"] = "input"
     elif not isinstance(error, RunError):
         record["traceback"] = "".join(traceback.format_exception(error))
@@ -128,6 +126,6 @@ def _record_failure(trial: Trial, status: str, error: Exception) -> None:
 
 
 def _summary(error: Exception) -> str:
-    if isinstance(error, (*_MISTAKES, RunError)):
+    if isinstance(error, (*MISTAKES, RunError)):
         return str(error)
     return f"{type(error).__name__}: {error}".partition("\n")[0]
