@@ -7,12 +7,30 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+# Chosen on validation maps. A shorter run copies the target network more often.
+BASELINES: dict[str, dict[str, Any]] = {
+    "cnn_lstm": {
+        "train.epochs": 50,
+        "train.learning_rate": 4e-3,
+        "train.target_period": 2,
+        "train.averaging": 0.995,
+        "log.every": 10,
+    },
+    "uvfa_text": {
+        "train.epochs": 500,
+        "train.learning_rate": 1e-4,
+        "train.target_period": 5,
+        "train.weight_decay": 0.3,
+        "train.averaging": 0.999,
+    },
+}
+
 
 def get_config() -> ConfigDict:
     """Returns the released schedule, with the optimization chosen on validation maps."""
     config = ConfigDict({"system": "spatial", "seed": 0})
     config.data = ConfigDict({"name": "puddleworld", "subset": "combined"})
-    config.model = ConfigDict({"name": "value_map", "cells": "split"})
+    config.model = ConfigDict({"name": "value_map"})
 
     config.train = train = ConfigDict({"method": "reward"})
     train.epochs = 1250
@@ -35,6 +53,11 @@ def get_config() -> ConfigDict:
     return config.lock()
 
 
-def get_sweep() -> dict[str, list[Any]]:
-    """Returns the runs of the results table in docs/spatial.md."""
-    return {"data.subset": ["local", "global"], "seed": [0, 1, 2]}
+def get_sweep() -> list[dict[str, Any]]:
+    """Returns the runs of the paper's Table 2 and Figures 5 to 7, and a point of Figure 8."""
+    points: list[dict[str, Any]] = []
+    for subset in ("local", "global", "combined"):
+        points += [{"data.subset": subset, "seed": seed} for seed in range(3)]
+        points += [{"data.subset": subset, "model.name": n, **own} for n, own in BASELINES.items()]
+    few = {"data.subset": "local", "data.limit": 400}
+    return points + [few | {"data.seed": seed, "seed": seed} for seed in range(3)]

@@ -7,12 +7,27 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+# Chosen on validation maps.
+BASELINES: dict[str, dict[str, Any]] = {
+    "cnn_lstm": {
+        "train.epochs": 20,
+        "train.batch_size": 4,
+        "train.learning_rate": 4e-3,
+        "train.weight_decay": 0.03,
+    },
+    "uvfa_text": {},
+    "uvfa_pos": {},
+}
+
+EPOCHS_BY_SIZE = {100: 1_600, 200: 1_000, 400: 600, 800: 340}
+"""Fewer tasks get more epochs, for nearly as many updates."""
+
 
 def get_config() -> ConfigDict:
     """Returns the paper's schedule, with the optimization chosen on validation maps."""
     config = ConfigDict({"system": "spatial", "seed": 0})
     config.data = ConfigDict({"name": "puddleworld", "subset": "combined"})
-    config.model = ConfigDict({"name": "value_map", "cells": "split"})
+    config.model = ConfigDict({"name": "value_map"})
     config.log = ConfigDict({"every": 5})
     config.checkpoint = ConfigDict({"every": 20})
 
@@ -30,6 +45,15 @@ def get_config() -> ConfigDict:
     return config.lock()
 
 
-def get_sweep() -> dict[str, list[Any]]:
-    """Returns the runs of the results table in docs/spatial.md."""
-    return {"data.subset": ["local", "global"], "seed": [0, 1, 2]}
+def get_sweep() -> list[dict[str, Any]]:
+    """Returns the runs of the paper's Table 3 and Figure 8."""
+    points: list[dict[str, Any]] = []
+    for subset in ("local", "global"):
+        for name in ("value_map", "no_gradient"):
+            points += [{"data.subset": subset, "model.name": name, "seed": s} for s in range(3)]
+        points += [{"data.subset": subset, "model.name": n, **own} for n, own in BASELINES.items()]
+    for size, epochs in EPOCHS_BY_SIZE.items():
+        few = {"data.subset": "local", "data.limit": size, "train.epochs": epochs}
+        few |= {"log.every": epochs // 4, "checkpoint.every": epochs // 2}
+        points += [few | {"data.seed": seed, "seed": seed} for seed in range(3)]
+    return points

@@ -8,6 +8,7 @@ from experiments.errors import RunError, UsageError
 if TYPE_CHECKING:
     from experiments.config import load_config
     from experiments.loading import SavedRun, load_run
+    from experiments.paper import write_paper
     from experiments.report.page import write_report
     from experiments.sweeps.launching import sweep
     from experiments.sweeps.search import Search
@@ -22,6 +23,7 @@ __all__ = [
     "load_run",
     "sweep",
     "train",
+    "write_paper",
     "write_report",
 ]
 
@@ -33,6 +35,7 @@ _MODULES = {
     "load_run": "loading",
     "sweep": "sweeps.launching",
     "train": "training",
+    "write_paper": "paper",
     "write_report": "report.page",
 }
 

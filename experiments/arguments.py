@@ -31,6 +31,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _add_align,
         _add_inspect,
         _add_report,
+        _add_paper,
         _add_data,
     ):
         add_command(commands)
@@ -188,7 +189,7 @@ def _add_inspect(commands: Any) -> None:
     _takes_run(parser)
     parser.add_argument("--diff", metavar="OTHER", help="compare with a step of this run, or a run")
     parser.add_argument("--diff-step", metavar="N|best", help="that other run's step")
-    parser.add_argument("--instruction", metavar="TEXT", help="show the kernel, z1 and z2 for this")
+    parser.add_argument("--instruction", metavar="TEXT", help="show what the model makes of it")
     _takes_json(parser)
 
 
@@ -199,6 +200,16 @@ def _add_report(commands: Any) -> None:
     )
     parser.add_argument("--output", type=_path, metavar="FILE", help="default: report.html there")
     parser.add_argument("--step", metavar="N|best", help="a saved step (default: the latest)")
+    _takes_runtime(parser)
+
+
+def _add_paper(commands: Any) -> None:
+    parser = _command(commands, "paper", "paper", "write the spatial paper's tables and figures")
+    parser.add_argument("folder", type=_location, metavar="DIR", help="holds the finished sweeps")
+    parser.add_argument("--output", type=_location, metavar="DIR", help="default: that folder")
+    parser.add_argument(
+        "--split", choices=("validation", "test"), default="test", help="default: test"
+    )
     _takes_runtime(parser)
 
 

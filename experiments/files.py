@@ -25,26 +25,31 @@ def absolute(path: Location) -> epath.Path:
     return epath.Path(path) if is_remote(path) else epath.Path(path).expanduser().resolve()
 
 
-def write_text(location: Location, text: str) -> None:
+def write_bytes(location: Location, contents: bytes) -> None:
     """Replaces a file in one step, making its folder if need be."""
     if is_remote(location):  # An object appears only once all of it is there.
-        epath.Path(location).write_bytes(text.encode())
+        epath.Path(location).write_bytes(contents)
         return
     path = Path(location)
     if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(contents)
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with partial.open("wb") as file:
+            file.write(contents)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_text(location: Location, text: str) -> None:
+    """Replaces a file with `text` in UTF-8."""
+    write_bytes(location, text.encode())
 
 
 def write_json(location: Location, value: Any) -> None:

@@ -5,34 +5,48 @@ TACL 2018. The public names are those in `__all__` here and in `spatial.drawing`
 """
 
 from spatial.agent import Agent, Prediction
+from spatial.data.blocks import read_blocks
 from spatial.data.generated import generate_tasks
 from spatial.data.generator import generate_layout
 from spatial.data.puddleworld import read_puddleworld
-from spatial.encoding import Observation, TrainingSet, Vocabulary, encode_tasks
+from spatial.encoding import Observation, TrainingSet, encode_tasks
 from spatial.errors import InputError
 from spatial.learning import train_epochs
+from spatial.learning.belief import BeliefLearner
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
 from spatial.learning.trials import train_trials
 from spatial.metrics import score
+from spatial.models.base import Model
+from spatial.models.cnn_lstm import CnnLstm
+from spatial.models.planner import Planner
+from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
 from spatial.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
 from spatial.tasks import Task, format_tasks, read_tasks
+from spatial.vocabulary import Reading, Vocabulary
 from spatial.world import MOVES, Timestep, Trajectory, World, make_world, reset, rollout, step
 
 __all__ = [
     "MOVES",
     "Agent",
+    "BeliefLearner",
+    "CnnLstm",
     "InputError",
+    "Model",
     "NoGradient",
     "Observation",
+    "Planner",
     "Prediction",
+    "Reading",
     "RewardLearner",
     "SupervisedLearner",
     "Task",
     "Timestep",
     "TrainingSet",
     "Trajectory",
+    "UvfaPos",
+    "UvfaText",
     "ValueMap",
     "Vocabulary",
     "World",
@@ -43,6 +57,7 @@ __all__ = [
     "generate_layout",
     "generate_tasks",
     "make_world",
+    "read_blocks",
     "read_puddleworld",
     "read_tasks",
     "reset",

@@ -1,24 +1,21 @@
 """Turns tasks into the padded arrays that jitted functions take.
 
-What a model may see goes into an `Observation`. The goal goes into the `World`, and nowhere else.
+What a model may see goes into an `Observation`. The goal goes into the `World`, and is revealed
+only to the one baseline that is defined by seeing it.
 """
 
-import dataclasses
-import re
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from spatial.errors import require
+from spatial.errors import InputError, require
 from spatial.tasks import Task
+from spatial.vocabulary import PADDING, Vocabulary
 from spatial.world import World, make_world
-
-PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
-"""Token ids. The vocabulary's words count from `FIRST_WORD`."""
 
 Batch = TypeVar("Batch")
 
@@ -30,6 +27,21 @@ class Observation(NamedTuple):
     water: Bool[Array, "B H W"]
     objects: Bool[Array, "B K H W"]  # A plane for each kind of object in the vocabulary.
     tokens: Int[Array, "B T"]  # Words first, then `PADDING`.
+    scene: Int[Array, "B"]  # Equal where the terrain, the objects and the agent are.
+    agent: Bool[Array, "B H W"] | None = None  # The object that moves, if training had one.
+    goal: Int[Array, "B 2"] | None = None  # Only for a model that `sees_goal`.
+
+    @property
+    def things(self) -> Bool[Array, "B _ H W"]:
+        """The agent's plane if there is one, and then the objects'."""
+        if self.agent is None:
+            return self.objects
+        return jnp.concatenate([self.agent[..., None, :, :], self.objects], axis=-3)
+
+    @property
+    def terrain(self) -> Bool[Array, "B 2 H W"]:
+        """A plane for water and one for grass."""
+        return jnp.stack([self.water, self.inside & ~self.water], axis=-3)
 
 
 class TrainingSet(NamedTuple):
@@ -39,81 +51,42 @@ class TrainingSet(NamedTuple):
     worlds: World
 
 
-def tokenize(text: str) -> list[str]:
-    """Returns the case-folded words of `text`, without punctuation."""
-    return re.findall(r"\w+", text.casefold())
-
-
-@dataclasses.dataclass(frozen=True)
-class Vocabulary:
-    """The words and the object names that a model knows."""
-
-    words: tuple[str, ...]
-    objects: tuple[str, ...]
-
-    @classmethod
-    def from_tasks(cls, tasks: Sequence[Task]) -> "Vocabulary":
-        """Collects the words and object names of the training tasks, in alphabetical order."""
-        return cls(
-            words=tuple(sorted({word for task in tasks for word in tokenize(task.instruction)})),
-            objects=tuple(sorted({name for task in tasks for name, _, _ in task.objects})),
-        )
-
-    def extended(self, tasks: Sequence[Task]) -> "Vocabulary":
-        """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
-        new = Vocabulary.from_tasks(tasks)
-        return Vocabulary(
-            words=tuple(dict.fromkeys(self.words + new.words)),
-            objects=tuple(dict.fromkeys(self.objects + new.objects)),
-        )
-
-    @property
-    def token_count(self) -> int:
-        """The number of token ids, with those for padding and unknown words."""
-        return FIRST_WORD + len(self.words)
-
-    def unknown_words(self, tasks: Sequence[Task]) -> list[str]:
-        """Returns the words of `tasks` that will be read as the unknown-word token."""
-        return sorted(set(Vocabulary.from_tasks(tasks).words) - set(self.words))
-
-
-def encode_observations(tasks: Sequence[Task], vocabulary: Vocabulary) -> Observation:
+def encode_observations(
+    tasks: Sequence[Task], vocabulary: Vocabulary, *, reveal_goals: bool = False
+) -> Observation:
     """Returns what a model sees of `tasks`. Nothing is truncated; an unknown object is an error."""
     inside, water = _terrain_planes(tasks)
-    planes = {name: index for index, name in enumerate(vocabulary.objects)}
-    ids = {word: index for index, word in enumerate(vocabulary.words, start=FIRST_WORD)}
-    sentences = [tokenize(task.instruction) for task in tasks]
-
-    # Even with no objects there is one plane, since an empty array cannot be checkpointed.
-    objects = np.zeros((len(tasks), max(1, len(planes)), *inside.shape[1:]), bool)
+    sentences = [vocabulary.tokens(task.instruction) for task in tasks]
     tokens = np.full((len(tasks), max(1, *map(len, sentences))), PADDING, np.int32)
-    for index, (task, words) in enumerate(zip(tasks, sentences, strict=True)):
-        tokens[index, : len(words)] = [ids.get(word, UNKNOWN) for word in words]
-        for name, row, column in task.objects:
-            require(
-                name in planes,
-                f"{task.label}: the training data has no object {name!r}. "
-                f"Use one of its names ({', '.join(planes)}), or train on tasks that have it.",
-            )
-            objects[index, planes[name], row, column] = True
-    return Observation(*jax.device_put((inside, water, objects, tokens)))
+    for row, sentence in zip(tokens, sentences, strict=True):
+        row[: len(sentence)] = sentence
+
+    ids: dict[object, int] = {}
+    scenes = [ids.setdefault((t.terrain, t.objects, t.agent), len(ids)) for t in tasks]
+    observation = Observation(
+        inside=inside,
+        water=water,
+        objects=_object_planes(tasks, vocabulary.objects, inside.shape[1:]),
+        tokens=jnp.asarray(tokens),
+        scene=jnp.asarray(np.array(scenes, np.int32)),
+        agent=_agent_planes(tasks, inside.shape[1:]) if vocabulary.has_agent else None,
+        goal=_goals(tasks) if reveal_goals else None,
+    )
+    return jax.device_put(observation)
 
 
 def encode_worlds(tasks: Sequence[Task]) -> World:
     """Returns the worlds of `tasks`, stacked and padded as their observations are."""
-    for task in tasks:
-        require(
-            task.goal is not None,
-            f'{task.label}: "goal" is missing. Training and scoring need it: add [row, column].',
-        )
     inside, water = _terrain_planes(tasks)
-    goals = np.array([task.goal for task in tasks], np.int32)
-    return _make_worlds(water, goals, inside)
+    return _make_worlds(water, _goals(tasks), inside)
 
 
-def encode_tasks(tasks: Sequence[Task], vocabulary: Vocabulary) -> TrainingSet:
+def encode_tasks(
+    tasks: Sequence[Task], vocabulary: Vocabulary, *, reveal_goals: bool = False
+) -> TrainingSet:
     """Returns `tasks` as a learner takes them."""
-    return TrainingSet(encode_observations(tasks, vocabulary), encode_worlds(tasks))
+    observations = encode_observations(tasks, vocabulary, reveal_goals=reveal_goals)
+    return TrainingSet(observations, encode_worlds(tasks))
 
 
 def take(batch: Batch, indices: Int[Array, "..."]) -> Batch:
@@ -124,7 +97,7 @@ def take(batch: Batch, indices: Int[Array, "..."]) -> Batch:
 _make_worlds = jax.jit(jax.vmap(make_world))
 
 
-def _terrain_planes(tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray]:
+def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
     require(len(tasks) > 0, "There are no tasks. Give at least one.")
     inside = np.zeros((len(tasks), *np.max([task.shape for task in tasks], axis=0)), bool)
     water = np.zeros_like(inside)
@@ -133,3 +106,36 @@ def _terrain_planes(tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray]:
         inside[index, :height, :width] = True
         water[index, :height, :width] = task.water
     return inside, water
+
+
+def _object_planes(tasks: Sequence[Task], names: Sequence[str], shape: tuple[int, ...]) -> Any:
+    kinds = {name: index for index, name in enumerate(names)}
+    # Even with no objects there is one plane, since an empty array cannot be checkpointed.
+    planes = np.zeros((len(tasks), max(1, len(kinds)), *shape), bool)
+    for index, task in enumerate(tasks):
+        for name, row, column in task.objects:
+            if name not in kinds:
+                raise InputError(
+                    f"{task.label}: the training data has no object {name!r}. "
+                    f"Use one of its names ({', '.join(kinds)}), or train on tasks that have it."
+                )
+            planes[index, kinds[name], row, column] = True
+    return planes
+
+
+def _agent_planes(tasks: Sequence[Task], shape: tuple[int, ...]) -> Any:
+    planes = np.zeros((len(tasks), *shape), bool)
+    for plane, task in zip(planes, tasks, strict=True):
+        if task.agent is not None:
+            plane[task.agent] = True
+    return planes
+
+
+def _goals(tasks: Sequence[Task]) -> Any:
+    for task in tasks:
+        require(
+            task.goal is not None,
+            f'{task.label}: "goal" is missing. Training, scoring and uvfa_pos need it: '
+            "add [row, column].",
+        )
+    return np.array([task.goal for task in tasks], np.int32)

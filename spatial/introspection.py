@@ -1,32 +1,59 @@
-"""What a value-map model makes of an instruction, and which of its units never respond."""
+"""What a model makes of an instruction."""
 
 import functools
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
 from spatial.agent import Agent
-from spatial.encoding import FIRST_WORD, Observation, encode_observations, take
+from spatial.encoding import Observation, take
+from spatial.models import Model, Planner, ValueMap, apply_model
+from spatial.models.planner.explanation import describe_mentions
 from spatial.tasks import Task
+from spatial.vocabulary import FIRST_WORD
 
 _PROBES, _PROBE_WORDS = 64, 6
+_AGENT = "the agent"
 
 
 def explain(agent: Agent, task: Task) -> dict[str, Any]:
-    """Returns the `kernel`, `z1`, `z2` (if the model has it) and `values` for `task`.
+    """Returns the `values` for `task`, after whatever the model works out on the way."""
+    if isinstance(agent.model, ValueMap):
+        return _explain_value_map(agent, task)
+    if isinstance(agent.model, Planner):
+        return _explain_planner(agent, task)
+    return {"values": agent.predict([task])[0].values}
 
-    `kernel_by_object` has the kernel times each object's embedding: what z1 at the middle cell
-    gains from that object in each place around it.
-    """
-    observation = encode_observations([task], agent.vocabulary)
+
+def _explain_planner(agent: Agent, task: Task) -> dict[str, Any]:
+    """The mentions are those of the member that is surest of the predicted goal."""
+    (prediction,) = agent.predict([task])
+    members = jax.device_get(_interpret(agent.model, agent.params, agent.observe([task])))
+    surest = members[0].goal[:, 0, *prediction.goal].argmax()
+    words = agent.vocabulary.read(task.instruction)
+    kinds = [_AGENT] * agent.vocabulary.has_agent + list(agent.vocabulary.objects or ["nothing"])
+    base, water, goal = np.asarray(agent.params["rewards"]).tolist()
+    return {
+        "read_as": " ".join(words),
+        **describe_mentions(words, kinds, *jax.tree.map(lambda x: x[surest, 0], members)),
+        "goals": {f"{row},{column}": chance for (row, column), chance in prediction.top_goals()},
+        "rewards": {"any cell": base, "water": water, "the goal": goal},
+        "belief": prediction.belief,
+        "values": prediction.values,
+    }
+
+
+def _explain_value_map(agent: Agent, task: Task) -> dict[str, Any]:
+    """`kernel_by_object` is what z1 at the middle cell gains from an object in each place."""
+    observation = agent.observe([task])
     values, inner = jax.device_get(_trace(agent.model, agent.params, observation))
     kernel, objects = inner["kernel"]["__call__"][0][0], agent.vocabulary.objects
     embeddings = np.asarray(agent.params["cells"])[-observation.objects.shape[1] :]
     return {
+        "dead_channels": _dead_channels(agent, observation),
         "kernel": kernel,
         "kernel_by_object": {name: kernel @ embeddings[i] for i, name in enumerate(objects)},
         **{name: inner[name][0][0] for name in ("z1", "z2") if name in inner},
@@ -34,18 +61,16 @@ def explain(agent: Agent, task: Task) -> dict[str, Any]:
     }
 
 
-def dead_channels(agent: Agent, task: Task) -> dict[str, list[int]]:
-    """Returns each hidden layer's channels that are never above 0 on `task`'s map.
+def _dead_channels(agent: Agent, observation: Observation) -> dict[str, list[int]]:
+    """Returns each hidden layer's channels that are never above 0 on this map.
 
     The instructions are seeded random strings of known words, so no data set is needed.
     """
     words = np.random.default_rng(0).integers(
         FIRST_WORD, agent.vocabulary.token_count, (_PROBES, _PROBE_WORDS)
     )
-    copies = take(encode_observations([task], agent.vocabulary), jnp.zeros(_PROBES, int))
-    _, inner = jax.device_get(
-        _trace(agent.model, agent.params, copies._replace(tokens=jax.device_put(words)))
-    )
+    copies = take(observation, jnp.zeros(_PROBES, int))._replace(tokens=jax.device_put(words))
+    _, inner = jax.device_get(_trace(agent.model, agent.params, copies))
     return {
         name: np.flatnonzero(layer["__call__"][0].max(axis=(1, 2, 3)) <= 0).tolist()
         for name, layer in inner.items()
@@ -54,6 +79,11 @@ def dead_channels(agent: Agent, task: Task) -> dict[str, list[int]]:
 
 
 @functools.partial(jax.jit, static_argnames="model")
-def _trace(model: nn.Module, params: optax.Params, observations: Observation) -> tuple[Any, Any]:
-    values, kept = model.apply({"params": params}, observations, capture_intermediates=True)
+def _trace(model: Model, params: optax.Params, observations: Observation) -> tuple[Any, Any]:
+    values, kept = apply_model(model, params, observations, capture_intermediates=True)
     return values, kept["intermediates"]
+
+
+@functools.partial(jax.jit, static_argnames="model")
+def _interpret(model: Model, params: optax.Params, observations: Observation) -> Any:
+    return apply_model(model, params, observations, method="interpret")

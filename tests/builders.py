@@ -1,7 +1,10 @@
 """Small inputs that several test modules use."""
 
+import gzip
+import json
 import pickle
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -40,6 +43,23 @@ def release_files():
     return {path: pickle.dumps(value, protocol=3) for path, value in files.items()}
 
 
+def blocks_files():
+    """A synthetic miniature in the layout of the blocks data: two sequences of two moves."""
+    states = [
+        [[-1.0, 0.1, 1.0], [0.5, 0.1, -0.3]],
+        [[-1.0, 0.1, 1.0], [-0.83, 0.1, 1.0]],
+        [[0.0, 0.1, -1.0], [-0.83, 0.1, 1.0]],
+    ]
+    notes = [
+        {"type": "A0", "start": 1, "finish": 2, "notes": ["Slide it down"]},
+        {"type": "A1", "start": 0, "finish": 2, "notes": ["Make a shape"]},
+        {"type": "A0", "start": 0, "finish": 1, "notes": ["BMW touches UPS.", "Next to Adidas"]},
+    ]
+    lines = [{"decoration": d, "states": states, "notes": notes} for d in ("logo", "digit")]
+    contents = gzip.compress("\n".join(map(json.dumps, lines)).encode(), mtime=0)
+    return {f"{split}set.json.gz": contents for split in ("train", "dev", "test")}
+
+
 def write_files(folder, files):
     for path, contents in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -49,3 +69,12 @@ def write_files(folder, files):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def random_params(model, *inputs):
+    shapes = jax.eval_shape(model.init, jax.random.key(0), *inputs)["params"]
+    return jax.tree.map(lambda leaf: 0.3 * normal(*leaf.shape), shapes)

@@ -5,7 +5,7 @@ import pytest
 
 from alignment import simulate
 from alignment.multires.parsing import DEFAULT_PARSER, load_parser, resolve_parser
-from experiments.data import puddleworld, robocup
+from experiments.data import blocks, puddleworld, robocup
 from spatial import generate_tasks
 
 
@@ -32,6 +32,13 @@ def puddleworld_source():
 
 
 @pytest.fixture(scope="session")
+def blocks_source():
+    if (source := blocks.locate()) is None:
+        pytest.skip("needs the blocks data: run `groundlab data fetch blocks`")
+    return source
+
+
+@pytest.fixture(scope="session")
 def generated():
     return generate_tasks(seed=0, maps=60)
 
@@ -54,3 +61,9 @@ def parser():
     if resolve_parser("auto") == "none":
         pytest.skip("needs spaCy and its English pipeline: run `make install`")
     return load_parser(DEFAULT_PARSER)
+
+
+@pytest.fixture
+def full_precision():
+    with jax.default_matmul_precision("highest"):
+        yield

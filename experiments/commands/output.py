@@ -18,7 +18,13 @@ def print_results(results: Mapping[str, Any], as_json: bool) -> None:
     figures = flatten(results)
     width = max(map(len, figures))
     for name, value in figures.items():
-        print(f"{name:<{width}}  {f'{value:.3f}' if isinstance(value, float) else value}")
+        print(f"{name:<{width}}  {_format(value)}")
+
+
+def _format(value: Any) -> str:
+    if isinstance(value, tuple):  # An interval.
+        return " to ".join(map(_format, value))
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
 def json_lines(records: Iterable[Mapping[str, Any]]) -> str:

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -45,10 +46,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.plots:
         save_plots(tasks, predictions, args.plots, args.start)
-    lines = json_lines(
-        {"id": task.id, "goal": goal, "values": values.tolist()}
-        for task, (goal, values) in zip(tasks, predictions, strict=True)
-    )
+    lines = json_lines(map(_record, tasks, predictions))
     if single and not args.json:
         print(format_prediction(tasks[0], predictions[0], args.start))
     elif args.json or not args.output:
@@ -69,6 +67,13 @@ def save_plots(
         name = re.sub(r"[^\w-]+", "_", str(task.id))[:50]
         draw_prediction(task, predictions[index], start).savefig(folder / f"{index:04d}-{name}.png")
     _LOG.info("Plots are in %s", folder)
+
+
+def _record(task: Task, prediction: Prediction) -> dict[str, Any]:
+    record = {"id": task.id, "goal": prediction.goal, "values": prediction.values.tolist()}
+    if goals := prediction.top_goals():
+        record["top_goals"] = [{"goal": cell, "probability": chance} for cell, chance in goals]
+    return record
 
 
 def _pick(tasks: Sequence[Task], wanted: str | None, source: Path | None) -> Task:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from experiments.data.folders import cache_folder
 from experiments.files import write_text
+from spatial import Task
 
 Value = TypeVar("Value")
 
@@ -35,3 +36,18 @@ def cached(
             "Not caching the data set (%s). Set GROUNDLAB_CACHE to a writable folder.", error
         )
     return parse(json.loads(text))
+
+
+def cached_tasks(
+    name: str, sources: Sequence[Path], root: Path, reader: Callable[[Path], dict[str, list[Task]]]
+) -> dict[str, list[Task]]:
+    """Returns `reader(root)`, the tasks of each split, through the cache."""
+
+    def read() -> dict[str, Any]:
+        _LOG.info("Reading %s", root)
+        return {split: [t.to_record() for t in tasks] for split, tasks in reader(root).items()}
+
+    def parse(stored: Any) -> dict[str, list[Task]]:
+        return {s: [*map(Task.from_record, stored[s])] for s in ("train", "validation", "test")}
+
+    return cached(name, sources, read, parse)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from alignment import format_records
-from experiments.data import premier_league, puddleworld, robocup
+from experiments.data import blocks, premier_league, puddleworld, robocup
 from experiments.data.corpora import CorpusSource
 from experiments.data.fetching import RemoteFile
 from experiments.data.tasks import TaskSource
@@ -54,6 +54,11 @@ DATA_SETS = {
         "Janner, Narasimhan and Barzilay (2018), with crowd workers' instructions. MIT licence.",
         _task_files,
         Download("puddleworld", puddleworld.files, puddleworld.locate, puddleworld.verify),
+    ),
+    "blocks": DataSet(
+        "Bisk, Yuret and Marcu (2016), with crowd workers' instructions. No licence stated.",
+        _task_files,
+        Download("blocks", blocks.files, blocks.locate),
     ),
     "simulated": DataSet("Synthetic matches with templated commentary.", _corpus_files),
     "robocup": DataSet(

@@ -1,10 +1,8 @@
 """Finds Puddle World in the data folder, checks it, and reads it."""
 
-import logging
 from pathlib import Path
-from typing import Any
 
-from experiments.data.caching import cached
+from experiments.data.caching import cached_tasks
 from experiments.data.fetching import MANIFESTS, RemoteFile, read_manifest
 from experiments.data.folders import data_folder, missing_data_set
 from experiments.errors import UsageError
@@ -15,7 +13,6 @@ MANIFEST = MANIFESTS / "puddleworld.sha256"
 
 # The authors' own link to the maps has died once. This fork holds the maps and the instructions.
 _UPSTREAM = "alanamarzoev/spatial-reasoning/fb504fbe77a0d74e460af421d23bf06f5ff1e5ca/data"
-_LOG = logging.getLogger(__name__)
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
@@ -53,13 +50,5 @@ def load() -> dict[str, list[Task]]:
     """Returns the tasks of each split. The pickles are read again only when they change."""
     if (source := locate()) is None:
         raise missing_data_set("puddleworld")
-
-    def read() -> dict[str, Any]:
-        _LOG.info("Reading %s", source)
-        return {s: [t.to_record() for t in tasks] for s, tasks in read_puddleworld(source).items()}
-
-    def parse(stored: Any) -> dict[str, list[Task]]:
-        return {s: [*map(Task.from_record, stored[s])] for s in ("train", "validation", "test")}
-
     sources = sorted(source.rglob("*.p")) if source.is_dir() else [source]
-    return cached("puddleworld-1", sources, read, parse)
+    return cached_tasks("puddleworld-1", sources, source, read_puddleworld)

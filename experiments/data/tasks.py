@@ -4,7 +4,9 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Sequence
 
-from experiments.data import puddleworld
+import numpy as np
+
+from experiments.data import blocks, puddleworld
 from experiments.errors import UsageError
 from spatial import Task, format_tasks, generate_tasks, read_tasks
 from spatial.errors import require, require_choice, require_positive
@@ -22,10 +24,11 @@ class TaskSource:
         name: The data set. It is not read when `train` is given.
         subset: `local` or `global` keeps the tasks of that group, and `combined` keeps all.
         hold_out: If false, the validation tasks are trained on too, as for a final figure.
+        limit: If above 0, only this many training tasks are kept, drawn at random.
         train: A task file to train on, in place of the data set.
         validation: A task file, in place of the data set's split.
         test: A task file, in place of the data set's split.
-        seed: Of the generated data, which the run's own seed leaves alone.
+        seed: Of the generated data and of that draw, which the run's own seed leaves alone.
         maps: Generated training maps. Validation and test each have a tenth as many again.
         instructions_per_map: Of the generated data.
         height: Of a generated map.
@@ -35,6 +38,7 @@ class TaskSource:
     name: str = "generated"
     subset: str = "combined"
     hold_out: bool = True
+    limit: int = 0
     train: str = ""
     validation: str = ""
     test: str = ""
@@ -49,6 +53,7 @@ class TaskSource:
         require_choice("name", self.name, _LOADERS)
         require_choice("subset", self.subset, ("local", "global", "combined"))
         require_positive(self, "maps", "instructions_per_map", "height", "width")
+        require(self.limit >= 0, f"limit is {self.limit}. It must be 0, for all tasks, or more.")
         require(0 <= self.seed < 2**32, f"seed is {self.seed}. It must be from 0 to {2**32 - 1}.")
 
     def load(self) -> Splits:
@@ -59,6 +64,9 @@ class TaskSource:
             splits = {name: self._in_subset(name, tasks) for name, tasks in splits.items()}
         if not self.hold_out:
             splits |= {"train": splits["train"] + splits["validation"], "validation": []}
+        if 0 < self.limit < len(splits["train"]):
+            kept = np.random.default_rng(self.seed).permutation(len(splits["train"]))[: self.limit]
+            splits["train"] = [splits["train"][index] for index in sorted(kept)]
         return splits
 
     def _in_subset(self, split: str, tasks: list[Task]) -> list[Task]:
@@ -97,4 +105,5 @@ def _generate(source: TaskSource) -> Splits:
 _LOADERS: dict[str, Callable[[TaskSource], Splits]] = {
     "generated": _generate,
     "puddleworld": lambda _: puddleworld.load(),
+    "blocks": lambda _: blocks.load(),
 }

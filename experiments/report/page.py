@@ -88,13 +88,17 @@ def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
         figures[", ".join(grids)] = plots.heatmaps(grids, size=3.6)
     for name, value in learned.items():
         members = list(value.values()) if isinstance(value, Mapping) else []
-        if members and isinstance(members[0], Mapping):
+        if members and all(map(_is_weights, members)):
             tables[name] = value
         elif members and np.ndim(members[0]) == 2:
             figures[name] = plots.heatmaps(value, size=2.1, one_scale=True)
         elif np.ndim(value) < 2:
             notes |= {k: v for k, v in flatten({name: value}).items() if v != []}
     return {"figures": figures, "tables": tables, "notes": notes}
+
+
+def _is_weights(value: Any) -> bool:
+    return isinstance(value, Mapping) and not any(isinstance(v, str) for v in value.values())
 
 
 def _sweep(folder: epath.Path, step: int | str | None) -> list[dict[str, Any]]:

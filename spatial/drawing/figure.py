@@ -4,10 +4,11 @@ import textwrap
 from collections import defaultdict
 
 import numpy as np
-from matplotlib import patheffects
+from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
@@ -17,8 +18,9 @@ from spatial.drawing.path import greedy_path
 from spatial.tasks import Cell, Task
 
 _TERRAIN = ListedColormap(["#dcedc8", "#90caf9"])
-_PATH, _PREDICTED, _TRUE = "#ff7043", "#c62828", "#212121"
-_MAP_POINTS = 300  # About how wide a panel is, which sets the size of the objects' names.
+_PATH, _PREDICTED, _TRUE, _AGENT = "#ff7043", "#c62828", "#212121", "#ffcc80"
+_LINE_LETTERS = 6  # A longer word of an object's name is cut in two, so that it fits its cell.
+_NOTABLE = 0.05  # A goal that is less likely goes unmarked.
 
 
 def draw_prediction(task: Task, prediction: Prediction, start: Cell | None = None) -> Figure:
@@ -29,38 +31,65 @@ def draw_prediction(task: Task, prediction: Prediction, start: Cell | None = Non
     figure.suptitle(textwrap.fill(task.instruction, 100), parse_math=False)
 
     world_axes.set_title("Map")
-    world_axes.imshow(task.water, cmap=_TERRAIN, vmin=0, vmax=1)
-    _name_objects(world_axes, task)
+    draw_map(world_axes, task, points=300)
+    _box(world_axes, prediction.goal, 0.96, _PREDICTED, "-", "predicted goal")
     value_axes.set_title("Predicted values")
-    figure.colorbar(value_axes.imshow(prediction.values, cmap="viridis"), ax=value_axes)
+    figure.colorbar(draw_values(value_axes, task, prediction.values), ax=value_axes)
+    for (row, column), chance in prediction.top_goals():
+        if chance >= _NOTABLE:
+            backing = {"color": "white", "alpha": 0.8, "pad": 1}
+            value_axes.text(
+                column, row, f"{chance:.0%}", ha="center", va="center", size=7, bbox=backing
+            )
 
     for axes in (world_axes, value_axes):
         _rule_grid(axes, task)
-        legend = [
-            _trace(axes, path),
-            _box(axes, prediction.goal, 0.96, _PREDICTED, "-", "predicted goal"),
-        ]
-        if task.goal is not None:
-            legend.append(_box(axes, task.goal, 0.8, _TRUE, "--", "true goal"))
-    figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
+        line = _trace(axes, path)
+    handles = [line, *(patch for patch in world_axes.patches if patch.get_label())]
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
-def _name_objects(axes: Axes, task: Task) -> None:
-    names = defaultdict(list)
+def draw_map(axes: Axes, task: Task, points: float) -> None:
+    """Draws the terrain, a named tile for each object, and the goal, about `points` wide."""
+    axes.imshow(task.water, cmap=_TERRAIN, vmin=0, vmax=1)
+    lines: dict[Cell, list[str]] = defaultdict(list)
     for name, row, column in task.objects:
-        names[row, column].append(name)
-    for (row, column), here in names.items():
-        axes.text(
-            column,
-            row,
-            "\n".join(here),
-            ha="center",
-            va="center",
-            fontsize=min(12, 0.24 * _MAP_POINTS / max(task.shape)),
-            parse_math=False,
-            path_effects=[patheffects.withStroke(linewidth=2, foreground="white")],
-        )
+        lines[row, column] += [line for word in name.split() or [name] for line in _halves(word)]
+    for (row, column), here in lines.items():
+        axes.add_patch(Rectangle((column - 0.47, row - 0.47), 0.94, 0.94, fc="white", lw=0))
+        letters = max(3, 2 * len(here), *map(len, here))
+        size = min(12, 1.6 * points / max(task.shape) / letters)
+        text = "\n".join(here)
+        axes.text(column, row, text, ha="center", va="center", size=size, parse_math=False)
+    if task.agent is not None:
+        corner = (task.agent[1] - 0.47, task.agent[0] - 0.47)
+        axes.add_patch(Rectangle(corner, 0.94, 0.94, fc=_AGENT, lw=0, label="what moves"))
+    _mark_goal(axes, task)
+
+
+def draw_values(
+    axes: Axes,
+    task: Task,
+    values: Float[np.ndarray, "H W"],
+    limits: tuple[float, float] | None = None,
+) -> AxesImage:
+    """Draws a value map, with its highest cell and the goal. `limits` fixes the colour scale."""
+    image = axes.imshow(values, cmap="viridis", clim=limits)
+    highest = divmod(int(values.argmax()), values.shape[1])
+    _box(axes, highest, 0.96, _PREDICTED, "-", "predicted goal")
+    _mark_goal(axes, task)
+    return image
+
+
+def _halves(word: str) -> list[str]:
+    middle = (len(word) + 1) // 2
+    return [word] if len(word) <= _LINE_LETTERS else [word[:middle], word[middle:]]
+
+
+def _mark_goal(axes: Axes, task: Task) -> None:
+    if task.goal is not None:
+        _box(axes, task.goal, 0.8, _TRUE, "--", "true goal")
 
 
 def _rule_grid(axes: Axes, task: Task) -> None:
@@ -80,8 +109,8 @@ def _trace(axes: Axes, path: list[Cell]) -> Line2D:
     return line
 
 
-def _box(axes: Axes, cell: Cell, side: float, color: str, style: str, label: str) -> Rectangle:
+def _box(axes: Axes, cell: Cell, side: float, color: str, style: str, label: str) -> None:
     corner = (cell[1] - side / 2, cell[0] - side / 2)
-    box = Rectangle(corner, side, side, fill=False, ec=color, ls=style, lw=2, label=label, zorder=2)
-    axes.add_patch(box)
-    return box
+    axes.add_patch(
+        Rectangle(corner, side, side, fill=False, ec=color, ls=style, lw=1.5, label=label, zorder=2)
+    )

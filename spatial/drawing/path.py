@@ -20,7 +20,7 @@ def greedy_path(task: Task, prediction: Prediction, start: Cell | None = None) -
     The path begins at `start`, or else at the task's agent, or else at the furthest cell from
     which it gets to the predicted goal.
     """
-    (height, width), (goal, values) = task.shape, prediction
+    (height, width), goal, values = task.shape, prediction.goal, prediction.values
     world = make_world(jnp.array(task.water), jnp.array(goal))
     if (start := start or task.agent) is None:
         arriving = np.argwhere(_greedy_arrivals(world, values))

@@ -28,12 +28,17 @@ def format_prediction(task: Task, prediction: Prediction, start: Cell | None = N
         for r, row in enumerate(prediction.values)
     ]
     width = max(len(cell) for row in world + values for cell in row)
+    likeliest = "\n".join(
+        f"{chance:6.1%}  row {row}, column {column}"
+        for (row, column), chance in prediction.top_goals()
+    )
     return "\n\n".join(
         [
             task.instruction,
             "Map (. grass, ~ water)\n" + _grid(world, width),
             "Values (^ v < > greedy path, * predicted goal)\n" + _grid(values, width),
             f"Predicted goal: row {prediction.goal[0]}, column {prediction.goal[1]}",
+            *([f"Likeliest goals\n{likeliest}"] if likeliest else []),
         ]
     )
 

@@ -3,14 +3,15 @@
 import functools
 from typing import Any, Protocol
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from spatial.encoding import TrainingSet
+from spatial.learning.belief import BeliefLearner
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
+from spatial.models import Model
 
 
 class Learner(Protocol):
@@ -19,13 +20,11 @@ class Learner(Protocol):
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""
 
-    def init(
-        self, model: nn.Module, key: PRNGKeyArray, data: TrainingSet, start: Any = None
-    ) -> Any:
+    def init(self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: Any = None) -> Any:
         """Returns the state before the first epoch, with the weights `start` if they are given."""
 
     def train_epoch(
-        self, model: nn.Module, key: PRNGKeyArray, state: Any, data: TrainingSet
+        self, model: Model, key: PRNGKeyArray, state: Any, data: TrainingSet
     ) -> tuple[Any, dict[str, Array]]:
         """Returns the state after one more epoch, and that epoch's scalar metrics."""
 
@@ -33,13 +32,14 @@ class Learner(Protocol):
 LEARNERS: dict[str, type[Learner]] = {
     "reward": RewardLearner,
     "supervised": SupervisedLearner,
+    "belief": BeliefLearner,
 }
 """Each is a dataclass whose fields are a config's `train` section."""
 
 
 @functools.partial(jax.jit, static_argnames="model", donate_argnames="state")
 def train_epochs(
-    learner: Learner, model: nn.Module, key: PRNGKeyArray, state: Any, data: TrainingSet, count: int
+    learner: Learner, model: Model, key: PRNGKeyArray, state: Any, data: TrainingSet, count: int
 ) -> tuple[Any, dict[str, Array]]:
     """Trains for `count` epochs on the device. Returns the new state, and the metrics' means.
 

@@ -1,46 +1,24 @@
-"""Gradient steps toward target maps. Both learners come down to this, with different targets."""
+"""Fits value maps to targets. The paper's two learners differ only in where those come from."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import chex
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from spatial.encoding import PADDING, UNKNOWN, Observation, take
-from spatial.errors import require, require_choice, require_fraction, require_positive
-from spatial.models import apply_model
-
-Value = TypeVar("Value")
+from spatial.encoding import Observation, take
+from spatial.errors import require_choice
+from spatial.learning.descent import Descent, Network, static
+from spatial.models import Model, apply_model
 
 LOSSES: dict[str, Callable[..., chex.Array]] = {
     "squared": optax.squared_error,
     "huber": optax.huber_loss,
 }
-
-OPTIMIZERS: dict[str, Callable[[], optax.GradientTransformation]] = {
-    "adam": optax.scale_by_adam,
-    # PyTorch's RMSprop, which the released code uses.
-    "rmsprop": lambda: optax.scale_by_rms(decay=0.99, eps=1e-8, eps_in_sqrt=False),
-}
-
-
-def static(default: Value) -> Value:
-    """Declares a setting that fixes shapes or code, so that changing it compiles anew."""
-    return struct.field(pytree_node=False, default=default)
-
-
-class Network(NamedTuple):
-    """Weights in training."""
-
-    params: optax.Params
-    average: optax.Params  # The moving average of `params`: the weights to predict with.
-    optimizer: optax.OptState
-    updates: Int[Array, ""]
 
 
 class Targets(NamedTuple):
@@ -52,56 +30,23 @@ class Targets(NamedTuple):
 
 
 @struct.dataclass
-class Regression:
-    """What the learners share. Each is a pytree of its settings, whose floats are traced.
+class Regression(Descent):
+    """Descent on the error of value maps.
 
     Attributes:
         loss: `squared` (the paper) or `huber` (the released code).
-        optimizer: `adam` (the paper) or `rmsprop` (the released code).
-        batch_size: Maps per update.
-        learning_rate: Constant, so that a finished run can be trained for longer.
-        clip: Each entry of the gradient is clipped to this size.
-        weight_decay: Decoupled, as in AdamW: an update shrinks weights by this times the rate.
-        word_dropout: The chance that a word is read as unknown, which trains that token too.
-        averaging: The decay per update of the moving average of weights. 0 keeps the last ones.
     """
 
     loss: str = static("squared")
-    optimizer: str = static("adam")
-    batch_size: int = static(32)
-    learning_rate: float = 1e-3
-    clip: float = 1.0
-    weight_decay: float = 0.0
-    word_dropout: float = 0.0
-    averaging: float = 0.0
 
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range. Call it on the host."""
+        super().validate()
         require_choice("loss", self.loss, LOSSES)
-        require_choice("optimizer", self.optimizer, OPTIMIZERS)
-        require_positive(self, "batch_size", "learning_rate", "clip")
-        require_fraction(self, "word_dropout", "averaging")
-        require(
-            self.weight_decay >= 0, f"weight_decay is {self.weight_decay}. It must be 0 or more."
-        )
-
-    def init_network(
-        self,
-        model: nn.Module,
-        key: PRNGKeyArray,
-        observations: Observation,
-        start: optax.Params | None = None,
-    ) -> Network:
-        """Returns fresh weights, or those of `start`, whose tables may lack the last rows."""
-        params = model.init(key, take(observations, jnp.arange(1)))["params"]
-        if start is not None:
-            params = jax.tree.map(lambda new, old: new.at[: len(old)].set(old), params, start)
-        average = jax.tree.map(jnp.copy, params)  # A donated state cannot hold an array twice.
-        return Network(params, average, self._optimizer().init(params), jnp.int32(0))
 
     def regress(
         self,
-        model: nn.Module,
+        model: Model,
         key: PRNGKeyArray,
         network: Network,
         observations: Observation,
@@ -112,35 +57,11 @@ class Regression:
         The loss (Eqs. 6 and 7) sums over the cells in the mask and divides by all the batch's
         cells, so that a cell weighs the same in a short trajectory as in a long one.
         """
-        optimizer = self._optimizer()
-        inputs = _drop_words(key, take(observations, batches.task), self.word_dropout)
 
-        def loss_of(params: optax.Params, observation: Observation, targets: Targets) -> Array:
+        def loss_of(params: optax.Params, batch: tuple[Observation, Targets]) -> Array:
+            observation, targets = batch
             errors = LOSSES[self.loss](apply_model(model, params, observation), targets.values)
             return jnp.sum(errors, where=targets.mask) / observation.inside.sum()
 
-        def update(network: Network, batch: tuple[Observation, Targets]) -> tuple[Network, Array]:
-            loss, gradient = jax.value_and_grad(loss_of)(network.params, *batch)
-            change, optimizer_state = optimizer.update(gradient, network.optimizer, network.params)
-            params = optax.apply_updates(network.params, change)
-            # The average starts with a short memory, or it would hold on to the first weights.
-            decay = jnp.minimum(self.averaging, network.updates / (network.updates + 10))
-            average = optax.incremental_update(params, network.average, 1 - decay)
-            return Network(params, average, optimizer_state, network.updates + 1), loss
-
-        network, losses = jax.lax.scan(update, network, (inputs, batches))
-        return network, losses.mean()
-
-    def _optimizer(self) -> optax.GradientTransformation:
-        return optax.chain(
-            optax.clip(self.clip),
-            OPTIMIZERS[self.optimizer](),
-            optax.add_decayed_weights(self.weight_decay),
-            optax.scale(-self.learning_rate),
-        )
-
-
-def _drop_words(key: PRNGKeyArray, observations: Observation, rate: float) -> Observation:
-    tokens = observations.tokens
-    dropped = jax.random.bernoulli(key, rate, tokens.shape) & (tokens != PADDING)
-    return observations._replace(tokens=jnp.where(dropped, UNKNOWN, tokens))
+        inputs = self.drop_words(key, take(observations, batches.task))
+        return self.descend(network, jax.value_and_grad(loss_of), (inputs, batches))

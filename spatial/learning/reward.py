@@ -8,7 +8,6 @@ import functools
 from typing import NamedTuple
 
 import chex
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -18,9 +17,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from spatial.encoding import TrainingSet, take
 from spatial.errors import require_fraction, require_positive
 from spatial.learning import replay
-from spatial.learning.regression import Network, Regression, Targets, static
+from spatial.learning.descent import Network, static
+from spatial.learning.regression import Regression, Targets
 from spatial.learning.replay import Episodes, Replay
-from spatial.models import predict_values
+from spatial.models import Model, predict_values
 from spatial.world import MAX_STEPS, Trajectory, World, discounted_return, neighbors, reset, rollout
 
 
@@ -94,7 +94,7 @@ class RewardLearner(Regression):
 
     def init(
         self,
-        model: nn.Module,
+        model: Model,
         key: PRNGKeyArray,
         data: TrainingSet,
         start: optax.Params | None = None,
@@ -111,7 +111,7 @@ class RewardLearner(Regression):
         )
 
     def train_epoch(
-        self, model: nn.Module, key: PRNGKeyArray, state: RewardState, data: TrainingSet
+        self, model: Model, key: PRNGKeyArray, state: RewardState, data: TrainingSet
     ) -> tuple[RewardState, dict[str, Array]]:
         """Plays, then learns. Reports the loss, and the episodes' return, length and arrivals."""
         play_key, sample_key, update_key = jax.random.split(key, 3)
@@ -141,7 +141,7 @@ class RewardLearner(Regression):
 
     def _play(
         self,
-        model: nn.Module,
+        model: Model,
         key: PRNGKeyArray,
         params: optax.Params,
         data: TrainingSet,

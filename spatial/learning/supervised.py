@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -11,7 +10,9 @@ from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from spatial.encoding import TrainingSet
-from spatial.learning.regression import Network, Regression, Targets
+from spatial.learning.descent import Network
+from spatial.learning.regression import Regression, Targets
+from spatial.models import Model
 from spatial.planning import value_iteration
 
 
@@ -29,7 +30,7 @@ class SupervisedLearner(Regression):
 
     def init(
         self,
-        model: nn.Module,
+        model: Model,
         key: PRNGKeyArray,
         data: TrainingSet,
         start: optax.Params | None = None,
@@ -39,7 +40,7 @@ class SupervisedLearner(Regression):
         return SupervisedState(jnp.int32(0), network, jax.lax.map(value_iteration, data.worlds))
 
     def train_epoch(
-        self, model: nn.Module, key: PRNGKeyArray, state: SupervisedState, data: TrainingSet
+        self, model: Model, key: PRNGKeyArray, state: SupervisedState, data: TrainingSet
     ) -> tuple[SupervisedState, dict[str, Array]]:
         """Goes through the tasks in random order. The last batch is filled up from the first."""
         order_key, update_key = jax.random.split(key)

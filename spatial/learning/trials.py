@@ -3,19 +3,19 @@
 import functools
 from typing import Any
 
-import flax.linen as nn
 import jax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from spatial.encoding import TrainingSet
 from spatial.learning import Learner, train_epochs
+from spatial.models import Model
 
 
 @functools.partial(jax.jit, static_argnames=("model", "mesh"), donate_argnames="states")
 def train_trials(
     learners: Learner,
-    model: nn.Module,
+    model: Model,
     keys: PRNGKeyArray,
     states: Any,
     data: TrainingSet,

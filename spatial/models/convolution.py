@@ -13,6 +13,9 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+LEAK = 0.2
+"""The slope of the CNNs' ReLUs below 0. A plain ReLU often kills a network this narrow."""
+
 
 def shifts(images: Float[Array, "C B H W"], size: int) -> Float[Array, "size*size*C B H W"]:
     """Returns `images` as each tap of a `size` x `size` kernel sees them, padded with zeros."""

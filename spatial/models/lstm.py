@@ -12,7 +12,20 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
+
+from spatial.vocabulary import PADDING
+
+_WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
+
+
+def read_instruction(
+    tokens: Int[Array, "B T"], token_count: int, word_features: int, features: int
+) -> Float[Array, "B F"]:
+    """Embeds the words and runs an `LSTM` over them. Call it inside a compact module."""
+    word_init = nn.initializers.normal(_WORD_SCALE)
+    words = nn.Embed(token_count, word_features, embedding_init=word_init, name="words")
+    return LSTM(features, name="lstm")(words(tokens.T), tokens.T != PADDING)
 
 
 class LSTM(nn.Module):

@@ -7,14 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from spatial.encoding import PADDING, Observation
+from spatial.encoding import Observation
 from spatial.errors import require, require_choice, require_positive
-from spatial.models.convolution import Convolution, shift_and_add
-from spatial.models.lstm import LSTM
+from spatial.models.base import Model
+from spatial.models.convolution import LEAK, Convolution, shift_and_add
+from spatial.models.lstm import read_instruction
 from spatial.world import extent
-
-_LEAK = 0.2  # A plain ReLU often kills a CNN this narrow.
-_WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
 
 
 def local_map(
@@ -36,11 +34,10 @@ def gradient_map(
     return a * rows + b * columns + c
 
 
-class ValueMap(nn.Module):
+class ValueMap(Model):
     """Maps a batch of observations to value maps, which are zero on padding.
 
     Attributes:
-        token_count: `Vocabulary.token_count`.
         cells: `joint`, as in the paper, embeds each cell with its terrain and convolves that.
             `split`, as in the released code, convolves the objects alone and hands the terrain
             to the CNN as one more channel.
@@ -51,7 +48,6 @@ class ValueMap(nn.Module):
         channels: The widths of the CNN's hidden layers. A last layer gives the value.
     """
 
-    token_count: int
     cells: str = "split"
     cell_features: int = 8
     word_features: int = 15
@@ -73,12 +69,10 @@ class ValueMap(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
-        inside, tokens = observation.inside, observation.tokens.T
-        word_init = nn.initializers.normal(_WORD_SCALE)
-        words = nn.Embed(
-            self.token_count, self.word_features, embedding_init=word_init, name="words"
+        inside = observation.inside
+        text = read_instruction(
+            observation.tokens, self.token_count, self.word_features, self.lstm_features
         )
-        text = LSTM(self.lstm_features, name="lstm")(words(tokens), tokens != PADDING)
 
         cells, maps = self._embed_cells(observation)
         kernel = nn.DenseGeneral((self.kernel_size, self.kernel_size, len(cells)), name="kernel")
@@ -92,18 +86,17 @@ class ValueMap(nn.Module):
         hidden = jnp.stack(maps)
         for index, features in enumerate(self.channels):
             hidden = Convolution(features, name=f"conv{index}")(hidden * inside)
-            hidden = nn.leaky_relu(hidden, _LEAK)
+            hidden = nn.leaky_relu(hidden, LEAK)
         return Convolution(1, name="value")(hidden * inside)[0] * inside
 
     def _embed_cells(self, observation: Observation) -> tuple[Array, list[Array]]:
         """Returns the embeddings to convolve, and the maps that go straight to the CNN."""
-        inside, water, planes, _ = observation
-        features, direct = self.cell_features, []
+        planes, features, direct = observation.things, self.cell_features, []
         if self.cells == "joint":
-            planes = jnp.concatenate([jnp.stack([water, inside & ~water], axis=1), planes], axis=1)
+            planes = jnp.concatenate([observation.terrain, planes], axis=1)
         else:
             features -= 1
-            direct = [self.param("water", nn.initializers.ones, (1,)) * water]
+            direct = [self.param("water", nn.initializers.ones, (1,)) * observation.water]
         table = self.param("cells", nn.initializers.normal(1.0), (planes.shape[1], features))
         return jnp.einsum("kc,bkhw->cbhw", table, planes.astype(table.dtype)), direct
 

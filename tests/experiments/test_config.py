@@ -90,7 +90,11 @@ def test_a_tuple_of_words_needs_no_quotes(text):
 
 @pytest.mark.parametrize(
     ("name", "overrides"),
-    [*((name, {}) for name in builtin_configs()), ("align_multires", {"model.name": "liang"})],
+    [
+        *((name, {}) for name in builtin_configs()),
+        *(("puddle_rl", {"model.name": name}) for name in ("cnn_lstm", "uvfa_text")),
+        ("align_multires", {"model.name": "liang"}),
+    ],
 )
 def test_the_docs_name_every_field(name, overrides):
     docs = "".join(p.read_text("utf-8") for p in (Path(__file__).parents[2] / "docs").glob("*.md"))

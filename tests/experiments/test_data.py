@@ -9,7 +9,7 @@ import pytest
 
 from alignment import read_echoes
 from experiments import UsageError
-from experiments.data import premier_league, puddleworld, robocup
+from experiments.data import blocks, premier_league, puddleworld, robocup
 from experiments.data.corpora import CorpusSource
 from experiments.data.fetching import verify
 from experiments.data.folders import data_folder
@@ -17,7 +17,7 @@ from experiments.data.tasks import TaskSource
 from spatial import format_tasks, read_tasks
 from spatial.data.archives import members
 from tests.alignment.data.feeds import statsbomb
-from tests.builders import release_files, snapshot, task, write_files
+from tests.builders import blocks_files, release_files, snapshot, task, write_files
 
 PINNED = "alanamarzoev/spatial-reasoning/fb504fbe77a0d74e460af421d23bf06f5ff1e5ca/data"
 
@@ -161,6 +161,30 @@ def test_robocup_is_fetched_by_its_pinned_checksums(robocup_source, fetch, data,
     write_files(tmp_path / "served", files)
     fetch(name="robocup_stitched")
     assert len(CorpusSource("robocup_stitched").load()[0].utterances) == 1182
+
+
+def test_blocks_is_fetched_only_if_it_matches_its_checksums(fetch, data, tmp_path, monkeypatch):
+    files = blocks_files()
+    write_files(tmp_path / "served", {file.source: files[file.path] for file in blocks.files()})
+    assert "pinned checksum" in fetch(name="blocks", status=2).err
+
+    lines = [f"{hashlib.sha256(contents).hexdigest()}  {path}" for path, contents in files.items()]
+    (tmp_path / "blocks.sha256").write_text("\n".join(lines))
+    monkeypatch.setattr(blocks, "MANIFESTS", tmp_path)
+    fetch(name="blocks")
+    assert [len(tasks) for tasks in TaskSource("blocks").load().values()] == [6, 6, 6]
+
+
+def test_a_limit_keeps_nested_random_samples_of_the_training_tasks(task_files):
+    def kept(limit, seed=0):
+        source = TaskSource(limit=limit, seed=seed, **{k: str(v) for k, v in task_files.items()})
+        splits = source.load()
+        assert len(splits["validation"]) == 10
+        return {task.id for task in splits["train"]}
+
+    assert [len(kept(limit)) for limit in (5, 20, 99, 0)] == [5, 20, 40, 40]
+    assert kept(5) < kept(20)
+    assert kept(5) != kept(5, seed=1)
 
 
 @pytest.fixture

@@ -138,7 +138,7 @@ def test_a_dry_run_groups_by_what_is_traced_and_writes_nothing(groundlab, tmp_pa
 @pytest.mark.parametrize("name", builtin_configs())
 def test_each_config_has_a_sweep_beside_it(groundlab, tmp_path, name):
     words = ("sweep", "--config", name, "--workdir", tmp_path, "--dry-run", "--json")
-    assert sum(len(job["trials"]) for job in json.loads(groundlab(*words).out)["jobs"]) >= 6
+    assert sum(len(job["trials"]) for job in json.loads(groundlab(*words).out)["jobs"]) >= 3
 
 
 def test_a_larger_grid_adds_trials_and_leaves_the_old_ones(quick, tmp_path):

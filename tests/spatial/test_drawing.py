@@ -41,3 +41,21 @@ def test_the_figure_shows_them_too_and_keeps_dollar_signs_as_text():
     assert [(text.get_text(), text.get_position()) for text in world.texts] == [(r"$\x$", (1, 1))]
     np.testing.assert_array_equal(values.images[0].get_array(), PREDICTION.values)
     assert values.lines[0].get_xydata().tolist() == [[0, 1], [1, 1], [1, 0]]
+
+
+def test_blocks_are_labelled_and_the_one_that_moves_is_marked():
+    blocks = task(["...", "..."], objects=(("burger king", 0, 0), ("heineken", 1, 2)), agent=(1, 2))
+    figure = draw_prediction(blocks, PREDICTION)
+    assert [text.get_text() for text in figure.axes[0].texts] == ["burger\nking", "hein\neken"]
+    (moving,) = (patch for patch in figure.axes[0].patches if patch.get_label() == "what moves")
+    assert moving.get_center().round(6).tolist() == [2, 1]
+
+
+def test_an_ambiguous_belief_shows_its_rivals():
+    unsure = PREDICTION._replace(belief=np.array([[0.0, 0.6, 0.0], [0.39, 0.01, 0.0]]))
+    assert unsure.top_goals(2) == [((0, 1), 0.6), ((1, 0), 0.39)]
+    assert "39.0%  row 1, column 0" in format_prediction(TASK, unsure)
+    assert [text.get_text() for text in draw_prediction(TASK, unsure).axes[1].texts] == [
+        "60%",
+        "39%",
+    ]

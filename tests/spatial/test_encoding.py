@@ -1,8 +1,13 @@
+import dataclasses
+import json
+
 import chex
+import numpy as np
 import pytest
 
-from spatial import InputError, Vocabulary, encode_tasks
-from spatial.encoding import PADDING, UNKNOWN, tokenize
+from spatial import InputError, Reading, Vocabulary, encode_tasks
+from spatial.text import tokenize
+from spatial.vocabulary import PADDING, UNKNOWN
 from tests.builders import task
 
 VOCABULARY = Vocabulary(words=("above", "star"), objects=("rock", "star"))
@@ -40,3 +45,19 @@ def test_an_unknown_object_is_refused_with_the_known_names():
 def test_training_needs_goals():
     with pytest.raises(InputError, match='"goal" is missing'):
         encode_tasks([task(goal=None)], VOCABULARY)
+
+
+def test_the_agent_is_seen_only_by_a_model_that_trained_with_one():
+    tasks = [task(agent=(2, 1)), task(), task(instruction="star")]
+    assert encode_tasks(tasks, VOCABULARY).observations.agent is None
+    observations = encode_tasks(tasks, Vocabulary.from_tasks(tasks)).observations
+    assert np.argwhere(observations.things[:, 0]).tolist() == [[0, 2, 1]]
+    assert observations.scene.tolist() == [0, 1, 1]
+
+
+def test_a_vocabulary_reads_the_same_after_a_trip_through_json():
+    tasks = [task(instruction="touching the stars", agent=(0, 0))] * 3
+    vocabulary = Vocabulary.from_tasks(tasks, Reading(lemmatize=True, respell=True))
+    restored = Vocabulary.from_record(json.loads(json.dumps(dataclasses.asdict(vocabulary))))
+    assert restored == vocabulary
+    assert restored.read("Touches teh star") == ["touch", "the", "star"]

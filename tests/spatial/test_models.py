@@ -13,22 +13,9 @@ from spatial.models import apply_model, predict_values
 from spatial.models.convolution import Convolution
 from spatial.models.lstm import LSTM
 from spatial.models.value_map import gradient_map, local_map
-from tests.builders import task
+from tests.builders import normal, random_params, task
 
-
-@pytest.fixture(autouse=True)
-def full_precision():
-    with jax.default_matmul_precision("highest"):
-        yield
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
-
-
-def random_params(model, *inputs):
-    shapes = jax.eval_shape(model.init, jax.random.key(0), *inputs)["params"]
-    return jax.tree.map(lambda leaf: 0.3 * normal(*leaf.shape), shapes)
+pytestmark = pytest.mark.usefixtures("full_precision")
 
 
 @pytest.mark.parametrize(("inputs", "outputs"), [(2, 5), (5, 2)])

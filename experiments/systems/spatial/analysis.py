@@ -12,8 +12,10 @@ from experiments.data.tasks import TaskSource, checksum
 from experiments.errors import UsageError
 from experiments.systems.interface import Exhibit, Objective, Scores, Trained
 from experiments.systems.settings import build
-from spatial import Agent, Task, Vocabulary, introspection, read_tasks
-from spatial.models import MODELS
+from spatial import Agent, Planner, Task, Vocabulary, introspection, read_tasks
+from spatial.models import MODELS, Model
+from spatial.models.positional import Positional
+from spatial.statistics import bootstrap_over_maps, calibration_error
 
 OBJECTIVES = (
     Objective("policy_quality", maximize=True),
@@ -26,16 +28,19 @@ OBJECTIVES = (
 _LOG = logging.getLogger(__name__)
 
 
-def build_model(config: ConfigDict, vocabulary: Vocabulary) -> Any:
+def build_model(config: ConfigDict, vocabulary: Vocabulary) -> Model:
     """Returns the module that `config` names."""
-    return build(MODELS[config.model.name], config, "model", token_count=vocabulary.token_count)
+    kind = MODELS[config.model.name]
+    sizes: dict[str, Any] = {"token_count": vocabulary.token_count}
+    if issubclass(kind, Positional):
+        sizes["map_shape"] = vocabulary.map_shape
+    return build(kind, config, "model", **sizes)
 
 
 def restore(trained: Trained) -> Agent:
     """Returns the agent that a run trained."""
     trained.require_system("spatial", "Use `groundlab align --run` for it.")
-    names = trained.assets["vocabulary"]
-    vocabulary = Vocabulary(tuple(names["words"]), tuple(names["objects"]))
+    vocabulary = Vocabulary.from_record(trained.assets["vocabulary"])
     return Agent(build_model(trained.config, vocabulary), trained.weights, vocabulary)
 
 
@@ -60,7 +65,7 @@ def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
 
 
 def score(trained: Trained, examples: str | Path) -> Scores:
-    """Scores a split or a task file: over all its tasks, by group, and task by task."""
+    """Scores a split or a task file: overall with intervals, by group, and task by task."""
     tasks = read_tasks(examples) if isinstance(examples, Path) else load_split(trained, examples)
     agent = restore(trained)
     scores, groups = agent.score(tasks), np.array([task.group or "" for task in tasks])
@@ -73,11 +78,18 @@ def score(trained: Trained, examples: str | Path) -> Scores:
         summary["groups"] = {
             str(g): summarize(groups == g) for g in np.unique(groups[groups != ""])
         }
+    maps = [(task.terrain, task.objects) if task.map is None else task.map for task in tasks]
+    if len(set(maps)) > 1:
+        summary["intervals"] = {n: bootstrap_over_maps(scores[n], maps) for n, _ in OBJECTIVES}
+    predictions = agent.predict(tasks)
+    if isinstance(agent.model, Planner):
+        scores["confidence"] = np.array([each.top_goals(1)[0][1] for each in predictions])
+        summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
     records = [
-        {key: getattr(task, key) for key in ("id", "map", "group", "instruction", "goal")}
+        {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
         | {"predicted": prediction.goal}
         | {name: float(each[index]) for name, each in scores.items()}
-        for index, (task, prediction) in enumerate(zip(tasks, agent.predict(tasks), strict=True))
+        for index, (task, prediction) in enumerate(zip(tasks, predictions, strict=True))
     ]
     return Scores(summary, records)
 
@@ -92,7 +104,6 @@ def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
         "instruction": task.instruction,
         "unknown_words": agent.vocabulary.unknown_words([task]),
         "objects": [f"{name} at {row},{column}" for name, row, column in task.objects],
-        "dead_channels": introspection.dead_channels(agent, task),
         **introspection.explain(agent, task),
     }
 

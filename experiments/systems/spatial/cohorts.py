@@ -4,7 +4,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -13,14 +12,14 @@ from jaxtyping import PRNGKeyArray
 from experiments.errors import UsageError
 from experiments.launch import hosts
 from spatial import TrainingSet, train_epochs, train_trials
-from spatial.models import BATCH_AXIS
+from spatial.models import BATCH_AXIS, Model
 
 
 class Setup(NamedTuple):
     """What `train_epochs` takes, other than the state and the count."""
 
     learner: Any
-    model: nn.Module
+    model: Model
     key: PRNGKeyArray
     data: TrainingSet
 
@@ -92,7 +91,7 @@ class StackedTrials:
 
 @functools.partial(jax.jit, static_argnames="model", donate_argnames="state")
 def _train_replicated(
-    learner: Any, model: nn.Module, key: PRNGKeyArray, state: Any, data: TrainingSet, count: int
+    learner: Any, model: Model, key: PRNGKeyArray, state: Any, data: TrainingSet, count: int
 ) -> Any:
     results = train_epochs(learner, model, key, state, data, count)
     return jax.lax.with_sharding_constraint(results, PartitionSpec())

@@ -4,9 +4,8 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -24,7 +23,7 @@ from experiments.systems.settings import (
 )
 from experiments.systems.spatial import analysis
 from experiments.systems.spatial.cohorts import Setup, ShardedBatch, StackedTrials
-from spatial import Agent, TrainingSet, Vocabulary, encode_tasks
+from spatial import Agent, Model, Planner, Reading, TrainingSet, Vocabulary, encode_tasks
 from spatial.encoding import take
 from spatial.errors import require_choice, require_positive
 from spatial.learning import LEARNERS, train_epochs
@@ -35,14 +34,29 @@ _LOG = logging.getLogger(__name__)
 _PROBED_TASKS = 64
 
 
-class _Tasks:
-    """A config's tasks, encoded. The vocabulary begins with `known`, whose ids it keeps."""
+class _Origin(NamedTuple):
+    """All that decides how a config's tasks are encoded."""
 
-    def __init__(self, source: TaskSource, known: Vocabulary) -> None:
-        self.origin, splits = (source, known), source.load()
+    source: TaskSource
+    reading: Reading
+    known: Vocabulary | None  # Of the run to start from, whose ids are kept.
+    reveal_goals: bool
+
+
+class _Tasks:
+    """A config's tasks, encoded."""
+
+    def __init__(self, origin: _Origin) -> None:
+        self.origin, splits = origin, origin.source.load()
+        self.all = [task for tasks in splits.values() for task in tasks]
         self.validation = splits["validation"]
-        self.vocabulary = known.extended(splits["train"])
-        self.training = encode_tasks(splits["train"], self.vocabulary)
+        if origin.known:
+            self.vocabulary = origin.known.extended(splits["train"])
+        else:
+            self.vocabulary = Vocabulary.from_tasks(splits["train"], origin.reading)
+        self.training = encode_tasks(
+            splits["train"], self.vocabulary, reveal_goals=origin.reveal_goals
+        )
         for held_out in filter(None, (splits["validation"], splits["test"])):
             encode_tasks(held_out, self.vocabulary)  # Fail now on a task that cannot be scored.
         self.checksums = {name: checksum(splits[name]) for name in ("train", "validation")}
@@ -63,14 +77,17 @@ class SpatialExperiment:
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         self.config = config = with_absolute_paths(config, *SPLITS)
         self.length = self.outline(config).length
-        if start and start.config.model.to_dict() != config.model.to_dict():
-            raise UsageError(
-                f"init.run has another model: {start.config.model.to_dict()}. Use its settings."
-            )
-        known = analysis.restore(start).vocabulary if start else Vocabulary((), ())
-        origin = (build(TaskSource, config, "data"), known)
+        for section in ("model", "text"):
+            if start and (theirs := start.config[section].to_dict()) != config[section].to_dict():
+                raise UsageError(f"init.run has another {section}: {theirs}. Use its settings.")
+        origin = _Origin(
+            build(TaskSource, config, "data"),
+            build(Reading, config, "text"),
+            analysis.restore(start).vocabulary if start else None,
+            MODELS[config.model.name].sees_goal,
+        )
         self._tasks: _Tasks = (
-            like._tasks if like and like._tasks.origin == origin else _Tasks(*origin)
+            like._tasks if like and like._tasks.origin == origin else _Tasks(origin)
         )
         self._start = start.weights if start else None
         self._init_key, train_key = jax.random.split(jax.random.key(config.seed))
@@ -80,6 +97,7 @@ class SpatialExperiment:
             train_key,
             self._tasks.training,
         )
+        self._setup.model.check(self._tasks.all)
         self.checksums = self._tasks.checksums
         self.assets: dict[str, Any] = {
             "vocabulary": dataclasses.asdict(self._tasks.vocabulary),
@@ -96,6 +114,7 @@ class SpatialExperiment:
             require_choice("method", str(method), LEARNERS)
         return {
             **defaults_of(TaskSource, "data"),
+            **defaults_of(Reading, "text"),
             "model.name": model,
             **defaults_of(MODELS[model], "model"),
             "train.method": method,
@@ -108,8 +127,13 @@ class SpatialExperiment:
         """A family differs only in the seed and in the learner's leaves, which are traced."""
         with in_section("train"):
             require_positive(config.train, "epochs")
+        if (config.model.name == "planner") != (config.train.method == "belief"):
+            raise UsageError(
+                "model.name=planner and train.method=belief work only with each other. "
+                "Start from puddle_planner for those, and from puddle_rl for the other models."
+            )
         build(TaskSource, config, "data")
-        analysis.build_model(config, Vocabulary((), ()))
+        analysis.build_model(config, Vocabulary())
         learner = build(LEARNERS[config.train.method], config, "train")
         traced = [f"train.{path[0].name}" for path, _ in jax.tree.leaves_with_path(learner)]
         return Outline(config.train.epochs, fingerprint(config, ["seed", *traced]), stacks=True)
@@ -160,15 +184,18 @@ class SpatialExperiment:
 @functools.partial(
     jax.jit, static_argnames="model", compiler_options={"xla_backend_optimization_level": 0}
 )
-def _init(learner: Any, model: nn.Module, key: jax.Array, data: TrainingSet, start: Any) -> Any:
+def _init(learner: Any, model: Model, key: jax.Array, data: TrainingSet, start: Any) -> Any:
     return learner.init(model, key, data, start)
 
 
 @functools.partial(jax.jit, static_argnames="model")
-def _probe(model: nn.Module, params: optax.Params, data: TrainingSet) -> tuple[Any, Any]:
+def _probe(model: Model, params: optax.Params, data: TrainingSet) -> tuple[Any, Any]:
     """Returns whether all is finite, and whether the model has collapsed, on some of `data`."""
     count = len(data.observations.tokens)
     sample = take(data, jnp.linspace(0, count - 1, min(count, _PROBED_TASKS), dtype=int))
-    values = predict_values(model, params, sample.observations)
+    if isinstance(model, Planner):  # Its values are rightly flat until it has met a reward.
+        values = jnp.exp(predict_values(model, params, sample.observations, "belief"))
+    else:
+        values = predict_values(model, params, sample.observations)
     finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((params, values))]).all()
     return finite, has_collapsed(values, sample)

@@ -1,10 +1,14 @@
 import flax.linen as nn
 
+from spatial import Model
 
-class Table(nn.Module):
+
+class Table(Model):
     """A free value map for each first word. It shows what a learner alone converges to."""
+
+    token_count: int = 8
 
     @nn.compact
     def __call__(self, observation):
-        shape = (8, *observation.inside.shape[1:])
+        shape = (self.token_count, *observation.inside.shape[1:])
         return self.param("values", nn.initializers.normal(0.01), shape)[observation.tokens[:, 0]]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from spatial import Agent, SupervisedLearner, ValueMap, Vocabulary, encode_tasks, train_epochs
-from spatial.encoding import UNKNOWN
 from spatial.learning.regression import Targets
+from spatial.vocabulary import UNKNOWN
 from tests.builders import task
 from tests.spatial.learning.table import Table
 

@@ -1,0 +1,98 @@
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from spatial import (
+    BeliefLearner,
+    Planner,
+    Trajectory,
+    Vocabulary,
+    encode_tasks,
+    train_epochs,
+    value_iteration,
+)
+from spatial.learning.belief import Experience, remember, surprise
+from spatial.models import apply_model
+from spatial.models.planner.grounding import Grounding
+from tests.builders import task
+
+KEY = jax.random.key(0)
+TERRAIN = ["..~.....", "~.~..~..", "........"]
+LEARNER = BeliefLearner(episodes_per_epoch=2, batch_size=2, learning_rate=0.3, max_steps=4)
+
+
+class Table(Planner):
+    """A free belief for each first word. It shows what the learner alone does."""
+
+    def setup(self):
+        self.logits = self.param("logits", nn.initializers.zeros, (4, 3, 8))
+        self.rewards = self.param("rewards", nn.initializers.zeros, (3,))
+
+    def interpret(self, observation, training=False):
+        goal = nn.log_softmax(self.logits[observation.tokens[:, 0]], axis=(1, 2))
+        return Grounding(goal[None], None), None, None
+
+
+def tasks(*goals):
+    both = [task(TERRAIN, word, goal) for word, goal in zip("ab", goals, strict=True)]
+    return encode_tasks(both, Vocabulary.from_tasks(both))
+
+
+def learn(data, epochs):
+    state = jax.jit(BeliefLearner.init, static_argnums=1)(LEARNER, Table(4), KEY, data)
+    return train_epochs(LEARNER, Table(4), KEY, state, data, epochs)[0]
+
+
+def test_a_miss_rules_out_its_path_and_an_arrival_all_but_its_end():
+    played = Trajectory(
+        cells=jnp.array([[[0, 1], [0, 2], [0, 0]], [[0, 3], [0, 2], [0, 0]]]),
+        rewards=jnp.array([[0.0, -1.0, 0.0], [0.0, 2.0, 0.0]]),
+        terminal=jnp.array([[False, False, False], [False, True, False]]),
+        length=jnp.array([2, 2]),
+    )
+    blank = Experience(jnp.ones((3, 1, 4), bool), jnp.zeros((3, 4)))
+    after = jax.jit(remember)(
+        blank, jnp.array([0, 2]), played, np.tile([0, 0, 1, 0], (3, 1, 1)) > 0
+    )
+    assert after.possible[:, 0].tolist() == [[1, 0, 0, 1], [1, 1, 1, 1], [0, 0, 1, 0]]
+    assert after.found.tolist() == [False, False, True]
+    np.testing.assert_allclose(after.rewards, [0, -1, 3], atol=1e-2)
+
+
+def test_surprise_is_the_log_of_the_chance_that_is_left():
+    belief, possible = jnp.log(jnp.array([[0.5, 0.3, 0.2]])), jnp.array([[False, True, True]])
+    assert surprise(belief, possible, 0.0) == pytest.approx(np.log(2))
+    assert surprise(belief, possible, 0.3) == pytest.approx(-np.log(0.5 + 0.2))
+
+
+def test_goals_and_unusual_rewards_are_learned_by_walking():
+    data = tasks((0, 7), (1, 0))
+    reward = -0.1 - 2.0 * data.observations.water + 5.0 * data.worlds.terminal
+    data = data._replace(worlds=data.worlds._replace(reward=reward))
+    params = learn(data, 200).network.average
+    np.testing.assert_allclose(params["rewards"], [-0.1, -2, 5], atol=1e-3)
+    values = jax.jit(apply_model, static_argnums=0)(Table(4), params, data.observations)
+    np.testing.assert_allclose(values, jax.vmap(value_iteration)(data.worlds), atol=1e-2)
+
+
+def test_a_goal_that_was_never_reached_teaches_nothing():
+    first = learn(tasks((0, 7), (1, 0)), 1)
+    assert not first.experience.found.any()
+    others = [tuple(np.argwhere(cells)[1].tolist()) for cells in first.experience.possible]
+    assert set(others).isdisjoint({(0, 7), (1, 0)})
+    chex.assert_trees_all_equal(learn(tasks(*others), 1), first)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_planners_training_lowers_for_accelerators(platform):
+    """This shows that it lowers, not that it runs there."""
+    both = [task(TERRAIN, "a"), task(TERRAIN, "a long one " * 9)]
+    data, model = encode_tasks(both, Vocabulary.from_tasks(both)), Planner(5)
+    state = jax.eval_shape(lambda: LEARNER.init(model, KEY, data))
+    traced = train_epochs.trace(LEARNER, model, KEY, state, data, 1)
+    program = traced.lower(lowering_platforms=(platform,)).as_text()
+    assert "stablehlo.while" in program
+    assert "callback" not in program
