@@ -38,5 +38,6 @@ def get_config() -> ConfigDict:
 
 def get_sweep() -> list[dict[str, Any]]:
     """Returns the runs of the tables in docs/planner.md."""
-    settings = [{}, {"data.hold_out": False}, *({"model.members": 1} | a for a in ABLATIONS)]
+    settings: list[dict[str, Any]] = [{}, {"data.hold_out": False}]
+    settings += [{"model.members": 1} | ablation for ablation in ABLATIONS]
     return [setting | {"seed": seed} for setting in settings for seed in range(3)]
