@@ -15,13 +15,16 @@ from alignment.data.jsonl import format_records, read_alignments, read_events, r
 from alignment.data.robocup import read_robocup
 from alignment.data.simulated import simulate
 from alignment.errors import InputError
+from alignment.joint.commentary import Commentator
+from alignment.joint.method import Joint
 from alignment.metrics import score
 from alignment.multires.pipeline import Multires
 from alignment.multires.prior import Prior
 from alignment.page import render_page
-from alignment.scenes import Names
+from alignment.scenes import Names, find_offsets
 from alignment.svm import SparseMatrix, fit_small_svms, fit_sparse_svms
 from alignment.trellis import (
+    Factored,
     Path,
     StayOrSwitch,
     Trellis,
@@ -34,10 +37,13 @@ from alignment.trellis import (
 __all__ = [
     "Aligner",
     "Alignment",
+    "Commentator",
     "Corpus",
     "Event",
+    "Factored",
     "Fragment",
     "InputError",
+    "Joint",
     "Liang",
     "Multires",
     "Names",
@@ -52,6 +58,7 @@ __all__ = [
     "best_path",
     "best_paths",
     "find_candidates",
+    "find_offsets",
     "fit",
     "fit_small_svms",
     "fit_sparse_svms",

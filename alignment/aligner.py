@@ -41,7 +41,7 @@ class Method(Protocol):
     def align(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Alignment]:
-        """Aligns each scene, whatever the others are. The first stage, if any, must be finished."""
+        """Aligns each scene. The first stage, if any, must be finished."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,24 +71,35 @@ class Aligner:
         return dataclasses.replace(self, weights=weights), figures
 
 
+def usual_window(method: Method | type[Method]) -> Window:
+    """Returns the `window` that suits `method`, if it has one, or else the plain one."""
+    return getattr(method, "window", Window())
+
+
+def usual_names(method: Method | type[Method]) -> Names:
+    """Returns the same for `names`."""
+    return getattr(method, "names", Names())
+
+
 def fit(
     method: Method,
     corpus: Corpus,
-    window: Window = Window(),
-    names: Names = Names(),
+    window: Window | None = None,
+    names: Names | None = None,
     seed: int = 0,
     given: Iterable[Alignment] = (),
 ) -> Aligner:
     """Fits `method` from the corpus's timestamps.
 
     Args:
-        method: Such as `Multires()`.
+        method: Such as `Joint()`.
         corpus: The utterances and the events.
-        window: Which events are an utterance's candidates.
-        names: Which attributes hold names.
+        window: Which events are an utterance's candidates. The default is the method's own.
+        names: Which attributes hold names. The default is the method's own.
         seed: Of every random draw.
         given: Utterance-level alignments to start from, for some or all of the utterances.
     """
+    window, names = window or usual_window(method), names or usual_names(method)
     for settings in (method, window, names):
         settings.validate()
     scenes = build_scenes(corpus, window, names, given)

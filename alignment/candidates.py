@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Int
@@ -16,18 +16,27 @@ _LISTED = 5
 
 @dataclasses.dataclass(frozen=True)
 class Window:
-    """From `before` seconds before an utterance starts until `after` seconds after it ends."""
+    """From `before` seconds before an utterance starts until `after` seconds after it ends.
+
+    Each period's commentary is first moved onto the log's clock, by up to `max_offset` seconds.
+    """
 
     before: float = 8.0
     after: float = 10.0
+    max_offset: float = 0.0
 
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""
         require_range(self, 0, None, "before", "after")
+        require_range(self, 0, 3600, "max_offset")
 
 
-def find_candidates(corpus: Corpus, window: Window) -> list[Int[np.ndarray, " C"]]:
+def find_candidates(
+    corpus: Corpus, window: Window, offsets: Mapping[Clock, float] | None = None
+) -> list[Int[np.ndarray, " C"]]:
     """Returns the events whose interval touches each utterance's window, by index, in time order.
+
+    `offsets` says how late the commentary of each (game, period) runs.
 
     Raises:
         InputError: If no utterance has any, saying whether the games or the clocks differ.
@@ -38,7 +47,7 @@ def find_candidates(corpus: Corpus, window: Window) -> list[Int[np.ndarray, " C"
     for key in said.keys() & logged.keys():
         events = np.array(logged[key])
         events = events[np.argsort(spans[events, 0], kind="stable")]
-        starts, ends = spans[events].T
+        starts, ends = spans[events].T + (offsets or {}).get(key, 0.0)
         opens = np.array([corpus.utterances[i].start for i in said[key]]) - window.before
         closes = np.array([corpus.utterances[i].end for i in said[key]]) + window.after
         # Ends are not sorted, but their running maximum is, and no event before it can overlap.
@@ -51,7 +60,7 @@ def find_candidates(corpus: Corpus, window: Window) -> list[Int[np.ndarray, " C"
     if len(barren) == len(said):
         raise InputError(_explain(corpus, said.keys(), logged.keys()))
     if barren:
-        _LOG.warning("No event is near any utterance of %s.", _listing(map(_describe, barren)))
+        _LOG.warning("No event is near any utterance of %s.", _listing(map(describe_clock, barren)))
     return candidates
 
 
@@ -64,7 +73,7 @@ def _explain(corpus: Corpus, said: Collection[Clock], logged: Collection[Clock])
             f'and the events have {theirs}. Give both the same "game" values.'
         )
     if not (shared := sorted(set(said) & set(logged))):
-        ours, theirs = (_listing(map(_describe, side)) for side in (said, logged))
+        ours, theirs = (_listing(map(describe_clock, side)) for side in (said, logged))
         return (
             f"The utterances and the events share no period: the utterances have {ours}, "
             f'and the events have {theirs}. Give both the same "period" values.'
@@ -73,13 +82,14 @@ def _explain(corpus: Corpus, said: Collection[Clock], logged: Collection[Clock])
     ours = _extent([(u.start, u.end) for u in corpus.utterances if clock(u) == key])
     theirs = _extent([(e.time, e.end) for e in corpus.events if clock(e) == key])
     return (
-        f"The clocks do not overlap: no event is near any utterance. In {_describe(key)}, the "
+        f"The clocks do not overlap: no event is near any utterance. In {describe_clock(key)}, the "
         f"utterances run {ours}, and the events {theirs}. Give both in seconds within the period, "
         "or widen window.before and window.after."
     )
 
 
-def _describe(key: Clock) -> str:
+def describe_clock(key: Clock) -> str:
+    """Returns words such as "game g1 period 2"."""
     named = [
         f"{name} {value}" for name, value in zip(("game", "period"), key, strict=True) if value
     ]

@@ -38,11 +38,15 @@ class Event:
 
 
 class Fragment(NamedTuple):
-    """The characters `text[start:end]` of an utterance, and the events that they refer to."""
+    """The characters `text[start:end]` of an utterance, and the events that they refer to.
+
+    `confidence` is from 0 to 1, if the method gives one.
+    """
 
     start: int
     end: int
     events: tuple[Id, ...]
+    confidence: float | None = None
 
 
 class Alignment(NamedTuple):

@@ -54,7 +54,7 @@ def count_pairs(
         return set(identity.values()), {
             (word.start(), identity[event])
             for word in re.finditer(r"\w+", utterance.text)
-            for start, end, events in alignment.fragments
+            for start, end, events, _ in alignment.fragments
             if start <= word.start() < end
             for event in events
         }

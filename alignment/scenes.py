@@ -10,12 +10,26 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
 from alignment.candidates import Window, find_candidates
-from alignment.corpus import Alignment, Corpus, Event, Fragment, Id, Utterance, by_clock
+from alignment.corpus import (
+    Alignment,
+    Clock,
+    Corpus,
+    Event,
+    Fragment,
+    Id,
+    Utterance,
+    by_clock,
+    clock,
+)
 from alignment.errors import require, require_range
 from alignment.names import name_similarity
 from alignment.text import Word, split_words
+from alignment.timing import Activity
+from alignment.transcribed import Hearing
 
 _LOG = logging.getLogger(__name__)
+_MATCHINGS = ("spelling", "sound", "timing")
+_FAINT = 0.5  # A word that is less like all the names together is none.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,16 +38,23 @@ class Names:
 
     Attributes:
         attributes: Those that hold names. The first that an event has names who acts in it.
-        similarity: The least likeness that is a match. 1 asks for the exact spelling.
+        similarity: The least likeness that is a match.
+        matching: `spelling` compares letters. `sound` also hears misheard names, and gives chances.
+            `timing` adds when a word is said, which finds nicknames.
     """
 
     attributes: tuple[str, ...] = ("player", "recipient", "team")
     similarity: float = 0.65
+    matching: str = "spelling"
 
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""
         require(bool(self.attributes), "attributes is empty. Give one or more, such as player.")
         require_range(self, 0.1, 1, "similarity")
+        require(
+            self.matching in _MATCHINGS,
+            f"matching is {self.matching!r}. Choose one of: {', '.join(_MATCHINGS)}.",
+        )
 
 
 class Scene(NamedTuple):
@@ -42,10 +63,26 @@ class Scene(NamedTuple):
     utterance: Utterance
     words: tuple[Word, ...]
     events: tuple[Event, ...]
-    names: Shaped[np.ndarray, "C R"]  # Each event's names. One that it lacks is empty.
-    matches: Float[np.ndarray, "T C R"]  # How like each of those names each word is.
-    is_name: Bool[np.ndarray, " T"]  # Whether the word matches any name of the period.
+    roster: Shaped[np.ndarray, " N"]  # The names of the period. One that an event lacks is empty.
+    name_ids: Int[np.ndarray, "C R"]  # Each event's, as places in the roster.
+    likeness: Float[np.ndarray, "T N"]  # How like each of the roster each word is, from 0 to 1.
+    offset: float = 0.0  # The seconds by which the period's commentary runs behind its log.
     given: bool = False  # Whether it is known to refer to all its candidates.
+
+    @property
+    def names(self) -> Shaped[np.ndarray, "C R"]:
+        """Each event's names."""
+        return self.roster[self.name_ids]
+
+    @property
+    def matches(self) -> Float[np.ndarray, "T C R"]:
+        """How like each of those names each word is."""
+        return self.likeness[:, self.name_ids]
+
+    @property
+    def is_name(self) -> Bool[np.ndarray, " T"]:
+        """Whether each word matches a name of the period."""
+        return self.likeness.sum(axis=1) > _FAINT
 
     @property
     def is_empty(self) -> bool:
@@ -64,27 +101,31 @@ class Scene(NamedTuple):
 
     def lag(self, word: int, event: int) -> float:
         """Returns how long after an event a word is said, if speech is even. It is 0 during it."""
-        said, logged = self.utterance, self.events[event]
-        time = said.start + (said.end - said.start) * self.words[word].start / len(said.text)
+        logged = self.events[event]
+        time = float(word_times(self.utterance, [self.words[word]])[0]) - self.offset
         return time - min(max(time, logged.time), logged.end)
 
     def only(self, kept: Int[np.ndarray, " K"]) -> "Scene":
         """Returns this scene with just these of its candidates."""
-        return self._replace(
-            events=tuple(self.events[index] for index in kept),
-            names=self.names[kept],
-            matches=self.matches[:, kept],
-        )
+        events = tuple(self.events[index] for index in kept)
+        return self._replace(events=events, name_ids=self.name_ids[kept])
 
-    def alignment(self, links: Bool[np.ndarray, "T C"]) -> Alignment:
-        """Returns a fragment for each run of words that is linked to an event."""
+    def alignment(
+        self, links: Bool[np.ndarray, "T C"], confidence: Float[np.ndarray, "T C"] | None = None
+    ) -> Alignment:
+        """Returns a fragment for each run of words that is linked to an event.
+
+        A fragment's confidence is the highest of its words'.
+        """
         edges = np.diff(links.T.astype(np.int8), prepend=0, append=0)
         spans = collections.defaultdict(list)
         for (event, first), (_, stop) in zip(
             np.argwhere(edges > 0), np.argwhere(edges < 0), strict=True
         ):
-            spans[self.words[first].start, self.words[stop - 1].end].append(self.events[event].id)
-        fragments = (Fragment(*span, tuple(events)) for span, events in sorted(spans.items()))
+            sure = None if confidence is None else float(confidence[first:stop, event].max())
+            span = self.words[first].start, self.words[stop - 1].end, sure
+            spans[span].append(self.events[event].id)
+        fragments = (Fragment(*span[:2], tuple(spans[span]), span[2]) for span in sorted(spans))
         return Alignment(self.utterance.id, tuple(fragments))
 
 
@@ -103,7 +144,17 @@ def build_scenes(
         given: Utterance-level alignments to start from. These utterances have those events as
             their only candidates, however far away. The fragments' bounds are not read.
     """
-    candidates = find_candidates(corpus, window)
+    logged = by_clock(corpus.events)
+    periods = {
+        key: _Period(
+            {index: corpus.utterances[index] for index in members},
+            {index: corpus.events[index] for index in logged.get(key, [])},
+            names,
+            window.max_offset,
+        )
+        for key, members in by_clock(corpus.utterances).items()
+    }
+    candidates = find_candidates(corpus, window, {k: each.offset for k, each in periods.items()})
     fields = {attribute for event in corpus.events for attribute in event.attributes}
     if fields.isdisjoint(names.attributes):
         _LOG.warning(
@@ -113,54 +164,91 @@ def build_scenes(
             ", ".join(sorted(fields)),
         )
     known = {str(alignment.id): alignment.events for alignment in given}
-    logged, scenes = by_clock(corpus.events), {}
-    for key, members in by_clock(corpus.utterances).items():
-        utterances = [corpus.utterances[index] for index in members]
-        period = _Period(utterances, {i: corpus.events[i] for i in logged.get(key, [])}, names)
-        for index, utterance in zip(members, utterances, strict=True):
-            if (ids := known.get(str(utterance.id))) is None:
-                scenes[index] = period.scene(utterance, candidates[index])
-            else:
-                scenes[index] = period.scene(utterance, period.find(ids))._replace(given=True)
-    return [scenes[index] for index in range(len(scenes))]
+    scenes = []
+    for index, utterance in enumerate(corpus.utterances):
+        period, ids = periods[clock(utterance)], known.get(str(utterance.id))
+        scene = period.scene(index, candidates[index] if ids is None else period.find(ids))
+        scenes.append(scene._replace(given=ids is not None))
+    return scenes
+
+
+def find_offsets(
+    corpus: Corpus, window: Window = Window(max_offset=120), names: Names = Names()
+) -> dict[Clock, float]:
+    """Returns by how many seconds the commentary of each (game, period) runs behind the log."""
+    return offsets_of(build_scenes(corpus, window, names))
+
+
+def offsets_of(scenes: Iterable[Scene]) -> dict[Clock, float]:
+    """Returns the offset of each period that `scenes` are from."""
+    return {clock(scene.utterance): scene.offset for scene in scenes}
+
+
+def word_times(said: Utterance, words: Sequence[Word]) -> Float[np.ndarray, " T"]:
+    """Returns when each word is said, on the commentary's clock, if speech is even."""
+    places = np.array([word.start for word in words]) / max(len(said.text), 1)
+    return said.start + (said.end - said.start) * places
 
 
 class _Period:
-    """The events of one period, with their names matched once against all its words."""
+    """The words and the events of one period, with its names matched and its clock set."""
 
     def __init__(
-        self, utterances: Sequence[Utterance], events: Mapping[int, Event], names: Names
+        self,
+        utterances: Mapping[int, Utterance],
+        events: Mapping[int, Event],
+        names: Names,
+        max_offset: float,
     ) -> None:
-        self._events = list(events.values())
+        self._utterances, self._events = utterances, list(events.values())
         self._indices = np.array(list(events), int)
-        self._words = {u.text: split_words(u.text) for u in utterances}
-        forms = sorted({word.form for words in self._words.values() for word in words})
-        self._form_ids = {form: index for index, form in enumerate(forms)}
-
+        self._words = {index: split_words(said.text) for index, said in utterances.items()}
         held = [" ".join(e.attributes.get(a, ())) for e in self._events for a in names.attributes]
         self._names, ids = np.unique(np.array(held, str), return_inverse=True)
         self._name_ids = ids.reshape(len(events), len(names.attributes))
-        self._capitalized = np.array([name != name.lower() for name in self._names], bool)
-        self._similarity = name_similarity(forms, self._names.tolist(), names.similarity)
+
+        texts, words = [said.text for said in utterances.values()], list(self._words.values())
+        times = np.concatenate([*map(word_times, utterances.values(), words)])
+        activity = Activity(np.array([event.end for event in self._events]), self._name_ids)
+        if names.matching == "spelling":
+            likeness = self._match_spelling(texts, words, names.similarity)
+        else:
+            hearing = Hearing(texts, words, self._names.tolist(), names.similarity)
+            likeness = hearing.chances()
+
+        places, named = np.nonzero(likeness > 0.5)
+        self.offset = activity.offset(named.tolist(), times[places], max_offset)
+        if names.matching == "timing" and events:
+            evidence = [activity.evidence(n, times - self.offset) for n in range(len(self._names))]
+            likeness = hearing.chances(np.transpose(evidence))
+        starts = np.cumsum([len(each) for each in words])[:-1]
+        self._likeness = dict(zip(utterances, np.split(likeness, starts), strict=True))
 
     def find(self, ids: Iterable[Id]) -> Int[np.ndarray, " C"]:
         """Returns the corpus indices of those of `ids` that are in this period's log."""
         wanted = set(map(str, ids))
         return self._indices[[str(event.id) in wanted for event in self._events]]
 
-    def scene(self, utterance: Utterance, candidates: Int[np.ndarray, " C"]) -> Scene:
-        """Returns `utterance` beside the events that have these indices in the corpus."""
-        text, words = utterance.text, self._words[utterance.text]
-        similarity = self._similarity[[self._form_ids[word.form] for word in words]]
-        if text != text.lower():  # Where capitals are in use, "long" is not Shane Long.
-            lower = np.array([text[word.start : word.end].islower() for word in words], bool)
-            similarity = similarity * ~(lower[:, None] & self._capitalized)
+    def scene(self, utterance: int, candidates: Int[np.ndarray, " C"]) -> Scene:
+        """Returns an utterance beside some events. Both are given by their index in the corpus."""
         own = np.searchsorted(self._indices, candidates)
         return Scene(
-            utterance,
-            words,
+            self._utterances[utterance],
+            self._words[utterance],
             events=tuple(self._events[index] for index in own),
-            names=self._names[self._name_ids[own]],
-            matches=similarity[:, self._name_ids[own]],
-            is_name=similarity.sum(axis=1) > 0,
+            roster=self._names,
+            name_ids=self._name_ids[own],
+            likeness=self._likeness[utterance],
+            offset=self.offset,
         )
+
+    def _match_spelling(
+        self, texts: Sequence[str], words: Sequence[Sequence[Word]], least: float
+    ) -> Float[np.ndarray, "W N"]:
+        said = [(text, word) for text, each in zip(texts, words, strict=True) for word in each]
+        forms, ids = np.unique(np.array([word.form for _, word in said], str), return_inverse=True)
+        # Where capitals are in use, "long" is not Shane Long.
+        lower = [text[w.start : w.end].islower() and text != text.lower() for text, w in said]
+        capitalized = np.array([name != name.lower() for name in self._names], bool)
+        similarity = name_similarity(forms.tolist(), self._names.tolist(), least)[ids]
+        return similarity * ~(np.array(lower, bool)[:, None] & capitalized)

@@ -28,19 +28,33 @@ class StayOrSwitch(NamedTuple):
     switch: Float[AnyArray, "*batch T-1"]
 
 
+class Factored(NamedTuple):
+    """The edges after each word but the last, when the order of events counts the same everywhere.
+
+    From event i to event j scores `leave[i] + order[i, j] + arrive[j]`. An event can also simply
+    `stay`, which adds to the chance of leaving it and arriving at it again.
+    """
+
+    stay: Float[AnyArray, "*batch T-1 E"]
+    leave: Float[AnyArray, "*batch T-1 E"]
+    arrive: Float[AnyArray, "*batch T-1 E"]
+    order: Float[AnyArray, "*batch E E"]
+
+
 class Trellis(NamedTuple):
     """A path picks an event for each word, and scores the sum of its nodes, edges and entries.
 
     Attributes:
         nodes: The score of each word under each event.
-        edges: `StayOrSwitch`, or else the score from each event (rows) to each (columns).
-        enter: Counts once for each run of words under an event. The default is 0.
+        edges: `StayOrSwitch`, `Factored`, or the score from each event (rows) to each (columns).
+        enter: Counts once for each run of words under an event. The default is 0. `Factored`
+            edges take none, since they have `arrive`.
         length: The number of words. What lies beyond is not read. The default is all.
         mask: The events that a path may use. The others are not read. The default is all.
     """
 
     nodes: Float[AnyArray, "*batch T E"]
-    edges: StayOrSwitch | Float[AnyArray, "*batch T-1 E E"]
+    edges: StayOrSwitch | Factored | Float[AnyArray, "*batch T-1 E E"]
     enter: Float[AnyArray, "*batch E"] | None = None
     length: Int[AnyArray, "*batch"] | None = None
     mask: Bool[AnyArray, "*batch E"] | None = None
@@ -86,16 +100,20 @@ class _Clean(NamedTuple):
     edges: Any
     enter: Float[Array, " E"]
     real: Bool[Array, " T"]
+    order: Float[AnyArray, "E E"] | None  # If there is one, the edges are the rest of `Factored`.
 
 
 def _batched(function: Callable[[_Clean], Any], trellis: Trellis) -> Any:
     *batch, words, events = trellis.nodes.shape
     chex.assert_axis_dimension_gt(trellis.nodes, -2, 0)
     chex.assert_axis_dimension_gt(trellis.nodes, -1, 0)
-    dense = not isinstance(trellis.edges, StayOrSwitch)
-    chex.assert_shape(
-        jax.tree.leaves(trellis.edges), (*batch, words - 1, *(events, events) * dense)
-    )
+    if isinstance(edges := trellis.edges, Factored):
+        chex.assert_shape(list(edges[:-1]), (*batch, words - 1, events))
+        chex.assert_shape(edges.order, (*batch, events, events))
+        chex.assert_equal(trellis.enter is None, True, custom_message="Put it in `arrive`.")
+    else:
+        dense = not isinstance(edges, StayOrSwitch)
+        chex.assert_shape(jax.tree.leaves(edges), (*batch, words - 1, *(events, events) * dense))
     chex.assert_tree_shape_prefix((trellis.enter, trellis.mask), (*batch, events))
     chex.assert_tree_shape_prefix(trellis.length, batch)
 
@@ -110,34 +128,47 @@ def _clean(trellis: Trellis) -> _Clean:
     words, events = nodes.shape
     real = jnp.arange(words) < (words if length is None else length)
     mask = jnp.ones(events, bool) if mask is None else mask
+    order = None
+    each: Any
     if isinstance(edges, StayOrSwitch):
-        edges = StayOrSwitch(*(jnp.where(real[1:], scores, 0.0) for scores in edges))
+        each = StayOrSwitch(*(jnp.where(real[1:], scores, 0.0) for scores in edges))
+    elif isinstance(edges, Factored):
+        each = tuple(jnp.where(real[1:, None] & mask, scores, 0.0) for scores in edges[:-1])
+        order = jnp.where(mask[:, None] & mask, edges.order, 0.0)
     else:
-        edges = jnp.where(real[1:, None, None] & mask[:, None] & mask, edges, 0.0)
+        each = jnp.where(real[1:, None, None] & mask[:, None] & mask, edges, 0.0)
     nodes = jnp.where(mask, jnp.where(real[:, None], nodes, 0.0), -jnp.inf)
-    return _Clean(nodes, edges, jnp.where(mask, 0.0 if enter is None else enter, 0.0), real)
+    return _Clean(nodes, each, jnp.where(mask, 0.0 if enter is None else enter, 0.0), real, order)
 
 
-def _edges_from(event: Int[Array, ""], edges: Any, enter: Array) -> Float[Array, " E"]:
+def _edges_from(event: Int[Array, ""], edges: Any, trellis: _Clean) -> Float[Array, " E"]:
     """Returns the score of going from `event` at one word to each event at the next."""
+    enter = trellis.enter
     stays = jnp.arange(len(enter)) == event
+    if trellis.order is not None:
+        stay, leave, arrive = edges
+        moves = leave[event] + trellis.order[event] + arrive
+        return jnp.where(stays, jnp.logaddexp(stay, moves), moves)
     if isinstance(edges, StayOrSwitch):
         return jnp.where(stays, edges.stay, edges.switch + enter)
     return edges[event] + jnp.where(stays, 0.0, enter)
 
 
-def _edge_matrix(edges: Any, enter: Array) -> Float[Array, "E E"]:
-    return jax.vmap(_edges_from, (0, None, None))(jnp.arange(len(enter)), edges, enter)
+def _edge_matrix(edges: Any, trellis: _Clean) -> Float[Array, "E E"]:
+    return jax.vmap(_edges_from, (0, None, None))(jnp.arange(len(trellis.enter)), edges, trellis)
 
 
-def _back_up(ahead: Array, edges: Any, enter: Array, reduce: Reduce) -> Float[Array, " E"]:
+def _back_up(ahead: Array, edges: Any, trellis: _Clean, reduce: Reduce) -> Float[Array, " E"]:
     """Returns the score of going on from each event, given the score `ahead` of the next word."""
+    if trellis.order is not None and reduce is not _max:
+        stay, leave, arrive = edges
+        return _log_add(stay + ahead, leave + _log_product(trellis.order, arrive + ahead))
     if not isinstance(edges, StayOrSwitch):
-        return reduce(_edge_matrix(edges, enter) + ahead)
+        return reduce(_edge_matrix(edges, trellis) + ahead)
     # A switch goes to any event but its own. Taking the best event apart from the rest gives
     # that for every event at once: only the best one has to fall back on the second best.
-    entered = ahead + enter
-    is_best = jnp.arange(len(enter)) == entered.argmax()
+    entered = ahead + trellis.enter
+    is_best = jnp.arange(len(entered)) == entered.argmax()
     others = jnp.where(
         is_best, reduce(jnp.where(is_best, -jnp.inf, entered)), _without(entered, reduce, is_best)
     )
@@ -159,10 +190,10 @@ def _suffix_scores(trellis: _Clean, reduce: Reduce) -> Float[Array, "T E"]:
 
     def step(ahead: Array, column: tuple[Array, Any, Array]) -> tuple[Array, Array]:
         nodes, edges, goes_on = column
-        scores = nodes + jnp.where(goes_on, _back_up(ahead, edges, trellis.enter, reduce), 0.0)
+        scores = nodes + jnp.where(goes_on, _back_up(ahead, edges, trellis, reduce), 0.0)
         return scores, scores
 
-    nodes, edges, _, real = trellis
+    nodes, edges, _, real, _ = trellis
     _, scores = jax.lax.scan(step, nodes[-1], (nodes[:-1], edges, real[1:]), reverse=True)
     return jnp.concatenate([scores, nodes[-1:]])
 
@@ -170,7 +201,7 @@ def _suffix_scores(trellis: _Clean, reduce: Reduce) -> Float[Array, "T E"]:
 def _best_path(trellis: _Clean) -> Path:
     def step(event: Array, column: tuple[Any, Array]) -> tuple[Array, Array]:
         edges, ahead = column
-        following = jnp.argmax(_edges_from(event, edges, trellis.enter) + ahead)
+        following = jnp.argmax(_edges_from(event, edges, trellis) + ahead)
         return following, following
 
     suffixes = _suffix_scores(trellis, _max)
@@ -181,12 +212,12 @@ def _best_path(trellis: _Clean) -> Path:
 
 def _best_paths(trellis: _Clean, k: int) -> Path:
     """Keeps the `k` best suffixes of each node, each with a pointer: `event * k + rank`."""
-    nodes, edges, enter, real = trellis
+    nodes, edges, enter, real, _ = trellis
     ending = jnp.where(jnp.arange(k) == 0, 0.0, -jnp.inf)  # The last word has one suffix only.
 
     def step(ahead: Array, column: tuple[Array, Any, Array]) -> tuple[Array, Array]:
         nodes, edges, goes_on = column
-        options = _edge_matrix(edges, enter)[:, :, None] + ahead
+        options = _edge_matrix(edges, trellis)[:, :, None] + ahead
         scores, pointers = jax.lax.top_k(options.reshape(len(enter), -1), k)
         return nodes[:, None] + jnp.where(goes_on, scores, ending), pointers.ravel()
 
@@ -215,6 +246,28 @@ def _finish(events: Array, score: Array, real: Array) -> Path:
 
 def _max(scores: Array) -> Array:
     return scores.max(axis=-1)
+
+
+def _log_product(matrix: Float[AnyArray, "E E"], vector: Float[Array, " E"]) -> Float[Array, " E"]:
+    """Returns `log(exp(matrix) @ exp(vector))`. Terms under about 1e-30 of the largest are lost."""
+    row_tops, top = _finite_or_zero(matrix.max(axis=1)), _finite_or_zero(vector.max())
+    weights = jnp.exp(matrix - row_tops[:, None])
+    return row_tops + top + _log(jnp.dot(weights, jnp.exp(vector - top), precision="highest"))
+
+
+def _log_add(first: Array, second: Array) -> Array:
+    top = _finite_or_zero(jnp.maximum(first, second))
+    return top + _log(jnp.exp(first - top) + jnp.exp(second - top))
+
+
+def _finite_or_zero(shift: AnyArray) -> Array:
+    return jax.lax.stop_gradient(jnp.where(shift > -jnp.inf, shift, 0.0))
+
+
+def _log(chance: Array) -> Array:
+    """Takes what is too small to divide by as 0, where its gradient is 0."""
+    possible = chance > 1e-30
+    return jnp.where(possible, jnp.log(jnp.where(possible, chance, 1.0)), -jnp.inf)
 
 
 def _log_sum_exp(scores: Array) -> Array:

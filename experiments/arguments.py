@@ -29,6 +29,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _add_eval,
         _add_predict,
         _add_align,
+        _add_commentate,
         _add_inspect,
         _add_report,
         _add_paper,
@@ -172,9 +173,10 @@ def _add_align(commands: Any) -> None:
     ):
         parser.add_argument(flag, type=_path, required=required, metavar="FILE", help=summary)
     parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
+    parser.add_argument("--threshold", type=float, help="the least confidence: raise for precision")
     parser.add_argument("--trellis", action="store_true", help="show each trellis on the page")
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--config", metavar="NAME_OR_FILE", help="default: align_multires")
+    source.add_argument("--config", metavar="NAME_OR_FILE", help="default: align_joint")
     source.add_argument("--run", type=_location, metavar="RUN", help="apply this run: do not learn")
     parser.add_argument("--step", metavar="N|best", help="with --run (default: the latest)")
     parser.add_argument(
@@ -182,6 +184,25 @@ def _add_align(commands: Any) -> None:
     )
     _takes_json(parser)
     _takes_runtime(parser)
+
+
+def _add_commentate(commands: Any) -> None:
+    parser = _command(commands, "commentate", "commentate", "write commentary for an event log")
+    _takes_run(parser)
+    log = parser.add_mutually_exclusive_group(required=True)
+    log.add_argument("--events", type=_path, metavar="FILE", help="JSON Lines, or a feed")
+    log.add_argument("--game", help="or this game of the run's own corpus")
+    parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
+    parser.add_argument("--lineups", type=_path, metavar="FILE", help="the feed's second file")
+    parser.add_argument("--output", type=_path, metavar="FILE", help="write the comments here")
+    parser.add_argument(
+        "--threshold", type=float, default=0.3, help="skip events told of less often (default: 0.3)"
+    )
+    parser.add_argument("--seed", type=int, help="draw the templates, for variety")
+    parser.add_argument(
+        "--score", action="store_true", help="compare with the game's real comments"
+    )
+    _takes_json(parser)
 
 
 def _add_inspect(commands: Any) -> None:

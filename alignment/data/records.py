@@ -38,7 +38,10 @@ def parse_alignment(record: Mapping[str, Any], number: int, _origin: str) -> Ali
 def to_record(item: Utterance | Event | Alignment) -> dict[str, Any]:
     """Returns the record that parses to `item`."""
     if isinstance(item, Alignment):
-        return {"id": item.id, "fragments": [fragment._asdict() for fragment in item.fragments]}
+        fragments = [
+            {k: v for k, v in f._asdict().items() if v is not None} for f in item.fragments
+        ]
+        return {"id": item.id, "fragments": fragments}
     place = {key: value for key in ("game", "period") if (value := getattr(item, key))}
     if isinstance(item, Utterance):
         return {**place, "id": item.id, "start": item.start, "end": item.end, "text": item.text}
@@ -116,4 +119,9 @@ def _fragment(record: Any) -> Fragment:
         raise InputError(
             f'the fragment {record!r} must be like {{"start": 0, "end": 12, "events": ["e1"]}}.'
         )
-    return Fragment(start, end, tuple(events))
+    confidence = record.get("confidence")
+    require(
+        confidence is None or (type(confidence) in (int, float) and 0 <= confidence <= 1),
+        f'"confidence" is {confidence!r}. It must be a number from 0 to 1.',
+    )
+    return Fragment(start, end, tuple(events), confidence)

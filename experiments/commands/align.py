@@ -1,26 +1,28 @@
 """`groundlab align`."""
 
 import argparse
+import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from alignment import Aligner, Alignment, Corpus, format_records, score
+from alignment.candidates import describe_clock
 from alignment.page import render_scenes
-from alignment.scenes import Scene, build_scenes
+from alignment.scenes import Scene, build_scenes, offsets_of
 from experiments.commands.output import print_results, refuse_overwrite
 from experiments.config import load_config
 from experiments.data.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.files import write_text
 from experiments.runs.folder import Run, is_run
-from experiments.systems.alignment.analysis import restore
+from experiments.systems.alignment.analysis import report_offsets, restore
 from experiments.systems.alignment.experiment import AlignmentExperiment
 from experiments.training import build_experiment, run_experiment
 
 _LOG = logging.getLogger(__name__)
-_DEFAULT_CONFIG = "align_multires"
+_DEFAULT_CONFIG = "align_joint"
 
 
 class _Ready(NamedTuple):
@@ -52,7 +54,9 @@ def run(args: argparse.Namespace) -> None:
     scores = (
         score(ready.corpus, alignments, ready.gold, ready.merge_identical) if ready.gold else {}
     )
-    print_results({**results, **scores}, args.json)
+    offsets = {describe_clock(key): each for key, each in offsets_of(ready.scenes).items()}
+    found = {"offsets": offsets} if ready.aligner.window.max_offset else {}
+    print_results({**results, **scores, **found}, args.json)
 
 
 def _check_flags(args: argparse.Namespace) -> None:
@@ -81,7 +85,14 @@ def _apply(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
         _LOG.warning(
             "Skipping fields that the run has not learned: %s.", ", ".join(sorted(unknown))
         )
+    if args.threshold is not None:
+        if "threshold" not in saved.config.model:
+            raise UsageError(f"The {saved.config.model.name} method has no --threshold to set.")
+        method = dataclasses.replace(cast(Any, aligner.method), threshold=args.threshold)
+        method.validate()
+        aligner = dataclasses.replace(aligner, method=method)
     scenes = build_scenes(corpus, aligner.window, aligner.names)
+    report_offsets(scenes)
     return _Ready(aligner, corpus, scenes, gold, saved.config.data.merge_identical)
 
 
@@ -90,7 +101,8 @@ def _learn(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
     if (system := load_config(name).system) != "alignment":
         raise UsageError(f"{name} is a {system} config. Use one such as {_DEFAULT_CONFIG}.")
     files = {"data.gold": "", **args.overrides, **{f"data.{k}": v for k, v in data.items()}}
-    config = load_config(name, files)
+    chosen = {} if args.threshold is None else {"model.threshold": args.threshold}
+    config = load_config(name, files | chosen)
     _check_trellis(args, config.model.name)
     experiment = cast(AlignmentExperiment, build_experiment(config))
     if args.workdir:
@@ -103,5 +115,5 @@ def _learn(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
 
 
 def _check_trellis(args: argparse.Namespace, method: str) -> None:
-    if args.trellis and method != "multires":
+    if args.trellis and method not in ("joint", "multires"):
         raise UsageError(f"The {method} method has no trellis to show. Leave out --trellis.")

@@ -39,8 +39,7 @@ def run(args: argparse.Namespace) -> None:
     spatial = train(load_config("puddle_rl", _SHORT_RUN | args.overrides), folder / "spatial")
 
     _LOG.info("Learning from timestamps alone, on synthetic matches and commentary.")
-    # With no parser, the result is the same whether or not that extra is installed.
-    alignment = train(load_config("align_multires", {"model.parser": "none"}), folder / "alignment")
+    alignment = train(load_config("align_joint"), folder / "alignment")
     corpus, _ = simulate(games=1, minutes=10)  # The start of the validation game.
     page = render_page(load_run(folder / "alignment").model, corpus, trellis=True)
     write_text(folder / "alignments.html", page)

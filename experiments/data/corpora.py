@@ -41,6 +41,7 @@ class CorpusSource:
         lineups: That feed's second file, if it has one.
         validation_games: The other labelled games are the test split. If empty, a data set has
             its own, and all the games of a user's files are for validation.
+        held_out_games: Fitting does not read these, so they show how a run does on a new game.
         merge_identical: Whether scoring counts events with the same attributes as one.
         start_from_gold: Whether labelled utterances are given their gold events, so that only
             the fragments remain to be found. Nothing else lets fitting see gold.
@@ -56,6 +57,7 @@ class CorpusSource:
     feed: str = ""
     lineups: str = ""
     validation_games: tuple[str, ...] = ()
+    held_out_games: tuple[str, ...] = ()
     merge_identical: bool = False
     start_from_gold: bool = False
     seed: int = 0
@@ -96,6 +98,19 @@ class CorpusSource:
             if name in ("all", "validation" if games[str(alignment.id)] in validation else "test")
         ]
 
+    def for_fitting(self, corpus: Corpus) -> Corpus:
+        """Returns `corpus` without the games that are held out."""
+        held, games = set(self.held_out_games), {said.game for said in corpus.utterances}
+        require(
+            held <= games,
+            f"data.held_out_games has {sorted(held - games)}, which the corpus lacks.",
+        )
+        require(held < games, "data.held_out_games leaves no game to fit. Hold out fewer.")
+        return Corpus(
+            (said for said in corpus.utterances if said.game not in held),
+            (event for event in corpus.events if event.game not in held),
+        )
+
     def _read(self) -> Corpus:
         if self.utterances.endswith(".json") and is_echoes(self.utterances):
             half = re.fullmatch(r"(\d)_asr|.*_(\d)", Path(self.utterances).stem)
@@ -108,11 +123,15 @@ class CorpusSource:
 
 
 class NamedCorpus(NamedTuple):
-    """How to load a data set, its validation games, and the defaults chosen on them."""
+    """How to load a data set, its validation games, and the defaults chosen on them.
+
+    Those that are only for the joint aligner, and then replace the others, are in `joint`.
+    """
 
     load: Callable[[CorpusSource], Labelled]
     validation_games: tuple[str, ...]
     defaults: dict[str, Any]
+    joint: dict[str, Any]
 
 
 _ROBOCUP = {
@@ -124,18 +143,32 @@ _ROBOCUP = {
     "model.min_posterior": 0.7,
 }
 
+_ROBOCUP_JOINT = {
+    "data.merge_identical": True,
+    "window.before": 20.0,
+    "window.after": 2.0,
+    "model.threshold": 0.9,
+}
+
 CORPORA = {
-    "simulated": NamedCorpus(lambda s: simulate(s.seed, s.games, s.minutes), ("1",), {}),
+    "simulated": NamedCorpus(lambda s: simulate(s.seed, s.games, s.minutes), ("1",), {}, {}),
     "robocup": NamedCorpus(
         lambda _: robocup.load(),
         ("2001",),
         _ROBOCUP | {"model.max_events": 1, "model.clause_affinity": -1.0},
+        _ROBOCUP_JOINT,
     ),
     "robocup_stitched": NamedCorpus(
-        lambda _: stitch(*robocup.load()), ("2001",), _ROBOCUP | {"model.max_events": 3}
+        lambda _: stitch(*robocup.load()),
+        ("2001",),
+        _ROBOCUP | {"model.max_events": 3},
+        _ROBOCUP_JOINT,
     ),
     "premier_league": NamedCorpus(
-        lambda _: premier_league.load(), ("3753984", "3754012", "3754147"), {"model.iterations": 3}
+        lambda _: premier_league.load(),
+        ("3753984", "3754012", "3754147"),
+        {"model.iterations": 3},
+        {},
     ),
 }
 

@@ -18,4 +18,4 @@ def scene(text, *events, **settings):
 
 
 def spans(text, alignment):
-    return [(text[start:end], *events) for start, end, events in alignment.fragments]
+    return [(text[start:end], *events) for start, end, events, _ in alignment.fragments]

@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 import scipy.special
 
-from alignment import StayOrSwitch, Trellis, best_path, best_paths, log_partition, marginals
+from alignment import (
+    Factored,
+    StayOrSwitch,
+    Trellis,
+    best_path,
+    best_paths,
+    log_partition,
+    marginals,
+)
 
 BATCH, K = 60, 6
 
@@ -94,3 +102,15 @@ def test_stay_or_switch_makes_no_array_of_events_by_events(function):
 def test_edges_of_the_wrong_shape_are_refused():
     with pytest.raises(AssertionError, match="shape"):
         best_path(Trellis(np.zeros((4, 2)), StayOrSwitch(np.zeros(4), np.zeros(4))))
+
+
+def test_factored_edges_equal_the_dense_ones_that_they_stand_for(full_precision):
+    plain, rng = random_trellises(5, 3, dense=True, ties=False), np.random.default_rng(0)
+    draws = (rng.normal(size=(BATCH, size, 3)) for size in (4, 4, 4, 3))
+    edges = Factored(*(np.where(each < -1.3, -np.inf, each).astype(np.float32) for each in draws))
+    dense = edges.leave[..., None] + edges.order[:, None] + edges.arrive[:, :, None]
+    dense = np.logaddexp(dense, np.where(np.eye(3), edges.stay[..., None], -np.inf))
+    ours, theirs = (plain._replace(edges=each, enter=None) for each in (edges, dense))
+    for function in (best_path, lambda each: best_paths(each, K), log_partition, marginals):
+        for a, b in zip(*map(jax.tree.leaves, (function(ours), function(theirs))), strict=True):
+            np.testing.assert_allclose(a, b, atol=1e-5, equal_nan=False)

@@ -19,7 +19,9 @@ from tests.builders import snapshot
 def align(groundlab, files):
     def run(*words, **options):
         inputs = ("--utterances", files["utterances"], "--events", files["events"])
-        return groundlab("align", *inputs, *words, **options)
+        is_chosen = any(str(word).startswith(("--run", "--config=")) for word in words)
+        config = () if is_chosen else ("--config=align_multires",)
+        return groundlab("align", *inputs, *config, *words, **options)
 
     return run
 

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from alignment import Aligner, Alignment, Corpus, Names, Window, read_alignments
+from alignment import Aligner, Alignment, Commentator, Corpus, Joint, Names, Window, read_alignments
+from alignment.candidates import describe_clock
+from alignment.corpus import clock
 from alignment.data.records import to_record
+from alignment.joint.explanation import describe_tables
 from alignment.methods import METHODS
 from alignment.metrics import Counts, count_pairs, summarize
 from alignment.multires.splitpoints import name_weights
-from alignment.scenes import Scene, build_scenes
+from alignment.scenes import Scene, build_scenes, offsets_of
 from alignment.vocabulary import Vocabulary
 from experiments.data.corpora import CorpusSource, checksum
 from experiments.errors import UsageError
@@ -22,6 +25,7 @@ from experiments.systems.settings import build
 
 _LOG = logging.getLogger(__name__)
 _TOP_WORDS = 6
+_NOTABLE_OFFSET = 5.0
 
 
 def build_settings(config: ConfigDict) -> tuple[Any, Window, Names]:
@@ -43,10 +47,27 @@ def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:
     return {stage: learned for stage, learned in state.items() if stage != "step"}
 
 
-def labelled(scenes: Sequence[Scene], labels: Sequence[Alignment]) -> list[Scene]:
-    """Returns the scene of each of `labels`."""
-    by_id = {str(scene.utterance.id): scene for scene in scenes}
+def align_labelled(
+    aligner: Aligner, scenes: Sequence[Scene], labels: Sequence[Alignment]
+) -> list[Alignment]:
+    """Returns the alignment of the utterance of each of `labels`, and aligns little else."""
+    ids = {str(alignment.id) for alignment in labels}
+    wanted = [scene for scene in scenes if str(scene.utterance.id) in ids]
+    if isinstance(aligner.method, Joint):  # It reads the rest of the period too.
+        clocks = {clock(scene.utterance) for scene in wanted}
+        wanted = [scene for scene in scenes if clock(scene.utterance) in clocks]
+    by_id = {str(alignment.id): alignment for alignment in aligner.align_scenes(wanted)}
     return [by_id[str(alignment.id)] for alignment in labels]
+
+
+def report_offsets(scenes: Sequence[Scene]) -> None:
+    """Logs each period whose commentary was found to run on another clock than the log's."""
+    for key, offset in offsets_of(scenes).items():
+        if abs(offset) >= _NOTABLE_OFFSET:
+            side = "behind" if offset > 0 else "ahead of"
+            _LOG.info(
+                "In %s, commentary runs %g s %s the log.", describe_clock(key), abs(offset), side
+            )
 
 
 def score(trained: Trained, examples: str | Path) -> Scores:
@@ -62,11 +83,16 @@ def score(trained: Trained, examples: str | Path) -> Scores:
 
 
 def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
-    """Returns the top words of each attribute:value, and the splitpoint weights."""
+    """Returns the top words of each attribute:value, and whatever else the method has learned."""
     if instruction is not None:
         raise UsageError("--instruction is for a spatial run. Leave it out.")
-    aligner, learned = restore(trained), {}
+    aligner = restore(trained)
+    learned: dict[str, Any] = {}
     weights, vocabulary = aligner.weights, aligner.vocabulary
+    if "trellis" in weights:
+        learned |= describe_tables(weights["trellis"], vocabulary, _TOP_WORDS)
+    if "templates" in weights:
+        learned["templates"] = Commentator.from_aligner(aligner).commonest(3)
     if "prior" in weights:
         learned["usual_lag"] = weights["prior"]["usual_lag"]
     table = weights["tables"]["words"].T if "tables" in weights else weights.get("affinity")
@@ -130,5 +156,5 @@ def _compare(
     aligner = restore(trained)
     given = gold if source.start_from_gold else []
     scenes = build_scenes(corpus, aligner.window, aligner.names, given)
-    predicted = aligner.align_scenes(labelled(scenes, labels))
+    predicted = align_labelled(aligner, scenes, labels)
     return corpus, predicted, labels, count_pairs(corpus, predicted, labels, source.merge_identical)

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 import alignment
 from alignment import Aligner, Multires, Names, Window
+from alignment.aligner import usual_names, usual_window
 from alignment.methods import METHODS
 from alignment.metrics import LEVELS
 from alignment.multires.parsing import load_parser, resolve_parser
@@ -36,11 +37,13 @@ class Material:
         self.validation = source.split(self.corpus, self.gold, "validation")
         given = self.gold if source.start_from_gold else []
         self.scenes = build_scenes(self.corpus, window, names, given)
-        self.vocabulary = Vocabulary.from_corpus(self.corpus, names)
+        self.vocabulary = Vocabulary.from_corpus(source.for_fitting(self.corpus), names)
+        self.fitting = [s for s in self.scenes if s.utterance.game not in source.held_out_games]
         self.checksums = {"corpus": checksum([*self.corpus.utterances, *self.corpus.events])}
         if given:
             self.checksums["gold"] = checksum(given)
         _LOG.info("%d utterances and %d events.", len(self.scenes), len(self.corpus.events))
+        analysis.report_offsets(self.scenes)
 
 
 class AlignmentExperiment:
@@ -93,18 +96,20 @@ class AlignmentExperiment:
     @staticmethod
     def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the fields of the method that `given` names, set to suit its data set."""
-        method = given.get("model.name", "multires")
+        method = given.get("model.name", "joint")
         if not isinstance(method, str) or method not in METHODS:
             raise UsageError(f"model.name is {method!r}. Choose one of: {', '.join(METHODS)}.")
         fields = {
             **defaults_of(CorpusSource, "data"),
-            **defaults_of(Window, "window"),
-            **defaults_of(Names, "names"),
+            **{f"window.{k}": v for k, v in vars(usual_window(METHODS[method])).items()},
+            **{f"names.{k}": v for k, v in vars(usual_names(METHODS[method])).items()},
             "model.name": method,
             **defaults_of(METHODS[method], "model"),
         }
         named = CORPORA.get(str(given.get("data.name", fields["data.name"])))
-        suited = named.defaults if named and not given.get("data.utterances") else {}
+        if not named or given.get("data.utterances"):
+            return fields
+        suited = named.joint if method == "joint" else named.defaults
         return {name: suited.get(name, value) for name, value in fields.items()}
 
     @staticmethod
@@ -131,7 +136,7 @@ class AlignmentExperiment:
                 weights = {**aligner.weights, stage: self._borrowed[stage]}
                 aligner, figures = dataclasses.replace(aligner, weights=weights), {"reused": 1.0}
             else:
-                aligner, figures = aligner.fit_next(self.material.scenes, self.config.seed)
+                aligner, figures = aligner.fit_next(self.material.fitting, self.config.seed)
             metrics |= {f"{stage}.{name}": float(value) for name, value in figures.items()}
         return {"step": np.asarray(state["step"] + steps, np.int32), **aligner.weights}, metrics
 
@@ -145,7 +150,7 @@ class AlignmentExperiment:
         material, labels = self.material, self.material.validation
         if not labels:
             return {}
-        predicted = self.aligner(state).align_scenes(analysis.labelled(material.scenes, labels))
+        predicted = analysis.align_labelled(self.aligner(state), material.scenes, labels)
         levels = alignment.score(
             material.corpus, predicted, labels, material.source.merge_identical
         )

@@ -1,0 +1,43 @@
+"""People are named when they are busy. That sets the commentary's clock, and shows who is meant."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.ndimage import gaussian_filter1d
+
+_STEP = 0.5  # Seconds between the offsets that are tried.
+_REACHES = np.array([1.0, 2.0, 3.0, 4.5])  # An event counts for more, the more of these it is in.
+_TIMELY = 0.5  # The share of mentions that are taken to be about what is going on.
+_CONVINCING = 10.0  # The log likelihood ratio by which an offset must beat none.
+
+
+class Activity:
+    """When each name of a period is in an event.
+
+    Args:
+        times: Of the events.
+        names: The ids of each event's names.
+    """
+
+    def __init__(self, times: Float[np.ndarray, " E"], names: Int[np.ndarray, "E R"]) -> None:
+        self._times = {
+            name: np.sort(times[(names == name).any(axis=1)]) for name in np.unique(names)
+        }
+        self._span = np.ptp(times) + 2 * _REACHES.max() if len(times) else 0.0
+
+    def evidence(self, name: int, said: Float[np.ndarray, "*any"]) -> Float[np.ndarray, "*any"]:
+        """Returns the log likelihood ratio that words `said` at these times are about `name`."""
+        times, at = self._times[name], said[..., None]
+        near = np.searchsorted(times, at + _REACHES) - np.searchsorted(times, at - _REACHES)
+        usual = (len(times) + 3) / self._span  # So that one event of a substitute proves little.
+        return np.log(1 - _TIMELY + _TIMELY * (near / (2 * _REACHES)).mean(axis=-1) / usual)
+
+    def offset(self, names: Sequence[int], said: Float[np.ndarray, " M"], limit: float) -> float:
+        """Returns how late `names` are `said` after their events, if that is clear, or else 0."""
+        steps = int(limit / _STEP)
+        offsets, fit = _STEP * np.arange(-steps, steps + 1), np.zeros(2 * steps + 1)
+        for name in set(names):
+            fit += self.evidence(name, said[np.equal(names, name), None] - offsets).sum(axis=0)
+        fit = gaussian_filter1d(fit, sigma=1 / _STEP)
+        return float(offsets[fit.argmax()]) if fit.max() > max(fit[steps], 0) + _CONVINCING else 0.0

@@ -1,0 +1,32 @@
+"""The joint aligner: one trellis over all the candidates and no event at all, fitted by EM.
+
+docs/joint.md lists every field. Those that suit one data set only, such as the window, follow
+`data.name` unless they are set.
+"""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    """Returns the aligner on simulated matches. Its steps are the trellis and the templates."""
+    config = ConfigDict({"system": "alignment", "seed": 0})
+    config.data = ConfigDict({"name": "simulated"})
+    config.model = ConfigDict({"name": "joint"})
+    config.log = ConfigDict({"every": 1})
+    config.checkpoint = ConfigDict({"every": 1})
+    return config.lock()
+
+
+def get_sweep() -> list[dict[str, Any]]:
+    """Returns the ablations of docs/joint.md, for one data set. Nothing is drawn at random."""
+    parts = ("ghosts", "words", "roles", "lag", "mentions", "order", "lengths", "splits")
+    return [
+        {},
+        *({"model.without": (part,)} for part in parts),
+        {"model.unnamed": 1.0},
+        {"names.matching": "sound"},
+        {"names.matching": "spelling"},
+        {"window.max_offset": 0.0},
+    ]
