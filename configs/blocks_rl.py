@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 # As in `puddle_rl`, for fewer epochs.
 BASELINES: dict[str, dict[str, Any]] = {
     "cnn_lstm": {
-        "train.epochs": 12,
+        "train.epochs": 36,
         "train.learning_rate": 4e-3,
         "train.target_period": 2,
         "train.averaging": 0.995,

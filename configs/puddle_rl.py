@@ -10,14 +10,14 @@ from ml_collections import ConfigDict
 # Chosen on validation maps. A shorter run copies the target network more often.
 BASELINES: dict[str, dict[str, Any]] = {
     "cnn_lstm": {
-        "train.epochs": 50,
+        "train.epochs": 120,
         "train.learning_rate": 4e-3,
         "train.target_period": 2,
         "train.averaging": 0.995,
         "log.every": 10,
     },
     "uvfa_text": {
-        "train.epochs": 500,
+        "train.epochs": 1200,
         "train.learning_rate": 1e-4,
         "train.target_period": 5,
         "train.weight_decay": 0.3,

@@ -8,6 +8,9 @@ from alignment.multires.parsing import DEFAULT_PARSER, load_parser, resolve_pars
 from experiments.data import blocks, puddleworld, robocup
 from spatial import generate_tasks
 
+# Tests spend their time compiling, not running. XLA reads this when its backend starts.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):

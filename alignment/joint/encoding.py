@@ -1,6 +1,6 @@
 """Turns scenes into arrays.
 
-Utterances lie end to end in long rows, with a pause before each, so that one compiled program
+Utterances lie end to end in long lines, with a pause before each, so that one compiled program
 serves them all and little is padding.
 """
 
@@ -27,26 +27,27 @@ LENGTHS = np.array([2, 3, 5, 8, 12, 18, 28])
 PEOPLE = 2
 """How many of the name attributes are taken to be people's, and not, say, a team's."""
 
-_ROW, _BATCH = 256, 8_192  # In words.
+_LINE, _BATCH = 256, 8_192  # In words.
 _NARROW = 64  # Scenes with more candidates are batched apart, and so again at each doubling.
 _BUSY = 10.0  # The seconds over which being in an event makes a name timely.
+_IDLE = 0.1  # The weight of anyone at all, for when nobody is busy.
 
 
 class Batch(NamedTuple):
-    """Rows of T words, each beside its utterance's C candidates, which have up to R names."""
+    """Lines of T words, each beside its utterance's C candidates, which have up to R names."""
 
-    words: Int[AnyArray, "*rows T"]
-    splits: Float[AnyArray, "*rows T"]  # The chance that a fragment may begin here.
-    lengths: Int[AnyArray, "*rows T 2"]  # The bins of its utterance's length and its clause's.
-    named: Float[AnyArray, "*rows T"]  # The chance that it begins a name.
-    lifts: Float[AnyArray, "*rows T R C"]  # That it begins this name, over the name's usual share.
-    timely: Float[AnyArray, "*rows T"]  # The mean of those over the people who are busy just then.
-    present: Bool[AnyArray, "*rows T C"]
-    slots: Int[AnyArray, "*rows T C"]  # A number for each candidate of each scene, from 1.
-    kinds: Int[AnyArray, "*rows T C"]  # Events with the same values are of one kind.
-    types: Int[AnyArray, "*rows T C"]
-    lags: Int[AnyArray, "*rows T C"]  # The bin of the time since the event ended,
-    leads: Int[AnyArray, "*rows T C"]  # and since the one before it began.
+    words: Int[AnyArray, "*lines T"]
+    splits: Float[AnyArray, "*lines T"]  # The chance that a fragment may begin here.
+    lengths: Int[AnyArray, "*lines T 2"]  # The bins of its utterance's length and its clause's.
+    named: Float[AnyArray, "*lines T"]  # The chance that it begins a name.
+    lifts: Float[AnyArray, "*lines T R C"]  # That it begins this name, over the name's usual share.
+    timely: Float[AnyArray, "*lines T"]  # The mean of those over the people who are busy just then.
+    present: Bool[AnyArray, "*lines T C"]
+    slots: Int[AnyArray, "*lines T C"]  # A number for each candidate of each scene, from 1.
+    kinds: Int[AnyArray, "*lines T C"]  # Events with the same values are of one kind.
+    types: Int[AnyArray, "*lines T C"]
+    lags: Int[AnyArray, "*lines T C"]  # The bin of the time since the event ended,
+    leads: Int[AnyArray, "*lines T C"]  # and since the one before it began.
 
 
 class Packed:
@@ -71,9 +72,7 @@ class Packed:
         self._shares, self._before = _name_shares(scenes), _same_event_before(scenes, self._slots)
         self.kinds, self._facts = _describe_events(scenes, vocabulary, lexicon)
 
-        self._places: dict[
-            int, tuple[int, int]
-        ] = {}  # Each scene's group, and its first word there.
+        self._places: dict[int, tuple[int, int]] = {}  # A scene's group, and its first word there.
         tiers = collections.defaultdict(list)
         for index, scene in enumerate(scenes):
             if not scene.is_empty:
@@ -83,9 +82,7 @@ class Packed:
     def unpack(self, chances: Sequence[AnyArray]) -> list[Float[np.ndarray, "T C"]]:
         """Returns each scene's part of the groups' posteriors."""
         flat = [np.asarray(each).reshape(-1, each.shape[-1]) for each in chances]
-        parts = [
-            np.zeros((len(scene.words), len(scene.events)), np.float32) for scene in self._scenes
-        ]
+        parts = [np.zeros((len(each.words), len(each.events))) for each in self._scenes]
         for index, (group, first) in self._places.items():
             words, events = parts[index].shape
             parts[index] = flat[group][first : first + words, :events]
@@ -102,15 +99,13 @@ class Packed:
     def splits(self, index: int) -> Float[np.ndarray, " T"]:
         """Returns the chance of a split before each word of a scene."""
         span = slice(self._starts[index], self._starts[index + 1] - 1)
-        chances = np.where(self._text.words[span] == MORE_NAME, 0, self._splits[span]).clip(
-            1e-6, 0.999
-        )
+        chances = (self._splits[span] * (self._text.words[span] != MORE_NAME)).clip(1e-6, 0.999)
         chances[:1] = 1
         return chances
 
     def _pack(self, group: int, members: Sequence[int]) -> Batch:
         scenes = [self._scenes[index] for index in members]
-        length = round_up(max(len(scene.words) for scene in scenes) + 1, _ROW)
+        length = round_up(max(len(scene.words) for scene in scenes) + 1, _LINE)
         width = -(-max(len(scene.events) for scene in scenes) // 8) * 8
         end = 0
         for index, scene in zip(members, scenes, strict=True):
@@ -118,8 +113,8 @@ class Packed:
                 end += -end % length
             self._places[index] = group, end + 1
             end += 1 + len(scene.words)
-        rows = min(max(_BATCH // length, 1), round_up(-(-end // length), 1))
-        total = end + -end % (rows * length)
+        lines = min(max(_BATCH // length, 1), round_up(-(-end // length), 1))
+        total = end + -end % (lines * length)
 
         fields: list[np.ndarray] = []
         for index in members:
@@ -128,7 +123,7 @@ class Packed:
             for field, part in zip(fields, encoded, strict=True):
                 field[first : first + len(encoded.words)] = part
         batch = Batch(*fields)._replace(splits=np.where(fields[0] == PAUSE, 1, fields[1]))
-        return Batch(*(field.reshape(-1, rows, length, *field.shape[1:]) for field in batch))
+        return Batch(*(field.reshape(-1, lines, length, *field.shape[1:]) for field in batch))
 
     def _encode(self, index: int, width: int) -> Batch:
         """What is the same for all the words has one row."""
@@ -146,9 +141,8 @@ class Packed:
         lifts = (chances / self._shares[index])[:, name_ids] * present
         gaps = np.maximum(np.maximum(said - end, start - said), 0)[:, None]
         busy = np.exp(-gaps / _BUSY) * (present & (scene.roster[name_ids[:PEOPLE]] != ""))
-        timely = ((busy * lifts[:, :PEOPLE]).sum(axis=(1, 2)) + 0.1 * named) / (
-            busy.sum(axis=(1, 2)) + 0.1
-        )
+        timely = (busy * lifts[:, :PEOPLE]).sum(axis=(1, 2)) + _IDLE * named
+        timely /= busy.sum(axis=(1, 2)) + _IDLE
         return Batch(
             words=words.astype(np.int32),
             splits=self.splits(index).astype(np.float32),

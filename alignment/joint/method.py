@@ -1,6 +1,7 @@
 """The joint aligner's settings, its EM loop, and the step from chances to fragments."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -95,11 +96,8 @@ class Joint:
         """Fits the trellis, or makes templates of its confident fragments. Neither is random."""
         if stage == "trellis":
             return self._fit_trellis(scenes, vocabulary)
-        posteriors = self.decode(scenes, vocabulary, weights)
-        confident = [
-            self._fragments(scene, posterior.chances, self.template_confidence)
-            for scene, posterior in zip(scenes, posteriors, strict=True)
-        ]
+        strict = dataclasses.replace(self, threshold=self.template_confidence)
+        confident = strict.align(scenes, vocabulary, weights)
         types = weights["trellis"]["lexicon"]["types"]
         templates = induce_templates(scenes, confident, vocabulary, types)
         return templates._asdict(), {"count": len(templates.uses) - 1}
@@ -108,12 +106,8 @@ class Joint:
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Alignment]:
         """Returns each scene's fragments, with their confidences."""
-        return [
-            self._fragments(scene, posterior.chances, self.threshold)
-            for scene, posterior in zip(
-                scenes, self.decode(scenes, vocabulary, weights), strict=True
-            )
-        ]
+        posteriors = self.decode(scenes, vocabulary, weights)
+        return [self._fragments(*each) for each in zip(scenes, posteriors, strict=True)]
 
     def decode(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
@@ -151,14 +145,11 @@ class Joint:
 
         tables, told, gain = prior, packed.told(), 0.0
         for _ in range(self.iterations if groups else 0):
-            results = [
-                model.expect(tables, packed.kinds, lexicon.usual, told, each) for each in groups
-            ]
-            counts = jax.tree.map(
-                lambda *parts: jnp.sum(jnp.stack(parts), 0), *(r[0] for r in results)
-            )
+            step = functools.partial(model.expect, tables, packed.kinds, lexicon.usual, told)
+            parts, chances = zip(*map(step, groups), strict=True)
+            counts = jax.tree.map(lambda *each: functools.reduce(jnp.add, each), *parts)
             tables = model.update(tables, counts, prior)._replace(**fixed)
-            told, gain = packed.told([r[1] for r in results]), float(counts.log_likelihood)
+            told, gain = packed.told(chances), float(counts.log_likelihood)
         learned = {
             "lexicon": lexicon._asdict(),
             "splits": {side: edges._asdict() for side, edges in splits._asdict().items()},
@@ -177,16 +168,12 @@ class Joint:
         chances = splits.chances(*text, learned="splits" not in self.without)
         return Packed(scenes, vocabulary, lexicon, text, chances)
 
-    def _fragments(
-        self, scene: Scene, chances: Float[np.ndarray, "T C"], least: float
-    ) -> Alignment:
+    def _fragments(self, scene: Scene, posterior: Posterior) -> Alignment:
         """An event's words are those at which it has at least half of its highest chance."""
+        chances, least = posterior.chances, 0 if scene.given else self.threshold
         unnamed = ~(scene.matches[..., :PEOPLE] > _HINT).any(axis=(0, 2))
         confidence = (chances * np.where(unnamed, self.unnamed, 1.0)).clip(0, 1).round(3)
-        peaks = chances.max(axis=0, initial=0)
-        links = (chances >= peaks / 2) & (
-            scene.given | (confidence.max(axis=0, initial=0) >= least)
-        )
-        found = scene.alignment(links, confidence)
-        kept = (f for f in found.fragments if scene.given or (f.confidence or 0) >= least)
+        links = chances >= chances.max(axis=0, initial=0) / 2
+        found = scene.alignment(links & (confidence.max(axis=0, initial=0) >= least), confidence)
+        kept = (fragment for fragment in found.fragments if (fragment.confidence or 0) >= least)
         return found._replace(fragments=tuple(kept))

@@ -22,9 +22,7 @@ from alignment.joint.encoding import LAGS, LENGTHS, Batch
 from alignment.joint.lexicon import PAUSE
 from alignment.trellis import Factored, Trellis, log_partition
 
-_START, _ASIDE, _GHOST, _EVENT = range(
-    4
-)  # The kinds of row, in order. Only a pause is at the start.
+_START, _ASIDE, _GHOST, _EVENT = range(4)  # The kinds of row. Only a pause is at the start.
 STEPS = np.array([-4, -1, 0, 1, 2, 3, 6])  # Bins of how many events later in the log the next is.
 _SAME = 3  # The bin of 0.
 _LAG_CENTRES = np.convolve([LAGS[0] - 6, *LAGS, LAGS[-1] + 20], [0.5, 0.5], "valid")
@@ -46,9 +44,7 @@ class Tables(NamedTuple):
     within: Float[AnyArray, " steps"]  # From one event to the next in an utterance.
     between: Float[AnyArray, " steps+1"]  # From the last utterance's events, or from none.
     moves: Float[AnyArray, "4 4"]  # From one kind of row to another.
-    lengths: Float[
-        AnyArray, "2 lengths"
-    ]  # Of an aside, by its utterance's length and its clause's.
+    lengths: Float[AnyArray, "2 lengths"]  # An aside, by its utterance's length and its clause's.
     roles: Float[AnyArray, "2 V R+1"]  # Whom a name stands for, by the word before and after it.
     timely: Float[AnyArray, "3 2"]  # A name is of someone busy, or of anyone: for each kind of row.
 
@@ -113,7 +109,7 @@ def trellis(
     told: Float[AnyArray, " slots"],
     text: Batch,
 ) -> Trellis:
-    """Returns the trellis of one row of a batch. Its rows are the start, aside, ghosts and events.
+    """Returns the trellis of one line of a batch. Its rows are the start, aside, ghosts and events.
 
     `told` is the chance that the utterance before was about each candidate.
     """
@@ -122,13 +118,12 @@ def trellis(
     is_pause = text.words[:, None] == PAUSE
 
     in_aside, in_ghost, in_event = _names(top, bottom, text)
+    in_event += emissions.kinds[text.kinds, text.words[:, None]]
     spoken = [
         jnp.full_like(in_aside, -jnp.inf),
         emissions.aside[text.words, None] + in_aside,
         emissions.kinds[:ghosts].T[text.words] + in_ghost,
-        jnp.where(
-            text.present, emissions.kinds[text.kinds, text.words[:, None]] + in_event, -jnp.inf
-        ),
+        jnp.where(text.present, in_event, -jnp.inf),
     ]
     nodes = jnp.where(is_pause, jnp.where(rows == _START, 0.0, -jnp.inf), jnp.hstack(spoken))
 
@@ -136,9 +131,7 @@ def trellis(
     all_arrivals, all_orders = _choices(bottom, kinds, told, text, rows)
     total = jnp.where(rows == _START, 0.0, jnp.exp(all_arrivals)) @ jnp.exp(all_orders).T
     leave = jnp.where(is_pause, 0.0, jnp.log(text.splits[:, None] / total))
-    stay = jnp.broadcast_to(
-        jnp.where(is_pause, -jnp.inf, jnp.log1p(-text.splits[:, None])), leave.shape
-    )
+    stay = jnp.broadcast_to(jnp.log1p(-text.splits[:, None]), leave.shape)
     return Trellis(nodes, Factored(stay[1:], leave[1:], arrive[1:], order))
 
 
@@ -146,9 +139,8 @@ def _names(top: Tables, bottom: Tables, text: Batch) -> tuple[Array, Array, Arra
     """Returns the log ratio of the chance of each name, to its chance anywhere, in each row."""
     named = text.named[:, None]
     anyone = jnp.stack([text.timely, text.named], axis=-1) @ jnp.exp(top.timely).T
-    in_aside, in_ghost, bystander = jnp.split(
-        anyone / jnp.exp(bottom.timely).sum(axis=1), 3, axis=1
-    )
+    anyone /= jnp.exp(bottom.timely).sum(axis=1)
+    in_aside, in_ghost, bystander = jnp.split(anyone, 3, axis=1)
 
     def roles(tables: Tables) -> Float[Array, "T R+1"]:
         before, after = jnp.asarray(tables.roles)
@@ -169,25 +161,21 @@ def _choices(
     places = np.arange(len(rows))
     steps = np.searchsorted(STEPS, places - places[:, None], side="right")
     events = rows == _EVENT
-    order = jnp.where(
-        events[:, None] & events, tables.within[steps], tables.moves[rows[:, None], rows]
-    )
+    order = tables.moves[rows[:, None], rows]
+    order = jnp.where(events[:, None] & events, tables.within[steps], order)
     order = jnp.where(np.diag(rows == _GHOST), tables.within[_SAME], order)
 
     last, between = told[text.slots], jnp.exp(tables.between)
-    follows = (
-        last @ between[steps[events][:, events]] + (1 - last.sum(-1, keepdims=True)) * between[-1]
-    )
-    lag = tables.lag + tables.phase[:, _PHASES]
-    event = (
-        (kinds @ tables.mentions)[text.kinds] + lag[text.types, text.lags] + tables.lead[text.leads]
-    )
+    follows = last @ between[steps[events][:, events]]
+    follows += (1 - last.sum(axis=-1, keepdims=True)) * between[-1]
+    lag = (tables.lag + tables.phase[:, _PHASES])[text.types, text.lags] + tables.lead[text.leads]
+    event = (kinds @ tables.mentions)[text.kinds] + lag + jnp.log(follows)
     aside = tables.lengths[np.arange(2), text.lengths].sum(axis=-1, keepdims=True)
     arrive = [
         jnp.zeros_like(aside),
         aside,
         jnp.broadcast_to(tables.ghosts, (len(aside), len(tables.ghosts))),
-        jnp.where(text.present, event + jnp.log(follows), -jnp.inf),
+        jnp.where(text.present, event, -jnp.inf),
     ]
     return jnp.hstack(arrive), jnp.where(rows == _START, 0.0, order)
 
@@ -206,12 +194,12 @@ def log_likelihood(
     Its gradient by `tilt`, which adds to the events' nodes, is the chance of each at each word.
     """
 
-    def of_row(text: Batch, tilt: Array) -> Array:
+    def of_line(text: Batch, tilt: Array) -> Array:
         built = trellis(top, bottom, emissions, kinds, told, text)
         tilt = jnp.pad(tilt, ((0, 0), (built.nodes.shape[1] - tilt.shape[1], 0)))
         return log_partition(built._replace(nodes=built.nodes + tilt))
 
-    return jax.vmap(of_row)(batch, tilt).sum()
+    return jax.vmap(of_line)(batch, tilt).sum()
 
 
 @jax.jit

@@ -71,7 +71,8 @@ def test_a_channel_that_never_fires_is_dead(finished):
     agent, example = load_run(finished).model, json.loads((finished / "example.json").read_text())
     layer = agent.params["conv0"] | {"bias": np.array([99, -99, 99], np.float32)}
     broken = dataclasses.replace(agent, params=agent.params | {"conv0": layer})
-    assert introspection.dead_channels(broken, Task.from_record(example)) == {"conv0": [1]}
+    learned = introspection.explain(broken, Task.from_record(example))
+    assert learned["dead_channels"] == {"conv0": [1]}
 
 
 def test_a_diff_is_against_a_step_or_a_run(groundlab, inspect, finished, orphan, fitted):

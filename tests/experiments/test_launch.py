@@ -100,7 +100,7 @@ class TestLowering:
     def lowered(platform, function, *args):
         return jax.export.export(jax.jit(function), platforms=[platform])(*args).mlir_module()
 
-    @pytest.mark.parametrize("name", LEARNERS)
+    @pytest.mark.parametrize("name", ["reward", "supervised"])  # test_belief.py has the third.
     def test_a_learners_step(self, platform, name):
         tasks, learner, key = [task()], LEARNERS[name](), jax.random.key(0)
         vocabulary = spatial.Vocabulary.from_tasks(tasks)
