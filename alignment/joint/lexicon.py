@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,16 @@ class Text(NamedTuple):
 
     words: Int[np.ndarray, " W"]
     first: Bool[np.ndarray, " W"]  # Whether it begins the utterance, or follows punctuation.
+
+    @property
+    def length(self) -> int:
+        """The number of words."""
+        return int(np.count_nonzero(self.words))
+
+    @property
+    def brevity(self) -> float:
+        """Near 1 for a few lines, which can teach little, and near 0 for thousands of words."""
+        return math.exp(-self.length / 500)
 
 
 class Lexicon(NamedTuple):

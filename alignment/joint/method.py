@@ -131,13 +131,13 @@ class Joint:
     ) -> tuple[Any, dict[str, float]]:
         lexicon = Lexicon.learn(scenes, vocabulary, self.kind)
         text = lexicon.read(scenes, vocabulary)
-        splits = Splits.learn(*text, size=len(lexicon.words))
+        splits = Splits.learn(text, size=len(lexicon.words))
         packed = self._pack(scenes, vocabulary, lexicon, text, splits)
         groups = jax.device_put(packed.groups)
 
         roles = scenes[0].name_ids.shape[1]
         prior = model.first_tables(
-            len(lexicon.words), vocabulary.value_count, lexicon.type_shares, roles
+            len(lexicon.words), vocabulary.value_count, lexicon.type_shares, roles, text.brevity
         )
         if "ghosts" in self.without:
             prior = prior._replace(ghosts=np.full_like(prior.ghosts, _NEVER))
@@ -155,7 +155,7 @@ class Joint:
             "splits": {side: edges._asdict() for side, edges in splits._asdict().items()},
             "tables": tables._asdict(),
         }
-        return learned, {"log_likelihood": gain / max(int(np.count_nonzero(text.words)), 1)}
+        return learned, {"log_likelihood": gain / max(text.length, 1)}
 
     def _pack(
         self,
@@ -165,7 +165,7 @@ class Joint:
         text: Text,
         splits: Splits,
     ) -> Packed:
-        chances = splits.chances(*text, learned="splits" not in self.without)
+        chances = splits.chances(text, learned="splits" not in self.without)
         return Packed(scenes, vocabulary, lexicon, text, chances)
 
     def _fragments(self, scene: Scene, posterior: Posterior) -> Alignment:

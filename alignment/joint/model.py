@@ -60,10 +60,17 @@ class Emissions(NamedTuple):
     kinds: Float[Array, "kinds V"]
 
 
-def first_tables(words: int, values: int, types: Float[np.ndarray, " G"], roles: int) -> Tables:
-    """Returns the starting guess, which is also the prior. `types` has each type's share."""
+def first_tables(
+    words: int, values: int, types: Float[np.ndarray, " G"], roles: int, brevity: float
+) -> Tables:
+    """Returns the starting guess, which is also the prior. `types` has each type's share.
+
+    Most commentary is asides. But a text of high `brevity` cannot teach how they sound, and there
+    a timely name is taken at its word.
+    """
     moves = np.zeros((4, 4))
-    moves[:, _ASIDE], moves[:, _GHOST], moves[_ASIDE, _ASIDE] = 2.0, -1.0, 3.0
+    moves[:, _ASIDE], moves[:, _GHOST] = 2.0 * (1 - brevity), -1.0
+    moves[_ASIDE, _ASIDE] += 1.0
     steps = len(STEPS) + 1
     tables = Tables(
         topics=np.zeros((2, words)),

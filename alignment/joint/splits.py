@@ -10,8 +10,10 @@ import numpy as np
 import scipy.special
 from jaxtyping import Bool, Float, Int
 
+from alignment.joint.lexicon import PAUSE, Text
+
 _BIAS, _PUNCTUATED, _TRUST = -3.5, 4.0, 0.85  # The terms of a split's log odds.
-_SMOOTHING = 5.0
+_SMOOTHING, _DOUBT = 5.0, 3.0
 
 
 class Edges(NamedTuple):
@@ -25,8 +27,8 @@ class Edges(NamedTuple):
     def learn(
         cls, words: Int[np.ndarray, " W"], at_edge: Bool[np.ndarray, " W"], size: int
     ) -> "Edges":
-        """Learns from running text, in which 0 parts the utterances, whether an edge follows."""
-        real = words > 0
+        """Learns from the words of a `Text` whether an edge follows."""
+        real = words != PAUSE
         pairs, ids = np.unique(_codes(words, size)[real], return_inverse=True)
         words, at_edge = words[real], at_edge[real]
 
@@ -57,17 +59,17 @@ class Splits(NamedTuple):
     starts: Edges
 
     @classmethod
-    def learn(
-        cls, words: Int[np.ndarray, " W"], first: Bool[np.ndarray, " W"], size: int
-    ) -> "Splits":
-        """Learns from running text, and whether each word is the `first` of a clause."""
-        last = np.roll(first | (words == 0), -1)
-        return cls(Edges.learn(words, last, size), Edges.learn(words[::-1], first[::-1], size))
+    def learn(cls, text: Text, size: int) -> "Splits":
+        """A text too short to show where clauses end is split more freely."""
+        words, first = text
+        ends = Edges.learn(words, np.roll(first | (words == PAUSE), -1), size)
+        doubt = np.float32(_DOUBT * text.brevity)
+        ends = ends._replace(words=ends.words + doubt, paired=ends.paired + doubt)
+        return cls(ends, Edges.learn(words[::-1], first[::-1], size))
 
-    def chances(
-        self, words: Int[np.ndarray, " W"], first: Bool[np.ndarray, " W"], learned: bool
-    ) -> Float[np.ndarray, " W"]:
+    def chances(self, text: Text, learned: bool) -> Float[np.ndarray, " W"]:
         """Returns the chance of a split before each word. Unless `learned`, marks decide."""
+        words, first = text
         evidence = np.roll(self.ends.odds(words), 1) + self.starts.odds(words[::-1])[::-1]
         return scipy.special.expit(_BIAS + _PUNCTUATED * first + _TRUST * learned * evidence)
 

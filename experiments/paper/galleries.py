@@ -12,7 +12,7 @@ from spatial import Task, value_iteration
 from spatial.drawing.figure import draw_map, draw_values
 from spatial.encoding import encode_worlds
 
-_PANEL = 2.3  # Inches. The map's panel is wider, so that its objects' names can be read.
+_PANEL = 2.3  # Inches.
 
 
 def side_by_side(rows: Sequence[Row]) -> Figure | None:

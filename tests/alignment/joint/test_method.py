@@ -77,6 +77,23 @@ def test_odd_utterances_align_and_their_page_keeps_text_as_text(fitted):
     assert "no event</th>" in page
 
 
+def test_a_few_lines_are_enough_to_align_by_name():
+    text = "Moss crosses and Ade heads wide."
+    utterances = [said(text, 375, 377), said("What a lovely day.", 380, 382, id="aside")]
+    events = [
+        event("cross", 374.4, type="pass", player="Jo Moss"),
+        event("header", 376, type="shot", player="Bo Ade"),
+        event("kick", 381, type="pass", player="Kim"),
+    ]
+    corpus = Corpus(utterances, events)
+    told, aside = fit(Joint(), corpus).align(corpus)
+    (first, cross), (second, header) = spans(text, told)
+    assert (cross, header) == ("cross", "header")
+    assert first.startswith("Moss crosses")
+    assert second.endswith("Ade heads wide")
+    assert not aside.fragments
+
+
 def kitchen():
     """A synthetic cookery show in Spanish, told 30 s late, which often leaves the cook unnamed."""
     rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import pytest
 
 from alignment.joint import model
 from alignment.joint.encoding import Batch
-from alignment.joint.lexicon import NAME, PAUSE
+from alignment.joint.lexicon import NAME, PAUSE, Text
 from alignment.joint.splits import Splits
 
 WORDS, VALUES, TYPES, WIDTH = 4, 3, 2, 3
@@ -48,7 +48,7 @@ def every_utterance():
 @pytest.fixture(scope="module")
 def inputs():
     rng = np.random.default_rng(1)
-    first = model.first_tables(WORDS, VALUES, np.array([0.4, 0.6]), roles=2)
+    first = model.first_tables(WORDS, VALUES, np.array([0.4, 0.6]), roles=2, brevity=0)
     tables = jax.tree.map(lambda t: t + rng.normal(size=t.shape).astype(np.float32), first)
     kinds = np.array([[0, 0.5, 0.2], [0, 0.1, 1], [0, 1, 0], [0, 1, 1]], np.float32)
     return tables, kinds, USUAL, np.array([0, 0.6, 0.1], np.float32), every_utterance()[0]
@@ -77,10 +77,10 @@ def test_the_e_step_lowers_for_accelerators(inputs, platform):
 
 def test_a_split_is_found_without_punctuation():
     passes, to, shoots = 4, 5, 6
-    clauses = [[PAUSE, NAME, passes, to, NAME], [PAUSE, NAME, shoots]] * 50
+    clauses = [[PAUSE, NAME, passes, to, NAME], [PAUSE, NAME, shoots]] * 500
     words = np.concatenate(clauses)
-    splits = Splits.learn(words, np.roll(words == PAUSE, 1), size=8)
+    splits = Splits.learn(Text(words, np.roll(words == PAUSE, 1)), size=8)
     joined = np.array([PAUSE, NAME, passes, to, NAME, NAME, shoots, 7])
-    first = np.arange(8) == 1
-    assert (splits.chances(joined, first, learned=True)[2:7] > 0.5).tolist() == [0, 0, 0, 1, 0]
-    assert splits.chances(joined, first, learned=False)[2:].max() < 0.5
+    text = Text(joined, first=np.arange(8) == 1)
+    assert (splits.chances(text, learned=True)[2:7] > 0.5).tolist() == [0, 0, 0, 1, 0]
+    assert splits.chances(text, learned=False)[2:].max() < 0.5
