@@ -21,8 +21,7 @@ from alignment.vocabulary import Vocabulary
 LAGS = np.array(
     [-12, -8, -6, -4.5, -3.1, -2.1, -1.1, -0.1, 0.9, 1.9, 2.9, 4.5, 6, 8, 12, 18, 27, 40]
 )
-LENGTHS = np.array([2, 3, 5, 8, 12, 18, 28])
-"""The edges of the bins of seconds, and of numbers of words."""
+"""The edges of the bins of seconds."""
 
 PEOPLE = 2
 """How many of the name attributes are taken to be people's, and not, say, a team's."""
@@ -38,7 +37,6 @@ class Batch(NamedTuple):
 
     words: Int[AnyArray, "*lines T"]
     splits: Float[AnyArray, "*lines T"]  # The chance that a fragment may begin here.
-    lengths: Int[AnyArray, "*lines T 2"]  # The bins of its utterance's length and its clause's.
     named: Float[AnyArray, "*lines T"]  # The chance that it begins a name.
     lifts: Float[AnyArray, "*lines T R C"]  # That it begins this name, over the name's usual share.
     timely: Float[AnyArray, "*lines T"]  # The mean of those over the people who are busy just then.
@@ -128,8 +126,7 @@ class Packed:
     def _encode(self, index: int, width: int) -> Batch:
         """What is the same for all the words has one row."""
         scene, span = self._scenes[index], slice(self._starts[index], self._starts[index + 1] - 1)
-        words, clauses = self._text.words[span], np.cumsum(self._text.first[span])
-        lengths = np.stack([np.full(len(words), len(words)), np.bincount(clauses)[clauses]], axis=1)
+        words = self._text.words[span]
 
         places, count = np.arange(width), len(scene.events)
         present, own = places < count, np.minimum(places, count - 1)
@@ -146,7 +143,6 @@ class Packed:
         return Batch(
             words=words.astype(np.int32),
             splits=self.splits(index).astype(np.float32),
-            lengths=np.searchsorted(LENGTHS, lengths, side="right").astype(np.int8),
             named=named.astype(np.float32),
             lifts=lifts.astype(np.float32),
             timely=timely.astype(np.float32),

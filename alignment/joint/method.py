@@ -27,7 +27,6 @@ PARTS = {
     "mentions": ("mentions",),
     "lag": ("lag", "phase", "lead"),
     "order": ("within", "between"),
-    "lengths": ("lengths",),
     "roles": ("roles",),
     "ghosts": ("ghosts",),
     "splits": (),

@@ -18,7 +18,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from alignment.batching import AnyArray
-from alignment.joint.encoding import LAGS, LENGTHS, Batch
+from alignment.joint.encoding import LAGS, Batch
 from alignment.joint.lexicon import PAUSE
 from alignment.trellis import Factored, Trellis, log_partition
 
@@ -44,7 +44,6 @@ class Tables(NamedTuple):
     within: Float[AnyArray, " steps"]  # From one event to the next in an utterance.
     between: Float[AnyArray, " steps+1"]  # From the last utterance's events, or from none.
     moves: Float[AnyArray, "4 4"]  # From one kind of row to another.
-    lengths: Float[AnyArray, "2 lengths"]  # An aside, by its utterance's length and its clause's.
     roles: Float[AnyArray, "2 V R+1"]  # Whom a name stands for, by the word before and after it.
     timely: Float[AnyArray, "3 2"]  # A name is of someone busy, or of anyone: for each kind of row.
 
@@ -84,7 +83,6 @@ def first_tables(
         within=2.0 * (np.arange(steps) == _SAME),
         between=np.zeros(steps + 1),
         moves=moves,
-        lengths=np.zeros((2, len(LENGTHS) + 1)),
         roles=np.zeros((2, words, roles + 1)),
         timely=np.log([[0.3, 0.7]] * 3),
     )
@@ -177,11 +175,9 @@ def _choices(
     follows += (1 - last.sum(axis=-1, keepdims=True)) * between[-1]
     lag = (tables.lag + tables.phase[:, _PHASES])[text.types, text.lags] + tables.lead[text.leads]
     event = (kinds @ tables.mentions)[text.kinds] + lag + jnp.log(follows)
-    aside = tables.lengths[np.arange(2), text.lengths].sum(axis=-1, keepdims=True)
     arrive = [
-        jnp.zeros_like(aside),
-        aside,
-        jnp.broadcast_to(tables.ghosts, (len(aside), len(tables.ghosts))),
+        jnp.zeros((len(event), _GHOST)),
+        jnp.broadcast_to(tables.ghosts, (len(event), len(tables.ghosts))),
         jnp.where(text.present, event, -jnp.inf),
     ]
     return jnp.hstack(arrive), jnp.where(rows == _START, 0.0, order)

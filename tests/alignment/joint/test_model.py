@@ -29,7 +29,6 @@ def every_utterance():
             Batch(
                 words=np.array([PAUSE, pair[0][0], pair[1][0], PAUSE]),
                 splits=np.array([1, 1, 0.3, 1]),
-                lengths=each * [1, 2],
                 named=nobody * 1.0,
                 lifts=lifts,
                 timely=who[:, :2].mean(axis=1),
