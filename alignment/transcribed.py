@@ -68,9 +68,8 @@ class Hearing:
         if evidence is not None:
             pooled = np.zeros((self._spellings.max(initial=0) + 1, odds.shape[1]))
             np.add.at(pooled, self._spellings, evidence)
-            odds = odds + np.clip(
-                pooled[self._spellings] - evidence, *_SWAY[self._cases].T[..., None]
-            )
+            least, most = _SWAY[self._cases].T[..., None]
+            odds = odds + np.clip(pooled[self._spellings] - evidence, least, most)
         chances = scipy.special.softmax(np.pad(odds, ((0, 0), (1, 0))), axis=1)[:, 1:]
         return np.where(chances < 0.005, 0, chances).astype(np.float32)
 

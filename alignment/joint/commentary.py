@@ -2,10 +2,9 @@
 
 import bisect
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-import scipy.special
 
 from alignment.aligner import Aligner
 from alignment.corpus import Alignment, Corpus, Event, Fragment, Utterance, by_clock, clock
@@ -54,14 +53,9 @@ class Commentator:
         fitting = np.flatnonzero(uses >= min(uses.max(), 2))
         usual = (known.values[fitting].sum(axis=0) + 0.1) / (known.uses[fitting].sum() + 0.2)
         shares = (known.values[fitting] + 0.5 * usual) / (known.uses[fitting, None] + 0.5)
-        scores = np.log(uses[fitting]) + np.log(np.where(has, shares, 1 - shares))[:, 1:].sum(
-            axis=1
-        )
-        index = (
-            fitting[scores.argmax()]
-            if draws is None
-            else draws.choice(fitting, p=scipy.special.softmax(scores.astype(float)))
-        )
+        fits = np.log(np.where(has, shares, 1 - shares))[:, 1:].sum(axis=1)
+        noise = 0 if draws is None else draws.gumbel(size=len(fitting))
+        index = fitting[np.argmax(np.log(uses[fitting]) + fits + noise)]
         text = known.text(index, names)
         return text[:1].upper() + text[1:]
 
@@ -77,12 +71,9 @@ class Commentator:
         for members in by_clock(events).values():
             for event in self._select([events[index] for index in members], threshold):
                 if text := self.describe(event, draws):
-                    said = Utterance(
-                        len(comments), text, event.end, event.end, event.game, event.period
-                    )
-                    comments.append(
-                        (said, Alignment(said.id, (Fragment(0, len(text), (event.id,)),)))
-                    )
+                    number, whole = len(comments), Fragment(0, len(text), (event.id,))
+                    said = Utterance(number, text, event.end, event.end, *clock(event))
+                    comments.append((said, Alignment(number, (whole,))))
         return comments
 
     def commonest(self, count: int) -> Mapping[str, Mapping[str, int]]:
@@ -97,16 +88,14 @@ class Commentator:
             for best in [np.argsort(-uses, kind="stable")[:count]]
         }
 
-    def _select(self, events: Sequence[Event], threshold: float) -> Iterator[Event]:
+    def _select(self, events: Sequence[Event], threshold: float) -> list[Event]:
         chosen: list[Event] = []
         for event in sorted(events, key=self.chance, reverse=True):
             at = bisect.bisect(chosen, event.end, key=lambda other: other.end)
-            is_free = all(
-                abs(other.end - event.end) >= _PAUSE for other in chosen[max(at - 1, 0) : at + 1]
-            )
-            if is_free and self.chance(event) >= threshold:
+            gaps = (abs(other.end - event.end) for other in chosen[max(at - 1, 0) : at + 1])
+            if min(gaps, default=_PAUSE) >= _PAUSE and self.chance(event) >= threshold:
                 chosen.insert(at, event)
-        yield from chosen
+        return chosen
 
     def _values(self, event: Event) -> list[int]:
         return self.vocabulary.value_ids(event) or [0]
