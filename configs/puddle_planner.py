@@ -38,6 +38,6 @@ def get_config() -> ConfigDict:
 
 def get_sweep() -> list[dict[str, Any]]:
     """Returns the runs of the tables in docs/planner.md."""
-    settings: list[dict[str, Any]] = [{}, {"data.hold_out": False}]
+    settings: list[dict[str, Any]] = [{}, {"data.hold_out": False}, {"model.members": 6}]
     settings += [{"model.members": 1} | ablation for ablation in ABLATIONS]
     return [setting | {"seed": seed} for setting in settings for seed in range(3)]
