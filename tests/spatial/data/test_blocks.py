@@ -19,7 +19,8 @@ def test_a_move_becomes_a_task_for_each_of_its_instructions(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("contents", "message"), [(b"plain", "cannot be read"), (gzip.compress(b"{}"), "line 1: not a")]
+    ("contents", "message"),
+    [(b"plain", "cannot be read"), (gzip.compress(b"{}", mtime=0), "line 1: not a")],
 )
 def test_a_damaged_file_is_named(tmp_path, contents, message):
     with pytest.raises(InputError, match=rf"devset\.json\.gz.* {message}"):
