@@ -16,6 +16,14 @@ class Counts(NamedTuple):
     predicted: int
     gold: int
 
+    def ratios(self) -> dict[str, float]:
+        """Returns the `precision`, `recall` and `f1`. A ratio of nothing to nothing is 0."""
+        return {
+            "precision": self.correct / max(self.predicted, 1),
+            "recall": self.correct / max(self.gold, 1),
+            "f1": 2 * self.correct / max(self.predicted + self.gold, 1),
+        }
+
 
 def score(
     corpus: Corpus,
@@ -71,13 +79,9 @@ def count_pairs(
 
 
 def summarize(counts: Iterable[Mapping[str, Counts]]) -> dict[str, dict[str, float]]:
-    """Returns each level's micro-averages. A ratio of nothing to nothing is 0."""
-    rows, summary = list(counts), {}
-    for level in LEVELS:
-        correct, predicted, gold = (sum(row[level][i] for row in rows) for i in range(3))
-        summary[level] = {
-            "precision": correct / max(predicted, 1),
-            "recall": correct / max(gold, 1),
-            "f1": 2 * correct / max(predicted + gold, 1),
-        }
-    return summary
+    """Returns each level's micro-averages."""
+    rows = list(counts)
+    return {
+        level: Counts(*(sum(row[level][i] for row in rows) for i in range(3))).ratios()
+        for level in LEVELS
+    }

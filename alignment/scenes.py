@@ -97,7 +97,7 @@ class Scene(NamedTuple):
     @property
     def actor_matches(self) -> Float[np.ndarray, "T C"]:
         """How like each word is to each event's actor."""
-        return self.matches[:, np.arange(len(self.events)), self.actors]
+        return self.likeness[:, self.name_ids[np.arange(len(self.events)), self.actors]]
 
     def lag(self, word: int, event: int) -> float:
         """Returns how long after an event a word is said, if speech is even. It is 0 during it."""

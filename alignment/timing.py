@@ -35,7 +35,8 @@ class Activity:
 
     def offset(self, names: Sequence[int], said: Float[np.ndarray, " M"], limit: float) -> float:
         """Returns how late `names` are `said` after their events, if that is clear, or else 0."""
-        steps = int(limit / _STEP)
+        if not (steps := int(limit / _STEP)):
+            return 0.0
         offsets, fit = _STEP * np.arange(-steps, steps + 1), np.zeros(2 * steps + 1)
         for name in set(names):
             fit += self.evidence(name, said[np.equal(names, name), None] - offsets).sum(axis=0)

@@ -105,6 +105,15 @@ def discounted_return(trajectory: Trajectory, discount: chex.Numeric) -> Float[A
     return jnp.sum(trajectory.rewards * discount ** jnp.arange(len(trajectory.rewards)))
 
 
+def summarize_episodes(played: Trajectory, discount: chex.Numeric) -> dict[str, Array]:
+    """Returns a batch's mean `return` and `steps`, and the share that `reached` the goal."""
+    return {
+        "return": jax.vmap(discounted_return, (0, None))(played, discount).mean(),
+        "steps": played.length.mean(),
+        "reached": played.terminal.any(axis=1).mean(),
+    }
+
+
 def neighbors(grid: Shaped[Array, "H W"], outside: chex.Numeric) -> Shaped[Array, "4 H W"]:
     """Returns `grid` one move away from each cell, with `outside` beyond the array's edge."""
     height, width = grid.shape

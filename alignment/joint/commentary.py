@@ -10,6 +10,7 @@ from alignment.aligner import Aligner
 from alignment.corpus import Alignment, Corpus, Event, Fragment, Utterance, by_clock, clock
 from alignment.errors import import_extra, require
 from alignment.joint.templates import Templates
+from alignment.metrics import Counts
 from alignment.vocabulary import Vocabulary
 
 _PAUSE = 1.0  # Events closer than this many seconds get one comment between them.
@@ -127,17 +128,13 @@ def compare(
 
     ours = {(clock(said), str(told.events[0])) for said, told in comments}
     theirs = {key for key, _ in real}
-    right, references = len(ours & theirs), [[text for _, text in real]]
+    references = [[text for _, text in real]]
     worded = [commentator.describe(events[key]) or "" for key, _ in real]
     plain = [
         " ".join(v for each in events[key].attributes.values() for v in each) for key, _ in real
     ]
     return {
-        "selection": {
-            "precision": right / max(len(ours), 1),
-            "recall": right / len(theirs),
-            "f1": 2 * right / (len(ours) + len(theirs)),
-        },
+        "selection": Counts(len(ours & theirs), len(ours), len(theirs)).ratios(),
         "wording": {
             "count": len(real),
             "bleu": bleu.corpus_score(worded, references).score,

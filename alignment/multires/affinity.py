@@ -50,10 +50,10 @@ def affinities(
     words = content_ids(scene, vocabulary)
     scores = np.zeros((len(words), len(scene.events)), np.float32)
     sources = np.zeros(scores.shape, int)
-    roles = np.arange(scene.names.shape[1])
+    matches, roles = scene.matches, np.arange(scene.names.shape[1])
     for index, event in enumerate(scene.events):
         values = vocabulary.value_ids(event) or [UNKNOWN]
-        names = scene.matches[:, index] * np.where(roles == scene.actors[index], 1, _OTHER_NAMES)
+        names = matches[:, index] * np.where(roles == scene.actors[index], 1, _OTHER_NAMES)
         options = np.hstack([weights[words][:, values], np.where(names > 0, names, -np.inf)])
         scores[:, index] = options.max(axis=1)
         sources[:, index] = np.append(values, -1 - roles)[options.argmax(axis=1)]

@@ -68,7 +68,7 @@ def _word_features(scene: Scene, mention: int, vocabulary: Vocabulary) -> list[i
 
 def _fact_features(scene: Scene, event: int, vocabulary: Vocabulary) -> list[int]:
     """Returns the event's values, and for each of its names, where among those said it comes."""
-    matched = scene.matches[:, event] > 0
+    matched = scene.likeness[:, scene.name_ids[event]] > 0
     places = np.cumsum(scene.is_name)[matched.argmax(axis=0)] * matched.any(axis=0)
     kinds = _MATCH_KINDS * np.arange(len(places)) + np.minimum(places, _MATCH_KINDS - 1)
     matches = vocabulary.value_count + kinds[scene.names[event] != ""]

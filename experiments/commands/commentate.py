@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from alignment import Alignment, Commentator, Corpus, Event, Utterance, read_events, read_feed
+from alignment import Alignment, Commentator, Corpus, Event, Utterance
 from alignment.data.records import to_record
 from alignment.joint.commentary import compare
 from experiments.commands.output import json_lines, print_results, refuse_overwrite
-from experiments.data.corpora import CorpusSource
+from experiments.data.corpora import CorpusSource, read_log
 from experiments.errors import UsageError
 from experiments.files import write_text
 from experiments.runs.folder import Run
@@ -28,12 +28,7 @@ def run(args: argparse.Namespace) -> None:
 
     events: Sequence[Event]
     if args.events:
-        events = (
-            read_feed(args.feed, args.events, args.lineups)
-            if args.feed
-            else read_events(args.events)
-        )
-        real = None
+        events, real = read_log(args.events, args.feed, args.lineups), None
     else:
         corpus, gold = _game(saved, args.game)
         events, real = corpus.events, (corpus, gold) if args.score else None

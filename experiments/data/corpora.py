@@ -21,6 +21,7 @@ from alignment import (
     simulate,
 )
 from alignment.data.echoes import is_echoes
+from alignment.data.jsonl import File
 from alignment.data.robocup import stitch
 from alignment.errors import require, require_range
 from experiments.data import premier_league, robocup
@@ -117,9 +118,12 @@ class CorpusSource:
             utterances = read_echoes(self.utterances, period=half[1] or half[2] if half else "")
         else:
             utterances = read_utterances(self.utterances)
-        if self.feed:
-            return Corpus(utterances, read_feed(self.feed, self.events, self.lineups))
-        return Corpus(utterances, read_events(self.events))
+        return Corpus(utterances, read_log(self.events, self.feed, self.lineups))
+
+
+def read_log(events: File, feed: str | None, lineups: File | None) -> list[Event]:
+    """Reads JSON Lines, or else the files of the provider that `feed` names."""
+    return read_feed(feed, events, lineups) if feed else read_events(events)
 
 
 class NamedCorpus(NamedTuple):

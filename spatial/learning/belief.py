@@ -23,7 +23,7 @@ from spatial.models import Model, apply_model, predict_values
 from spatial.models.planner import reward_features
 from spatial.planning import DISCOUNT
 from spatial.vocabulary import PADDING
-from spatial.world import MAX_STEPS, Trajectory, World, discounted_return, reset, rollout
+from spatial.world import MAX_STEPS, Trajectory, World, reset, rollout, summarize_episodes
 
 _SHORT = 16  # Most instructions have at most this many words, or a third of the longest's.
 
@@ -123,9 +123,7 @@ class BeliefLearner(Descent):
         )
         return BeliefState(state.epoch + 1, network, experience), {
             "loss": loss,
-            "return": jax.vmap(discounted_return, (0, None))(played, DISCOUNT).mean(),
-            "steps": played.length.mean(),
-            "reached": played.terminal.any(axis=1).mean(),
+            **summarize_episodes(played, DISCOUNT),
             "found": experience.found.mean(),
         }
 

@@ -21,7 +21,15 @@ from spatial.learning.descent import Network, static
 from spatial.learning.regression import Regression, Targets
 from spatial.learning.replay import Episodes, Replay
 from spatial.models import Model, predict_values
-from spatial.world import MAX_STEPS, Trajectory, World, discounted_return, neighbors, reset, rollout
+from spatial.world import (
+    MAX_STEPS,
+    Trajectory,
+    World,
+    neighbors,
+    reset,
+    rollout,
+    summarize_episodes,
+)
 
 
 class RewardState(NamedTuple):
@@ -132,11 +140,7 @@ class RewardLearner(Regression):
 
         return RewardState(state.epoch + 1, network, target_values, memory), {
             "loss": loss,
-            "return": jax.vmap(discounted_return, (0, None))(
-                played.trajectory, self.discount
-            ).mean(),
-            "steps": played.trajectory.length.mean(),
-            "reached": played.trajectory.terminal.any(axis=1).mean(),
+            **summarize_episodes(played.trajectory, self.discount),
         }
 
     def _play(
