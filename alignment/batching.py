@@ -1,10 +1,11 @@
 """Pads ragged arrays into a few fixed shapes, so that jitted functions compile a few times only."""
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 AnyArray = jax.Array | np.ndarray  # For what the host builds and a jitted function reads.
@@ -35,3 +36,11 @@ def pad_stack(arrays: Sequence[Any], shape: Sequence[int], dtype: Any = np.float
     for index, array in enumerate(arrays):
         padded[index, ...][tuple(map(slice, np.shape(array)))] = array
     return padded
+
+
+def in_batches(function: Callable[[Any], Any], inputs: Any, size: int) -> Any:
+    """Returns `function(inputs)`, a batch at a time. The last is filled up, to compile as one."""
+    count = len(jax.tree.leaves(inputs)[0])
+    batches = jnp.resize(jnp.arange(count), (-(-count // size), min(size, count)))
+    results = jax.lax.map(lambda rows: function(jax.tree.map(lambda x: x[rows], inputs)), batches)
+    return jax.tree.map(lambda x: x.reshape(batches.size, *x.shape[2:])[:count], results)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.sparse
+import scipy
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from alignment.batching import AnyArray
+from alignment.batching import AnyArray, in_batches
 from alignment.multires.pairs import Pairs
 from alignment.svm import fit_small_svms
 
@@ -34,14 +34,14 @@ def fit_exemplars(
 
 
 def detections(
-    exemplars: Exemplars, features: Int[AnyArray, "Q L"], size: int
-) -> scipy.sparse.csr_array:
-    """Returns the scores above 0 that each exemplar (rows) gives each of `features` (columns)."""
-    count, blocks = len(exemplars.members), []
-    exemplars, features = jax.device_put((exemplars, features))
-    for first in range(0, count, _AT_ONCE):
-        scores = _score(exemplars, np.arange(first, first + _AT_ONCE) % count, features, size)
-        blocks.append(scipy.sparse.csr_array(np.asarray(scores)[:, : count - first]).T)
+    exemplars: Exemplars, chosen: Int[np.ndarray, " K"], features: Int[AnyArray, "Q L"], size: int
+) -> "scipy.sparse.csr_array":
+    """Returns the scores above 0 that the `chosen` exemplars (rows) give each of `features`."""
+    blocks, (exemplars, features) = [], jax.device_put((exemplars, features))
+    for first in range(0, len(chosen), _AT_ONCE):
+        block = chosen[first : first + _AT_ONCE]
+        scores = _score(exemplars, np.resize(block, _AT_ONCE), features, size)
+        blocks.append(scipy.sparse.csr_array(np.asarray(scores)[:, : len(block)]).T)
     return scipy.sparse.vstack(blocks, format="csr")
 
 
@@ -82,8 +82,7 @@ def _fit(
         labels = jnp.full_like(costs, -1).at[:, 0].set(1)
         return members, fit_small_svms(grams, labels, costs)
 
-    chunks = jnp.resize(jnp.arange(count), (-(-count // _AT_ONCE), _AT_ONCE))
-    return jax.tree.map(lambda x: x.reshape(-1, x.shape[-1])[:count], jax.lax.map(fit, chunks))
+    return in_batches(fit, jnp.arange(count), _AT_ONCE)
 
 
 @functools.partial(jax.jit, static_argnames="size")

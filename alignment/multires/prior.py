@@ -13,7 +13,7 @@ from alignment.corpus import Alignment
 from alignment.errors import require_range
 from alignment.multires.exemplars import Exemplars, detections, fit_exemplars
 from alignment.multires.pairs import Pairs, feature_count, find_pairs
-from alignment.multires.ranking import link_pairs, pair_rank
+from alignment.multires.ranking import electorates, link_pairs, pair_rank
 from alignment.scenes import Scene
 from alignment.vocabulary import Vocabulary
 
@@ -91,17 +91,21 @@ class Prior:
             return {"usual_lag": np.zeros(())}, {"pairs": 0}
         size = feature_count(vocabulary, pairs.names.shape[1])
         exemplars = fit_exemplars(key, pairs, size, self.negatives, self.exemplar_cost)
-        links = link_pairs(detections(exemplars, exemplars.features, size))
         events = (scenes[s].events[e] for s, e in zip(pairs.scene, pairs.event, strict=True))
-        kinds = [str(event.attributes.get(self.kind)) for event in events]
-        popularity = pair_rank(links, np.unique(kinds, return_inverse=True)[1], self.damping)
+        names = [str(event.attributes.get(self.kind)) for event in events]
+        kinds = np.unique(names, return_inverse=True)[1]
+        popularity, links = np.empty(len(kinds), np.float32), 0
+        for group in electorates(key, len(kinds)):
+            linked = link_pairs(detections(exemplars, group, exemplars.features[group], size))
+            popularity[group] = pair_rank(linked, kinds[group], self.damping)
+            links += len(linked.values)
         lag = usual_lag(pairs.lags)
         learned = {
             "exemplars": exemplars._asdict(),
             "popularity": popularity,
             "usual_lag": np.array(lag),
         }
-        return learned, {"pairs": len(kinds), "links": len(links.values), "usual_lag": lag}
+        return learned, {"pairs": len(kinds), "links": links, "usual_lag": lag}
 
     def align(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
@@ -148,7 +152,9 @@ class Prior:
         found = np.array([means.get(frozenset([0, *f]), np.nan) for f in pairs.features.tolist()])
         if len(new := np.flatnonzero(np.isnan(found))):
             size = feature_count(vocabulary, pairs.names.shape[1])
-            scores = detections(exemplars, pairs.features[new], size).tocsc()
+            scores = detections(
+                exemplars, np.arange(len(ranked)), pairs.features[new], size
+            ).tocsc()
             detected = np.diff(scores.indptr) > 0
             found[new] = np.where(detected, ranked[scores.argmax(axis=0)], popularity[new])
         return found

@@ -3,17 +3,24 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.sparse
-from jaxtyping import Array, Float, Int
+import scipy
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from alignment.svm import SparseMatrix
 
 _ITERATIONS = 40
 _RETURNS = 0.25  # Votes have diminishing returns, or all popularity would drain into one clique.
 _DECIMALS = 3  # Scores that differ by less are tied, so that rounding errors do not order them.
+_ELECTORATE = 8192  # Links grow with the square of this. Twelve matches have fewer pairs.
 
 
-def link_pairs(detections: scipy.sparse.csr_array) -> SparseMatrix:
+def electorates(key: PRNGKeyArray, count: int) -> list[Int[np.ndarray, " G"]]:
+    """Returns random groups of the pairs, each of which is linked and ranked on its own."""
+    order = np.asarray(jax.random.permutation(key, count))
+    return [np.sort(group) for group in np.array_split(order, -(-count // _ELECTORATE))]
+
+
+def link_pairs(detections: "scipy.sparse.csr_array") -> SparseMatrix:
     """Links two pairs where each one's SVM detects the other, with weight `1 / (rank * rank)`.
 
     Tied pairs share the best of their ranks, so a pair with many twins has many strong links.

@@ -7,7 +7,7 @@ from alignment import Corpus, Prior, SparseMatrix, fit
 from alignment.multires.exemplars import detections, fit_exemplars
 from alignment.multires.pairs import feature_count, find_pairs
 from alignment.multires.prior import usual_lag
-from alignment.multires.ranking import link_pairs, pair_rank
+from alignment.multires.ranking import electorates, link_pairs, pair_rank
 from alignment.scenes import build_scenes
 from alignment.vocabulary import Vocabulary
 from tests.alignment.builders import event, said
@@ -25,7 +25,7 @@ def test_each_exemplar_is_liblinears_svm_against_negatives_that_share_no_name(si
     vocabulary = Vocabulary.from_corpus(simulated[0])
     pairs, size = find_pairs(build_scenes(simulated[0]), vocabulary), feature_count(vocabulary, 3)
     exemplars = fit_exemplars(jax.random.key(0), pairs, size, negatives=100, cost=100.0)
-    scores = detections(exemplars, pairs.features, size).toarray()
+    scores = detections(exemplars, np.arange(len(pairs.scene)), pairs.features, size).toarray()
     dense = np.zeros((len(pairs.scene), size))
     np.put_along_axis(dense, pairs.features, 1, axis=1)
     dense[:, 0] = 1  # The bias.
@@ -42,6 +42,13 @@ def test_each_exemplar_is_liblinears_svm_against_negatives_that_share_no_name(si
         expected = liblinear(dense[members], labels, 100)
         assert objective(weights, dense[members], labels, 100) == pytest.approx(expected, rel=1e-3)
         np.testing.assert_allclose(scores[index], np.maximum(dense @ weights, 0), atol=2e-3)
+
+
+def test_only_a_large_corpus_is_ranked_in_groups_which_hold_each_pair_once():
+    assert [len(group) for group in electorates(jax.random.key(0), 8000)] == [8000]
+    groups = electorates(jax.random.key(0), 21_000)
+    assert [len(group) for group in groups] == [7000] * 3
+    assert sorted(np.concatenate(groups)) == list(range(21_000))
 
 
 def test_only_mutual_detections_link_and_by_both_ranks():

@@ -1,8 +1,9 @@
 """Linear SVMs, many at a time.
 
 Both solvers minimize LIBLINEAR's default objective, `|w|^2 / 2 + sum(cost * max(0, 1 - y w.x)^2)`,
-by the finite Newton method of Keerthi and DeCoste (2005). For a bias, give every example a constant
-feature: it is then regularized, as in LIBLINEAR. An example whose cost is 0 is padding.
+by the finite Newton method of Keerthi and DeCoste (2005). Small problems try coordinate descent
+first. For a bias, give every example a constant feature: it is then regularized, as in LIBLINEAR.
+An example whose cost is 0 is padding.
 """
 
 import functools
@@ -14,14 +15,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from alignment.batching import AnyArray
+from alignment.batching import AnyArray, in_batches
+from alignment.svm.descent import descend, duality_gap
 
 _TOLERANCE = 1e-6  # A solver stops once a step lowers the objective by less than this share.
 _MAX_STEPS = 100
 _HALVINGS = 16  # Of the step, in the line search.
 _MAX_CONJUGATE_STEPS = 50
 _FORCING = 0.05  # Conjugate gradients shrink the residual by this much: the next step does more.
-_SMALL_AT_ONCE = 32  # A batch runs until its slowest problem is done, and should fit the cache.
+_GAP = 1e-3  # Coordinate descent is done if it comes within this share of the least objective.
+_DESCENDED_AT_ONCE = 64
+_SMALL_AT_ONCE = 4  # A batch of Newton's method runs until its slowest problem is done.
 _WIDE_AT_ONCE = 16
 
 _dot = functools.partial(jnp.dot, precision="highest")
@@ -41,6 +45,8 @@ def fit_small_svms(
 ) -> Float[Array, "B N"]:
     """Fits B problems of few examples each, from the inner products `X @ X.T` of their examples.
 
+    It comes within 0.1% of the least objective, soonest if the first example is the one positive.
+
     Args:
         grams: Each problem's inner products.
         labels: 1 or -1.
@@ -52,7 +58,16 @@ def fit_small_svms(
     chex.assert_equal_shape([labels, costs])
     chex.assert_shape(grams, (*labels.shape, labels.shape[1]))
     problems = (grams.astype(float), labels.astype(float), costs.astype(float))
-    return jax.lax.map(lambda each: _fit_small(*each), problems, batch_size=_SMALL_AT_ONCE)
+    guesses = in_batches(lambda batch: descend(*batch), problems, _DESCENDED_AT_ONCE)
+    is_done = jax.vmap(duality_gap)(*problems, guesses) < _GAP
+    rounds = -(-len(grams) // _SMALL_AT_ONCE)
+    batches = jnp.resize(jnp.argsort(is_done), (rounds, _SMALL_AT_ONCE))  # Those left come first.
+
+    def finish(index: Array, coefficients: Array) -> Array:
+        found = jax.vmap(_fit_small)(*(each[batches[index]] for each in (*problems, guesses)))
+        return coefficients.at[batches[index]].set(found)
+
+    return jax.lax.fori_loop(0, -(-jnp.sum(~is_done) // _SMALL_AT_ONCE), finish, guesses)
 
 
 @functools.partial(jax.jit, static_argnames="features")
@@ -69,7 +84,7 @@ def fit_sparse_svms(
     )
 
 
-def _fit_small(gram: Array, labels: Array, costs: Array) -> Array:
+def _fit_small(gram: Array, labels: Array, costs: Array, guess: Array) -> Array:
     def least_squares(_: Array, curvature: Array) -> Array:
         scale = jnp.sqrt(curvature)
         system = jnp.eye(len(gram)) + scale[:, None] * gram * scale
@@ -80,7 +95,9 @@ def _fit_small(gram: Array, labels: Array, costs: Array) -> Array:
         return _dot(outputs, other)
 
     outputs_of = functools.partial(_dot, gram)
-    return _newton(jnp.zeros_like(labels), outputs_of, inner, least_squares, labels, costs)
+    # A guess knows which examples matter better than its margins show.
+    start = least_squares(guess, 2 * costs * ((guess != 0) | (labels * outputs_of(guess) < 1)))
+    return _newton(start, outputs_of, inner, least_squares, labels, costs)
 
 
 def _fit_sparse(examples: SparseMatrix, features: int, labels: Array, costs: Array) -> Array:
@@ -110,7 +127,7 @@ def _fit_sparse(examples: SparseMatrix, features: int, labels: Array, costs: Arr
 
 
 def _newton(
-    zero: Array,
+    first: Array,
     outputs_of: Callable[[Array], Array],
     inner: Callable[[Array, Array, Array], Array],
     least_squares: Callable[[Array, Array], Array],
@@ -123,7 +140,7 @@ def _newton(
     and moves as far toward the answer as helps.
 
     Args:
-        zero: The weights to start from.
+        first: The weights to start from.
         outputs_of: From weights to each example's `w.x`.
         inner: From weights, their outputs and other weights to the two's inner product.
         least_squares: From weights and each example's curvature to the ridge regression's answer.
@@ -149,5 +166,5 @@ def _newton(
         improved = objectives[best] < (1 - _TOLERANCE) * objectives[0]
         return jnp.where(best > 0, weights + lengths[best] * step, weights), improved, count + 1
 
-    start = (zero, jnp.bool(True), jnp.int32(0))
+    start = (first, jnp.bool(True), jnp.int32(0))
     return jax.lax.while_loop(lambda s: s[1] & (s[2] < _MAX_STEPS), improve, start)[0]

@@ -6,6 +6,7 @@ read off from the first word on, and ties go to the path that is first in dictio
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from alignment.batching import AnyArray
+from alignment.batching import AnyArray, in_batches
+from alignment.trellis.switching import best_switching_paths
 
 NO_EVENT = -1  # In a path: a padded word, or any word of a path that does not exist.
+_IN_CACHE = 128  # So many trellises of the usual size fit a CPU's cache.
 
 Reduce = Callable[[Array], Array]  # Over the last axis: max to decode, or log-sum-exp to add up.
 
@@ -70,7 +73,14 @@ class Path(NamedTuple):
 @jax.jit
 def best_path(trellis: Trellis) -> Path:
     """Returns the path of highest score (Viterbi). With `StayOrSwitch` it costs O(T E)."""
-    return _batched(_best_path, trellis)
+    if not isinstance(trellis.edges, StayOrSwitch):
+        return _batched(_best_path, trellis)
+    _check_shapes(trellis)
+    batch = trellis.nodes.shape[:-2]
+    flat = jax.tree.map(lambda x: x.reshape(math.prod(batch), *x.shape[len(batch) :]), trellis)
+    in_cache = functools.partial(in_batches, _best_switching_paths, size=_IN_CACHE)
+    paths = jax.lax.platform_dependent(flat, cpu=in_cache, default=_best_switching_paths)
+    return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), paths)
 
 
 @functools.partial(jax.jit, static_argnames="k")
@@ -103,7 +113,7 @@ class _Clean(NamedTuple):
     order: Float[AnyArray, "E E"] | None  # If there is one, the edges are the rest of `Factored`.
 
 
-def _batched(function: Callable[[_Clean], Any], trellis: Trellis) -> Any:
+def _check_shapes(trellis: Trellis) -> None:
     *batch, words, events = trellis.nodes.shape
     chex.assert_axis_dimension_gt(trellis.nodes, -2, 0)
     chex.assert_axis_dimension_gt(trellis.nodes, -1, 0)
@@ -117,10 +127,14 @@ def _batched(function: Callable[[_Clean], Any], trellis: Trellis) -> Any:
     chex.assert_tree_shape_prefix((trellis.enter, trellis.mask), (*batch, events))
     chex.assert_tree_shape_prefix(trellis.length, batch)
 
+
+def _batched(function: Callable[[_Clean], Any], trellis: Trellis) -> Any:
+    _check_shapes(trellis)
+
     def mapped(trellis: Trellis) -> Any:
         return function(_clean(trellis))
 
-    return functools.reduce(lambda f, _: jax.vmap(f), batch, mapped)(trellis)
+    return functools.reduce(lambda f, _: jax.vmap(f), trellis.nodes.shape[:-2], mapped)(trellis)
 
 
 def _clean(trellis: Trellis) -> _Clean:
@@ -178,8 +192,6 @@ def _back_up(ahead: Array, edges: Any, trellis: _Clean, reduce: Reduce) -> Float
 def _without(scores: Array, reduce: Reduce, is_best: Array) -> Array:
     """Returns the reduction of all `scores` but each one. It does not hold for the best one."""
     total = reduce(scores)
-    if reduce is _max:
-        return total
     # Any other has at most half of the total, so taking it away loses no precision.
     share = jnp.where(is_best, -jnp.inf, scores) - jnp.where(jnp.isfinite(total), total, 0.0)
     return total + jnp.log1p(-jnp.exp(share))
@@ -208,6 +220,12 @@ def _best_path(trellis: _Clean) -> Path:
     totals = trellis.enter + suffixes[0]
     _, rest = jax.lax.scan(step, totals.argmax(), (trellis.edges, suffixes[1:]))
     return _finish(jnp.append(totals.argmax(), rest), totals.max(), trellis.real)
+
+
+def _best_switching_paths(trellises: Trellis) -> Path:
+    nodes, edges, enter, real, _ = jax.vmap(_clean, out_axes=-1)(trellises)
+    events, score = best_switching_paths(nodes, edges.stay, edges.switch, enter, real)
+    return jax.vmap(_finish, in_axes=-1)(events, score, real)
 
 
 def _best_paths(trellis: _Clean, k: int) -> Path:
