@@ -10,8 +10,12 @@ import optax
 
 from spatial.agent import Agent
 from spatial.encoding import Observation, take
-from spatial.models import Model, Planner, ValueMap, apply_model
+from spatial.models import apply_model
+from spatial.models.base import Model
+from spatial.models.convolution import from_strip
+from spatial.models.planner import Planner
 from spatial.models.planner.explanation import describe_mentions
+from spatial.models.value_map import ValueMap
 from spatial.tasks import Task
 from spatial.vocabulary import FIRST_WORD
 
@@ -71,11 +75,9 @@ def _dead_channels(agent: Agent, observation: Observation) -> dict[str, list[int
     )
     copies = take(observation, jnp.zeros(_PROBES, int))._replace(tokens=jax.device_put(words))
     _, inner = jax.device_get(_trace(agent.model, agent.params, copies))
-    return {
-        name: np.flatnonzero(layer["__call__"][0].max(axis=(1, 2, 3)) <= 0).tolist()
-        for name, layer in inner.items()
-        if name.startswith("conv")
-    }
+    layers = {name: each["__call__"][0] for name, each in inner.items() if name.startswith("conv")}
+    maps = {name: from_strip(each, *copies.inside.shape[1:]) for name, each in layers.items()}
+    return {name: np.flatnonzero(x.max(axis=(1, 2, 3)) <= 0).tolist() for name, x in maps.items()}
 
 
 @functools.partial(jax.jit, static_argnames="model")

@@ -1,61 +1,74 @@
-"""The one convolution that every model uses, on `[channels, batch, height, width]` images.
+"""Convolutions, written as shifts and matrix products.
 
-It is written as shifts and a matrix product, because on CPU the gradient of `lax.conv` inside a
-compiled loop is several times slower. Channels come first so that a shift copies whole rows,
-which halves the time again. No other backend has been measured.
+On CPU, the gradient of `lax.conv` inside a compiled loop is several times slower. No other backend
+has been measured.
 """
 
 import functools
 import itertools
-from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Shaped
 
 LEAK = 0.2
 """The slope of the CNNs' ReLUs below 0. A plain ReLU often kills a network this narrow."""
 
 
-def shifts(images: Float[Array, "C B H W"], size: int) -> Float[Array, "size*size*C B H W"]:
-    """Returns `images` as each tap of a `size` x `size` kernel sees them, padded with zeros."""
-    padded = _pad(images, size)
-    return jnp.concatenate([padded[window] for window in _windows(images, size)])
+def to_strip(images: Shaped[Array, "... B H W"]) -> Shaped[Array, "... B*(H+1)*(W+1)"]:
+    """Lays images out row after row, with a zero after each row and a blank row after each image.
+
+    Every neighbour is then a fixed distance away, so a shift is one contiguous copy.
+    """
+    padded = jnp.pad(images, [(0, 0)] * (images.ndim - 2) + [(0, 1), (0, 1)])
+    return padded.reshape(*images.shape[:-3], -1)
 
 
-def shift_and_add(taps: Float[Array, "size*size ... H W"], size: int) -> Float[Array, "... H W"]:
-    """Finishes a convolution, given the product of each of the kernel's taps with the image."""
-    pairs = zip(jnp.unstack(taps), _windows(taps, size), strict=True)
-    return functools.reduce(jnp.add, [_pad(tap, size)[window] for tap, window in pairs])
+def from_strip(strip: Array, height: int, width: int) -> Float[Array, "... B H W"]:
+    """Undoes `to_strip`."""
+    return strip.reshape(*strip.shape[:-1], -1, height + 1, width + 1)[..., :height, :width]
 
 
 class Convolution(nn.Module):
-    """A 3x3 convolution that keeps the map's size. Its kernel is laid out as `nn.Conv`'s is."""
+    """A 3x3 convolution of a strip of images that are `width` wide, with a kernel like `nn.Conv`'s.
+
+    It writes into the gaps between the images too, so blank them before the next one.
+    """
 
     features: int
+    width: int
 
     @nn.compact
-    def __call__(self, images: Float[Array, "C B H W"]) -> Float[Array, "F B H W"]:
-        shape = (3, 3, len(images), self.features)
-        kernel = self.param("kernel", nn.initializers.he_normal(), shape).reshape(9, *shape[2:])
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))[:, None, None, None]
-        # Shifting costs more than multiplying, so shift the side that has fewer channels.
-        if len(images) <= self.features:
-            return _mix(kernel.reshape(-1, self.features).T, shifts(images, 3)) + bias
-        return shift_and_add(_mix(kernel.mT, images), 3) + bias
+    def __call__(self, strip: Float[Array, "C N"]) -> Float[Array, "F N"]:
+        (channels, size), row = strip.shape, self.width + 1
+        kernel = self.param("kernel", nn.initializers.he_normal(), (3, 3, channels, self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        # Copying costs more than multiplying. Shifting sideways before the product, and up and
+        # down after it, takes three copies on each side in place of nine on one.
+        margin = jnp.zeros((channels, row + 1), strip.dtype)
+        padded = jnp.hstack([margin, strip, margin])  # Unlike `pad`, this vectorizes.
+        sideways = jnp.vstack([padded[:, j : j + size + 2 * row] for j in range(3)])
+        weights = kernel.reshape(3, 3 * channels, -1).mT.reshape(-1, 3 * channels)
+        parts = enumerate(jnp.vsplit(weights @ sideways, 3))
+        return sum((part[:, i * row : i * row + size] for i, part in parts), bias[:, None])
 
 
-def _mix(weights: Float[Array, "... C"], images: Float[Array, "C B H W"]) -> Array:
-    """Combines channels. The product is of two matrices, or XLA transposes the images for it."""
-    product = weights.reshape(-1, len(images)) @ images.reshape(len(images), -1)
-    return product.reshape(*weights.shape[:-1], *images.shape[1:])
+def shifts(images: Float[Array, "C B H W"], size: int) -> Float[Array, "size*size*C B H W"]:
+    """Returns `images` as each tap of a `size` x `size` kernel sees them, padded with zeros."""
+    return jnp.concatenate([_shift(images, size, tap) for tap in _taps(size)])
 
 
-def _pad(images: Array, size: int) -> Array:
-    return jnp.pad(images, [(0, 0)] * (images.ndim - 2) + [(size // 2, size // 2)] * 2)
+def shift_and_add(taps: Float[Array, "B size*size H W"], size: int) -> Float[Array, "B H W"]:
+    """Finishes a convolution, given the product of each of the kernel's taps with the image."""
+    pairs = zip(jnp.unstack(taps, axis=1), _taps(size), strict=True)
+    return functools.reduce(jnp.add, [_shift(images, size, tap) for images, tap in pairs])
 
 
-def _windows(images: Array, size: int) -> list[tuple[Any, slice, slice]]:
-    height, width = images.shape[-2:]
-    offsets = itertools.product(range(size), repeat=2)
-    return [(..., slice(i, i + height), slice(j, j + width)) for i, j in offsets]
+def _taps(size: int) -> list[tuple[int, ...]]:
+    return list(itertools.product(range(size), repeat=2))
+
+
+def _shift(images: Array, size: int, tap: tuple[int, ...]) -> Array:
+    edges = [(size // 2 - offset, offset - size // 2, 0) for offset in tap]
+    return jax.lax.pad(images, 0.0, [(0, 0, 0)] * (images.ndim - 2) + edges)

@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from spatial.vocabulary import PADDING
 
 _WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
+_SCALE = np.array([[0.5], [0.5], [1.0], [0.5]], np.float32)  # See `_forward`.
+_LANES = 16  # The state is padded to a multiple of this, or its loops are not vectorized.
 
 
 def read_instruction(
@@ -29,7 +32,7 @@ def read_instruction(
 
 
 class LSTM(nn.Module):
-    """Returns the hidden state after each sequence's last present input."""
+    """Returns the hidden state after each sequence's last input. Padding comes after that."""
 
     features: int
 
@@ -37,10 +40,27 @@ class LSTM(nn.Module):
     def __call__(
         self, inputs: Float[Array, "T B D"], present: Bool[Array, "T B"]
     ) -> Float[Array, "B F"]:
-        shape = (self.features, 4 * self.features)
-        recurrent = self.param("recurrent", nn.initializers.orthogonal(), shape)
-        gates = nn.Dense(shape[1], bias_init=_open_forget_gate, name="input")(inputs)
-        return _final_hidden(recurrent, gates, present)
+        features, spare = self.features, -self.features % _LANES
+        recurrent = self.param("recurrent", nn.initializers.orthogonal(), (features, 4 * features))
+        affine = _AffineWeights(inputs.shape[2], 4 * features, name="input")()
+        # The spare features have weights of 0, and so they stay 0.
+        weights = jnp.vstack([jnp.pad(recurrent, ((0, spare), (0, 0))), affine])
+        weights = jnp.pad(weights.reshape(-1, features), ((0, 0), (0, spare)))
+        weights = weights.reshape(-1, 4 * (features + spare))
+        with_one = jnp.pad(inputs, ((0, 0), (0, 0), (0, 1)), constant_values=1)
+        return _final_hidden(weights, with_one, present.sum(axis=0))[:, :features]
+
+
+class _AffineWeights(nn.Module):
+    """A dense layer's kernel, with its bias as a last row."""
+
+    inputs: int
+    outputs: int
+
+    @nn.compact
+    def __call__(self) -> Float[Array, "inputs+1 outputs"]:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.inputs, self.outputs))
+        return jnp.vstack([kernel, self.param("bias", _open_forget_gate, (self.outputs,))])
 
 
 def _open_forget_gate(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
@@ -48,75 +68,76 @@ def _open_forget_gate(key: Array, shape: Sequence[int], dtype: Any = jnp.float32
     return jnp.repeat(jnp.array([0, 1, 0, 0], dtype), shape[0] // 4)
 
 
-class _State(NamedTuple):
-    hidden: Float[Array, "B F"]
-    memory: Float[Array, "B F"]
-
-
 class _Tape(NamedTuple):
-    """What each step was given, kept for the backward pass."""
+    """What each step was given, and its gates: write, forget, candidate and read."""
 
-    gates: Float[Array, "T B 4F"]
-    hidden: Float[Array, "T B F"]
-    memory: Float[Array, "T B F"]
-
-
-def _cell(gates: Float[Array, "B 4F"], state: _State, present: Bool[Array, "B"]) -> _State:
-    """One step, given the gates' pre-activations. Padding leaves the state as it is."""
-    write, forget, _, read = jnp.split(nn.sigmoid(gates), 4, axis=-1)
-    candidate = jnp.tanh(jnp.split(gates, 4, axis=-1)[2])
-    memory = forget * state.memory + write * candidate
-    updated = _State(read * jnp.tanh(memory), memory)
-    return jax.tree.map(lambda new, old: jnp.where(present[:, None], new, old), updated, state)
+    given: Float[Array, "T+1 B F+D"]  # The hidden state, and then the input.
+    memory: Float[Array, "T+1 B F"]
+    gates: Float[Array, "T B 4 F"]
 
 
-def _longest(present: Bool[Array, "T B"]) -> Array:
-    # Unsigned, so that indexing by step needs no handling of negative indices.
-    return jnp.max(present * jnp.arange(1, len(present) + 1, dtype=jnp.uint32)[:, None])
+_at = functools.partial(jax.lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
 
 
-def _write(steps: Array, t: Array, value: Array) -> Array:
-    return jax.lax.dynamic_update_index_in_dim(steps, value, t, axis=0)
+def _write(steps: Array, t: Array, value: ArrayLike) -> Array:
+    return jax.lax.dynamic_update_index_in_dim(steps, value, t, 0, allow_negative_indices=False)
 
 
 @jax.custom_vjp
 def _final_hidden(
-    recurrent: Float[Array, "F 4F"], inputs: Float[Array, "T B 4F"], present: Bool[Array, "T B"]
+    weights: Float[Array, "F+D 4F"], inputs: Float[Array, "T B D"], lengths: Int[Array, "B"]
 ) -> Float[Array, "B F"]:
-    return _forward(recurrent, inputs, present)[0]
+    return _forward(weights, inputs, lengths)[0]
 
 
 def _forward(
-    recurrent: Array, inputs: Array, present: Array
+    weights: Array, inputs: Array, lengths: Array
 ) -> tuple[Array, tuple[Array, Array, _Tape]]:
-    def read(t: Array, carry: tuple[_State, _Tape]) -> tuple[_State, _Tape]:
-        state, tape = carry
-        gates = inputs[t] + state.hidden @ recurrent
-        tape = jax.tree.map(lambda kept, now: _write(kept, t, now), tape, _Tape(gates, *state))
-        return _cell(gates, state, present[t]), tape
+    """A sequence runs on past its end, where nothing reads it."""
+    (steps, batch, _), features = inputs.shape, weights.shape[1] // 4
 
-    zeros = jnp.zeros((*present.shape, len(recurrent)), inputs.dtype)
-    start = _State(zeros[0], zeros[0]), _Tape(jnp.zeros_like(inputs), zeros, zeros)
-    state, tape = jax.lax.fori_loop(jnp.uint32(0), _longest(present), read, start)
-    return state.hidden, (recurrent, present, tape)
+    def step(t: Array, tape: _Tape) -> _Tape:
+        scores = (_at(tape.given, t) @ weights).reshape(batch, 4, features)
+        # Three sigmoids and a tanh at once, since sigmoid(x) = (1 + tanh(x / 2)) / 2.
+        gates = _write(tape.gates, t, 1 - _SCALE + _SCALE * jnp.tanh(_SCALE * scores))
+        write, forget, candidate, read = jnp.unstack(_at(gates, t), axis=1)
+        memory = _write(tape.memory, t + 1, forget * _at(tape.memory, t) + write * candidate)
+        return _Tape(_write(tape.given, t + 1, read * jnp.tanh(_at(memory, t + 1))), memory, gates)
+
+    blank = _Tape(
+        given=jnp.pad(inputs, ((0, 1), (0, 0), (features, 0))),
+        memory=jnp.zeros((steps + 1, batch, features), inputs.dtype),
+        gates=jnp.zeros((steps, batch, 4, features), inputs.dtype),
+    )
+    tape = jax.lax.fori_loop(0, lengths.max(), step, blank)
+    return tape.given[lengths, jnp.arange(batch), :features], (weights, lengths, tape)
 
 
-def _backward(saved: tuple[Array, Array, _Tape], d_hidden: Array) -> tuple[Array, Array, None]:
-    recurrent, present, tape = saved
-    longest = _longest(present)
+def _backward(saved: tuple[Array, Array, _Tape], d_last: Array) -> tuple[Array, Array, None]:
+    weights, lengths, tape = saved
+    (batch, features), longest, back = d_last.shape, lengths.max(), _transpose(weights)
 
-    def unread(count: Array, carry: tuple[_State, Array]) -> tuple[_State, Array]:
-        d_state, d_inputs = carry
-        t = longest - 1 - count
-        before = _State(tape.hidden[t], tape.memory[t])
-        _, pull_back = jax.vjp(functools.partial(_cell, present=present[t]), tape.gates[t], before)
-        d_gates, d_state = pull_back(d_state)
-        d_state = _State(d_state.hidden + d_gates @ recurrent.T, d_state.memory)
-        return d_state, _write(d_inputs, t, d_gates)
+    def step(count: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        (d_hidden, d_memory, d_scores), t = carry, longest - 1 - count
+        gates, shown = _at(tape.gates, t), jnp.tanh(_at(tape.memory, t + 1))
+        write, forget, candidate, read = jnp.unstack(gates, axis=1)
+        d_hidden = jnp.where((lengths == t + 1)[:, None], d_last, d_hidden)
+        d_memory += d_hidden * read * (1 - shown**2)
+        d_gates = [d_memory * each for each in (candidate, _at(tape.memory, t), write)]
+        slopes = _SCALE**2 - (gates - 1 + _SCALE) ** 2
+        d_step = (jnp.stack([*d_gates, d_hidden * shown], axis=1) * slopes).reshape(batch, -1)
+        return d_step @ recurrent, d_memory * forget, _write(d_scores, t, d_step)
 
-    start = _State(d_hidden, jnp.zeros_like(d_hidden)), jnp.zeros_like(tape.gates)
-    _, d_inputs = jax.lax.fori_loop(jnp.uint32(0), longest, unread, start)
-    return jnp.einsum("tbf,tbg->fg", tape.hidden, d_inputs), d_inputs, None
+    recurrent, zeros = back[:, :features], jnp.zeros_like(d_last)
+    start = zeros, zeros, jnp.zeros((len(tape.gates), batch, 4 * features), zeros.dtype)
+    d_scores = jax.lax.fori_loop(0, longest, step, start)[2]
+    given = _transpose(tape.given[:-1].reshape(-1, len(weights)))
+    return given @ d_scores.reshape(-1, 4 * features), d_scores @ back[:, features:], None
+
+
+def _transpose(matrix: Array) -> Array:
+    """Makes a copy. XLA would fold the transpose into a product, whose kernel is slower."""
+    return jax.lax.optimization_barrier(matrix.T)
 
 
 _final_hidden.defvjp(_forward, _backward)

@@ -10,18 +10,23 @@ from jaxtyping import Array, Bool, Float
 from spatial.encoding import Observation
 from spatial.errors import require, require_choice, require_positive
 from spatial.models.base import Model
-from spatial.models.convolution import LEAK, Convolution, shift_and_add
+from spatial.models.convolution import LEAK, Convolution, from_strip, shift_and_add, to_strip
 from spatial.models.lstm import read_instruction
 from spatial.world import extent
 
 
 def local_map(
-    cells: Float[Array, "C B H W"], kernel: Float[Array, "B size size C"]
+    planes: Float[Array, "B K H W"], table: Float[Array, "K C"], kernel: Float[Array, "B S S C"]
 ) -> Float[Array, "B H W"]:
-    """Returns z1: each instruction's own kernel, convolved over its cell embeddings (Eq. 3)."""
-    batch, size, _, features = kernel.shape
-    taps = jnp.einsum("btc,cbhw->tbhw", kernel.reshape(batch, size * size, features), cells)
-    return shift_and_add(taps, size)
+    """Returns z1: each instruction's own kernel, convolved over its cell embeddings (Eq. 3).
+
+    A cell's embedding is the sum of `table`'s rows for its planes. Applying the table to the kernel
+    gives the same, and spares embedding every cell.
+    """
+    (batch, kinds, height, width), size = planes.shape, kernel.shape[1]
+    weights = kernel.reshape(-1, table.shape[1]) @ table.T
+    taps = weights.reshape(batch, -1, kinds) @ planes.reshape(batch, kinds, -1)
+    return shift_and_add(taps.reshape(batch, -1, height, width), size)
 
 
 def gradient_map(
@@ -74,23 +79,24 @@ class ValueMap(Model):
             observation.tokens, self.token_count, self.word_features, self.lstm_features
         )
 
-        cells, maps = self._embed_cells(observation)
-        kernel = nn.DenseGeneral((self.kernel_size, self.kernel_size, len(cells)), name="kernel")
-        maps.append(local_map(cells, kernel(text)))
+        planes, table, maps = self._describe_cells(observation)
+        kernel = nn.DenseGeneral((*[self.kernel_size] * 2, table.shape[1]), name="kernel")
+        maps.append(local_map(planes, table, kernel(text)))
         self.sow("intermediates", "z1", maps[-1])
         if self.has_gradient:
             maps.append(jax.vmap(gradient_map)(nn.Dense(3, name="gradient")(text), inside))
             self.sow("intermediates", "z2", maps[-1])
 
         # Eq. 5. Masking each layer makes padding look like the zeros beyond the map's edge.
-        hidden = jnp.stack(maps)
+        hidden, mask, (_, height, width) = to_strip(jnp.stack(maps)), to_strip(inside), inside.shape
         for index, features in enumerate(self.channels):
-            hidden = Convolution(features, name=f"conv{index}")(hidden * inside)
+            hidden = Convolution(features, width, name=f"conv{index}")(hidden * mask)
             hidden = nn.leaky_relu(hidden, LEAK)
-        return Convolution(1, name="value")(hidden * inside)[0] * inside
+        values = Convolution(1, width, name="value")(hidden * mask)[0]
+        return from_strip(values, height, width) * inside
 
-    def _embed_cells(self, observation: Observation) -> tuple[Array, list[Array]]:
-        """Returns the embeddings to convolve, and the maps that go straight to the CNN."""
+    def _describe_cells(self, observation: Observation) -> tuple[Array, Array, list[Array]]:
+        """Returns the planes to convolve, their embeddings, and what goes straight to the CNN."""
         planes, features, direct = observation.things, self.cell_features, []
         if self.cells == "joint":
             planes = jnp.concatenate([observation.terrain, planes], axis=1)
@@ -98,7 +104,7 @@ class ValueMap(Model):
             features -= 1
             direct = [self.param("water", nn.initializers.ones, (1,)) * observation.water]
         table = self.param("cells", nn.initializers.normal(1.0), (planes.shape[1], features))
-        return jnp.einsum("kc,bkhw->cbhw", table, planes.astype(table.dtype)), direct
+        return planes.astype(table.dtype), table, direct
 
 
 class NoGradient(ValueMap):

@@ -10,7 +10,7 @@ import pytest
 from spatial import NoGradient, ValueMap, Vocabulary
 from spatial.encoding import encode_observations
 from spatial.models import apply_model, predict_values
-from spatial.models.convolution import Convolution
+from spatial.models.convolution import Convolution, from_strip, to_strip
 from spatial.models.lstm import LSTM
 from spatial.models.value_map import gradient_map, local_map
 from tests.builders import normal, random_params, task
@@ -21,16 +21,17 @@ pytestmark = pytest.mark.usefixtures("full_precision")
 @pytest.mark.parametrize(("inputs", "outputs"), [(2, 5), (5, 2)])
 def test_convolution_equals_flaxs(inputs, outputs):
     images = normal(inputs, 3, 4, 6)
-    params = {"params": random_params(Convolution(outputs), images)}
+    params = {"params": random_params(Convolution(outputs, 6), to_strip(images))}
     expected = nn.Conv(outputs, (3, 3)).apply(params, np.moveaxis(images, 0, -1))
-    actual = Convolution(outputs).apply(params, images)
+    actual = from_strip(Convolution(outputs, 6).apply(params, to_strip(images)), 4, 6)
     np.testing.assert_allclose(np.moveaxis(actual, 0, -1), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("size", [1, 3, 5])
 def test_z1_convolves_each_map_with_its_own_kernel(size):
-    cells, kernels = normal(7, 2, 4, 6), normal(2, size, size, 7)
-    for index, actual in enumerate(local_map(cells, kernels)):
+    planes, table, kernels = normal(2, 3, 4, 6), normal(3, 7), normal(2, size, size, 7)
+    cells = np.einsum("kc,bkhw->cbhw", table, planes)
+    for index, actual in enumerate(local_map(planes, table, kernels)):
         kernel = np.moveaxis(kernels[index], -1, 0)[None]
         expected = jax.lax.conv(cells[None, :, index], kernel, (1, 1), "SAME")
         np.testing.assert_allclose(actual, expected[0, 0], atol=1e-4)
