@@ -17,7 +17,7 @@ BASELINES: dict[str, dict[str, Any]] = {
         "log.every": 10,
     },
     "uvfa_text": {
-        "train.epochs": 1200,
+        "train.epochs": 500,
         "train.learning_rate": 1e-4,
         "train.target_period": 5,
         "train.weight_decay": 0.3,
