@@ -6,8 +6,9 @@ TACL 2018. The public names are those in `__all__` here and in `spatial.drawing`
 
 from spatial.agent import Agent, Prediction
 from spatial.data.blocks import read_blocks
+from spatial.data.files import format_tasks, read_tasks
 from spatial.data.generated import generate_tasks
-from spatial.data.generator import generate_layout
+from spatial.data.layouts import generate_layout
 from spatial.data.puddleworld import read_puddleworld
 from spatial.encoding import Observation, TrainingSet, encode_tasks
 from spatial.errors import InputError
@@ -23,7 +24,7 @@ from spatial.models.planner import Planner
 from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
 from spatial.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
-from spatial.tasks import Task, format_tasks, read_tasks
+from spatial.tasks import Task
 from spatial.vocabulary import Reading, Vocabulary
 from spatial.world import MOVES, Timestep, Trajectory, World, make_world, reset, rollout, step
 

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +14,14 @@ from jaxtyping import Array, Float
 
 from spatial.encoding import Observation, encode_observations, encode_worlds
 from spatial.metrics import score
-from spatial.models import Model, Planner, apply_model, predict_values
+from spatial.models import apply_model
+from spatial.models.base import Model
+from spatial.models.planner import Planner
 from spatial.tasks import Cell, Task
 from spatial.vocabulary import Vocabulary
 from spatial.world import World
+
+_CELLS = 10_000  # Of the maps that are scored at once.
 
 
 class Prediction(NamedTuple):
@@ -45,7 +50,7 @@ class Agent:
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
         """Returns a prediction for each task, in order. The tasks need no goals."""
         predictions = []
-        for task, *padded in zip(tasks, *jax.device_get(self._maps(tasks)), strict=True):
+        for task, *padded in zip(tasks, *self._maps(tasks), strict=True):
             height, width = task.shape
             values, *belief = (each[:height, :width] for each in padded)
             predictions.append(Prediction(divmod(int(values.argmax()), width), values, *belief))
@@ -53,30 +58,48 @@ class Agent:
 
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
-        return dict(jax.device_get(_score_each(encode_worlds(tasks), self._maps(tasks)[0])))
+        worlds, values = jax.device_get(encode_worlds(tasks)), self._maps(tasks)[0]
+        return _by_batch(_score_each, (worlds, values), _CELLS // values[0].size)
 
     def observe(self, tasks: Sequence[Task]) -> Observation:
         """Returns what the model sees of `tasks`."""
         self.model.check(tasks)
         return encode_observations(tasks, self.vocabulary, reveal_goals=self.model.sees_goal)
 
-    def _maps(self, tasks: Sequence[Task]) -> tuple[Float[Array, "N H W"], ...]:
+    def _maps(self, tasks: Sequence[Task]) -> tuple[Float[np.ndarray, "N H W"], ...]:
         """Returns the values, and then a planner's belief."""
+        seen: Observation = jax.device_get(self.observe(tasks))
+        spare = _round_up(seen.tokens.shape[1], least=16) - seen.tokens.shape[1]
+        seen = seen._replace(tokens=np.pad(seen.tokens, ((0, 0), (0, spare))))  # type: ignore[arg-type]
         predict = _plan if isinstance(self.model, Planner) else _predict
-        return predict(self.model, self.params, self.observe(tasks))
+        step = functools.partial(predict, self.model, jax.device_put(self.params))
+        return _by_batch(step, seen, self.model.cells_at_once // seen.inside[0].size)
+
+
+def _by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
+    """Returns `function(inputs)`. Batches have a few sizes, so one program serves many files."""
+    count = len(jax.tree.leaves(inputs)[0])
+    size = min(_round_up(count, least=1), max(most, 1))
+    batches = np.resize(np.arange(count), (-(-count // size), size))
+    results = [function(jax.tree.map(operator.itemgetter(rows), inputs)) for rows in batches]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+def _round_up(size: int, least: int) -> int:
+    return max(least, 1 << (size - 1).bit_length())
 
 
 @functools.partial(jax.jit, static_argnames="model")
 def _predict(model: Model, params: optax.Params, observations: Observation) -> tuple[Array, ...]:
-    return (predict_values(model, params, observations),)
+    return (apply_model(model, params, observations),)
 
 
 @functools.partial(jax.jit, static_argnames="model")
 def _plan(model: Model, params: optax.Params, observations: Observation) -> tuple[Array, ...]:
-    belief = predict_values(model, params, observations, "belief")
+    belief = apply_model(model, params, observations, method="belief")
     return apply_model(model, params, observations, method="plan", belief=belief), jnp.exp(belief)
 
 
 @jax.jit
-def _score_each(worlds: World, values: Float[Array, "N H W"]) -> dict[str, Float[Array, "N"]]:
-    return jax.lax.map(lambda pair: score(*pair), (worlds, values))
+def _score_each(pairs: tuple[World, Float[Array, "N H W"]]) -> dict[str, Float[Array, "N"]]:
+    return jax.vmap(score)(*pairs)

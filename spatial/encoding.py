@@ -4,6 +4,7 @@ What a model may see goes into an `Observation`. The goal goes into the `World`,
 only to the one baseline that is defined by seeing it.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,6 +19,8 @@ from spatial.vocabulary import PADDING, Vocabulary
 from spatial.world import World, make_world
 
 Batch = TypeVar("Batch")
+
+_MOST_CELLS, _MOST_PLANE_CELLS = 100_000_000, 2_000_000_000
 
 
 class Observation(NamedTuple):
@@ -89,6 +92,17 @@ def encode_tasks(
     return TrainingSet(observations, encode_worlds(tasks))
 
 
+def require_room(count: int, *shape: int, kinds: int = 1) -> None:
+    """Raises `InputError` if so many maps of this shape would exhaust the memory."""
+    cells = count * math.prod(shape)
+    require(
+        cells <= _MOST_CELLS and cells * kinds <= _MOST_PLANE_CELLS,
+        f"{count:,} maps, padded to {'x'.join(map(str, shape))}, are over the limit of "
+        f"{_MOST_CELLS:,} cells, or of {_MOST_PLANE_CELLS:,} times the kinds of object. "
+        "Use fewer tasks, or keep the largest maps apart.",
+    )
+
+
 def take(batch: Batch, indices: Int[Array, "..."]) -> Batch:
     """Indexes every array of `batch` along its first axis."""
     return jax.tree.map(lambda array: jnp.asarray(array)[indices], batch)
@@ -99,7 +113,9 @@ _make_worlds = jax.jit(jax.vmap(make_world))
 
 def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
     require(len(tasks) > 0, "There are no tasks. Give at least one.")
-    inside = np.zeros((len(tasks), *np.max([task.shape for task in tasks], axis=0)), bool)
+    shape = np.max([task.shape for task in tasks], axis=0).tolist()
+    require_room(len(tasks), *shape)
+    inside = np.zeros((len(tasks), *shape), bool)
     water = np.zeros_like(inside)
     for index, task in enumerate(tasks):
         height, width = task.shape
@@ -110,6 +126,7 @@ def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
 
 def _object_planes(tasks: Sequence[Task], names: Sequence[str], shape: tuple[int, ...]) -> Any:
     kinds = {name: index for index, name in enumerate(names)}
+    require_room(len(tasks), *shape, kinds=len(kinds))
     # Even with no objects there is one plane, since an empty array cannot be checkpointed.
     planes = np.zeros((len(tasks), max(1, len(kinds)), *shape), bool)
     for index, task in enumerate(tasks):

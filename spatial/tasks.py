@@ -1,11 +1,9 @@
-"""A task, which is an instruction on a map, and the JSON Lines files that hold tasks."""
+"""A task, which is an instruction on a map, and the checks on its record."""
 
 import dataclasses
-import json
-import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from jaxtyping import Bool
 from spatial.errors import InputError, require
 
 GRASS, WATER = ".", "~"
+LONGEST_SIDE, MOST_WORDS, MOST_CHARACTERS = 128, 1_000, 20_000
 
 Cell = tuple[int, int]
 
@@ -94,39 +93,6 @@ class Task:
         return {k: v for k, v in vars(self).items() if v is not None and k != "origin"}
 
 
-def read_tasks(path: str | os.PathLike[str]) -> list[Task]:
-    """Reads a task file. A task without an id gets its number in the file, from 0."""
-    try:
-        lines = Path(path).read_bytes().splitlines()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give the path of a task file.") from None
-    tasks: list[Task] = []
-    for number, line in enumerate(lines, start=1):
-        origin = f"{path}, line {number}"
-        try:
-            text = line.decode("utf-8-sig")
-            if not text.strip():
-                continue
-            record = json.loads(text)
-        except UnicodeDecodeError:
-            raise InputError(f"{origin}: not UTF-8 text. Save the file as UTF-8.") from None
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{origin}: not valid JSON at column {error.colno} ({error.msg}). "
-                "Write each task as one JSON object on one line."
-            ) from None
-        if isinstance(record, dict) and record.get("id") is None:
-            record["id"] = len(tasks)
-        tasks.append(Task.from_record(record, origin))
-    require(bool(tasks), f"{path} holds no tasks. Write one JSON object per line.")
-    return tasks
-
-
-def format_tasks(tasks: Iterable[Task]) -> str:
-    """Returns the text of a task file that holds `tasks`."""
-    return "".join(json.dumps(task.to_record()) + "\n" for task in tasks)
-
-
 def format_terrain(water: Iterable[Iterable[bool]]) -> tuple[str, ...]:
     """Returns the `terrain` of a task, from a grid that is true on water."""
     return tuple("".join(WATER if wet else GRASS for wet in row) for row in water)
@@ -136,6 +102,10 @@ def _terrain(rows: Any) -> tuple[str, ...]:
     require(
         isinstance(rows, list | tuple) and bool(rows) and all(r and type(r) is str for r in rows),
         '"terrain" must be a list of rows, such as ["..~", "..."].',
+    )
+    require(
+        max(len(rows), len(rows[0])) <= LONGEST_SIDE,
+        f"the map is {len(rows)}x{len(rows[0])}, and the limit is {LONGEST_SIDE} a side. Crop it.",
     )
     for index, row in enumerate(rows):
         require(
@@ -159,13 +129,21 @@ def _objects(entries: Any, terrain: tuple[str, ...]) -> tuple[tuple[str, int, in
             isinstance(entry, list | tuple) and len(entry) == 3 and isinstance(entry[0], str),
             f'the object {entry!r} must be [name, row, column], such as ["star", 1, 2].',
         )
-    return tuple((name, *_cell(cell, f"the object {name!r}", terrain)) for name, *cell in entries)
+    return tuple(
+        (unicodedata.normalize("NFC", name), *_cell(cell, f"the object {name!r}", terrain))
+        for name, *cell in entries
+    )
 
 
 def _instruction(text: Any) -> str:
     require(
         isinstance(text, str) and re.search(r"\w", text) is not None,
         f'"instruction" is {text!r}. It must be text with at least one word.',
+    )
+    require(
+        len(text) <= MOST_CHARACTERS and len(re.findall(r"\w+", text)) <= MOST_WORDS,
+        f'"instruction" is over the limit of {MOST_WORDS} words or {MOST_CHARACTERS} characters. '
+        "Shorten it.",
     )
     return str(text)
 

@@ -3,6 +3,7 @@
 import collections
 import itertools
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from rapidfuzz import process
@@ -16,7 +17,7 @@ _TRUSTED = 3  # A word seen less often may itself be a typo.
 
 def tokenize(text: str) -> list[str]:
     """Returns the case-folded words of `text`, without punctuation."""
-    return _WORD.findall(text.casefold())
+    return _WORD.findall(_fold(text))
 
 
 def lemmatize(text: str, names: Iterable[str] = ()) -> str:
@@ -34,7 +35,12 @@ def lemmatize(text: str, names: Iterable[str] = ()) -> str:
             chain.append(simplemma.lemmatize(chain[-1], lang="en").casefold())
         return chain[-1] if chain[-1].isalpha() else match[0]
 
-    return _WORD.sub(lemma, text.casefold())
+    return _WORD.sub(lemma, _fold(text))
+
+
+def _fold(text: str) -> str:
+    """An accent may be stored apart from its letter, where it would end the word."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def count_pairs(sentences: Iterable[Sequence[str]]) -> collections.Counter[str]:

@@ -100,6 +100,17 @@ def rollout(
     return Trajectory(cells.astype(jnp.int16), rewards, terminal, running.sum(dtype=jnp.int32))
 
 
+def play_episodes(
+    key: PRNGKeyArray, worlds: World, values: Float[Array, "N H W"], max_steps: int
+) -> Trajectory:
+    """Returns a `rollout` from a random cell in each of a batch of worlds."""
+
+    def play(key: PRNGKeyArray, world: World, values: Array) -> Trajectory:
+        return rollout(world, values, reset(key, world).cell, max_steps=max_steps)
+
+    return jax.vmap(play)(jax.random.split(key, len(values)), worlds, values)
+
+
 def discounted_return(trajectory: Trajectory, discount: chex.Numeric) -> Float[Array, ""]:
     """Returns the discounted sum of an episode's rewards, the start cell's included."""
     return jnp.sum(trajectory.rewards * discount ** jnp.arange(len(trajectory.rewards)))

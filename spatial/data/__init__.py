@@ -1,1 +1,1 @@
-"""Sources of tasks: the Puddle World reader and the generator."""
+"""Sources of tasks: task files, the published data sets and the generator."""

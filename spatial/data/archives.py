@@ -6,12 +6,12 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
-from spatial.errors import InputError
+from spatial.errors import InputError, require
 
 
 def members(source: Path, suffix: str) -> Iterator[tuple[str, bytes]]:
@@ -23,18 +23,28 @@ def members(source: Path, suffix: str) -> Iterator[tuple[str, bytes]]:
         elif tarfile.is_tarfile(source):
             with tarfile.open(source) as tar:
                 for member in tar:
+                    _require_inside(member.name, source)
                     wanted = member.isfile() and member.name.endswith(suffix)
                     if wanted and (file := tar.extractfile(member)):
                         yield member.name, file.read()
         else:
             with zipfile.ZipFile(source) as archive:
                 for name in archive.namelist():
+                    _require_inside(name, source)
                     if name.endswith(suffix):
                         yield name, archive.read(name)
     except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{source} cannot be read as a folder, a zip or a tar ({error}). Download it again."
         ) from None
+
+
+def _require_inside(name: str, source: Path) -> None:
+    path = PureWindowsPath(name)  # It knows both kinds of slash, and drives.
+    require(
+        not (path.anchor or ".." in path.parts),
+        f"{source} holds {name!r}, which leads out of its folder. Download it again.",
+    )
 
 
 def load_arrays(contents: bytes, name: str) -> Any:

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 
-from spatial.data.generator import KINDS, Layout, Reference, generate_layout, generate_reference
-from spatial.errors import require_choice
-from spatial.tasks import Task, format_terrain
+from spatial.data.layouts import KINDS, Layout, Reference, generate_layout, generate_reference
+from spatial.encoding import require_room
+from spatial.errors import require, require_choice
+from spatial.tasks import LONGEST_SIDE, Task, format_terrain
 
 _VERBS = ("go to", "reach", "move to")
 _NOUNS = ("cell", "square")
@@ -41,6 +42,11 @@ def generate_tasks(
     """
     kinds = {"local": [False], "global": [True], "combined": [False, True]}
     require_choice("subset", subset, kinds)
+    require(
+        max(height, width) <= LONGEST_SIDE,
+        f"The map is {height}x{width}, and the limit is {LONGEST_SIDE} a side. Make it smaller.",
+    )
+    require_room(maps * instructions_per_map, height, width)
     is_global = np.resize(kinds[subset], instructions_per_map)
     drawn = jax.device_get(_draw(jax.random.key(seed), is_global, maps, height, width))
 

@@ -20,23 +20,8 @@ from spatial.tasks import Task, format_terrain
 SUBSETS = ("local", "global")
 
 _WATER = 1
-_OBJECTS = dict(
-    enumerate(
-        (
-            "star",
-            "circle",
-            "triangle",
-            "heart",
-            "spade",
-            "diamond",
-            "rock",
-            "tree",
-            "house",
-            "horse",
-        ),
-        start=2,
-    )
-)
+_NAMES = "star circle triangle heart spade diamond rock tree house horse".split()
+_OBJECTS = dict(enumerate(_NAMES, start=2))
 _TEST_MAPS = {
     "local": {18, *range(20, 28), 30, 35, 40, 45, 46, 47, 49, 50, 53},
     "global": {*range(20, 40), *range(60, 70), *range(110, 120)},

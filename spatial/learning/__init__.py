@@ -11,7 +11,7 @@ from spatial.encoding import TrainingSet
 from spatial.learning.belief import BeliefLearner
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
-from spatial.models import Model
+from spatial.models.base import Model
 
 
 class Learner(Protocol):

@@ -2,8 +2,8 @@
 
 The agent draws a goal from its belief, plans toward it, and walks. An episode that ends has shown
 the goal's cell, and one that does not has ruled out the cells that it crossed. Updates raise the
-probability of what is left. The worlds are touched in one place, `_play`, through `reset` and
-`rollout`, so all that the learner knows of goals and of rewards comes from its own walks.
+probability of what is left. The worlds are touched in one place, `_play`, through
+`play_episodes`, so all that the learner knows of goals and of rewards comes from its own walks.
 """
 
 import functools
@@ -19,11 +19,12 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from spatial.encoding import Observation, TrainingSet, take
 from spatial.errors import require_fraction, require_positive
 from spatial.learning.descent import Descent, Network, static
-from spatial.models import Model, apply_model, predict_values
+from spatial.models import apply_model, predict_values
+from spatial.models.base import Model
 from spatial.models.planner import reward_features
 from spatial.planning import DISCOUNT
 from spatial.vocabulary import PADDING
-from spatial.world import MAX_STEPS, Trajectory, World, reset, rollout, summarize_episodes
+from spatial.world import MAX_STEPS, Trajectory, play_episodes, summarize_episodes
 
 _SHORT = 16  # Most instructions have at most this many words, or a third of the longest's.
 
@@ -133,9 +134,6 @@ class BeliefLearner(Descent):
     def _play(
         self, model: Model, key: PRNGKeyArray, state: BeliefState, data: TrainingSet
     ) -> tuple[Int[Array, "E"], Trajectory]:
-        def episode(key: PRNGKeyArray, world: World, values: Array) -> Trajectory:
-            return rollout(world, values, reset(key, world).cell, max_steps=self.max_steps)
-
         task_key, goal_key, start_key = jax.random.split(key, 3)
         params, experience, count = state.network.average, state.experience, self.episodes_per_epoch
         task = jnp.resize(_shuffle_within(task_key, experience.found), (count,))
@@ -145,7 +143,7 @@ class BeliefLearner(Descent):
         posterior = jnp.where(experience.possible[task], belief, -jnp.inf)
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.
         values = apply_model(model, params, observations, method="plan", belief=drawn)
-        return task, jax.vmap(episode)(jax.random.split(start_key, count), worlds, values)
+        return task, play_episodes(start_key, worlds, values, self.max_steps)
 
     def _fit(
         self,

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from spatial.encoding import Observation, take
 from spatial.errors import require, require_choice, require_fraction, require_positive
-from spatial.models import Model
+from spatial.models.base import Model
 from spatial.vocabulary import PADDING, UNKNOWN
 
 Value = TypeVar("Value")

@@ -13,7 +13,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from spatial.encoding import Observation, take
 from spatial.errors import require_choice
 from spatial.learning.descent import Descent, Network, static
-from spatial.models import Model, apply_model
+from spatial.models import apply_model
+from spatial.models.base import Model
 
 LOSSES: dict[str, Callable[..., chex.Array]] = {
     "squared": optax.squared_error,

@@ -1,6 +1,6 @@
 """Learning from reward (Algorithm 1).
 
-The worlds are touched in one place, `_play`, and only through `reset` and `rollout`. All that the
+The worlds are touched in one place, `_play`, and only through `play_episodes`. All that the
 learner knows of a goal, or of what water costs, comes from the trajectories that it stores.
 """
 
@@ -20,16 +20,9 @@ from spatial.learning import replay
 from spatial.learning.descent import Network, static
 from spatial.learning.regression import Regression, Targets
 from spatial.learning.replay import Episodes, Replay
-from spatial.models import Model, predict_values
-from spatial.world import (
-    MAX_STEPS,
-    Trajectory,
-    World,
-    neighbors,
-    reset,
-    rollout,
-    summarize_episodes,
-)
+from spatial.models import predict_values
+from spatial.models.base import Model
+from spatial.world import MAX_STEPS, Trajectory, neighbors, play_episodes, summarize_episodes
 
 
 class RewardState(NamedTuple):
@@ -151,11 +144,8 @@ class RewardLearner(Regression):
         data: TrainingSet,
         count: int,
     ) -> Episodes:
-        def episode(key: PRNGKeyArray, world: World, values: Array) -> Trajectory:
-            return rollout(world, values, reset(key, world).cell, max_steps=self.max_steps)
-
         task_key, start_key = jax.random.split(key)
         task = jax.random.randint(task_key, (count,), 0, len(data.observations.tokens))
         observations, worlds = take(data, task)
         values = predict_values(model, params, observations)
-        return Episodes(task, jax.vmap(episode)(jax.random.split(start_key, count), worlds, values))
+        return Episodes(task, play_episodes(start_key, worlds, values, self.max_steps))

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from spatial.encoding import TrainingSet
 from spatial.learning.descent import Network
 from spatial.learning.regression import Regression, Targets
-from spatial.models import Model
+from spatial.models.base import Model
 from spatial.planning import value_iteration
 
 
@@ -37,7 +37,7 @@ class SupervisedLearner(Regression):
     ) -> SupervisedState:
         """Returns the first weights, and the maps to learn."""
         network = self.init_network(model, key, data.observations, start)
-        return SupervisedState(jnp.int32(0), network, jax.lax.map(value_iteration, data.worlds))
+        return SupervisedState(jnp.int32(0), network, jax.vmap(value_iteration)(data.worlds))
 
     def train_epoch(
         self, model: Model, key: PRNGKeyArray, state: SupervisedState, data: TrainingSet

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from spatial.encoding import TrainingSet
 from spatial.learning import Learner, train_epochs
-from spatial.models import Model
+from spatial.models.base import Model
 
 
 @functools.partial(jax.jit, static_argnames=("model", "mesh"), donate_argnames="states")

@@ -14,8 +14,6 @@ from spatial.models.planner import Planner
 from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
 
-__all__ = ["BATCH_AXIS", "MODELS", "Model", "Planner", "ValueMap", "apply_model", "predict_values"]
-
 MODELS: dict[str, type[Model]] = {
     "value_map": ValueMap,
     "no_gradient": NoGradient,

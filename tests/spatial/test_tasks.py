@@ -1,8 +1,9 @@
 import json
+import unicodedata
 
 import pytest
 
-from spatial import InputError, format_tasks, read_tasks
+from spatial import InputError, Vocabulary, encode_tasks, format_tasks, generate_tasks, read_tasks
 from tests.builders import task
 
 GOOD = task().to_record()
@@ -31,7 +32,10 @@ def test_a_missing_id_is_the_tasks_number(tmp_path):
     [
         (b"{oops", "not valid JSON"),
         (b"[1]", "not a JSON object"),
-        (b'{"instruction": "caf\xe9"}', "not UTF-8"),
+        (b'{"instruction": "caf\xc3\xa9 caf\xe9"}', "not UTF-8"),
+        (b'{"goal": [0, 0], "Goal": [1, 1]}', '"goal" comes twice'),
+        ({"terrain": ["." * 129]}, "the limit is 128 a side"),
+        ({"instruction": "go " * 1001}, "over the limit of 1000 words"),
         ({"terrain": None}, '"terrain" is missing'),
         ({"terrain": "..~"}, "list of rows"),
         ({"terrain": []}, "list of rows"),
@@ -64,3 +68,27 @@ def test_a_missing_or_empty_file_is_an_error(tmp_path):
     (tmp_path / "t").write_text("\n")
     with pytest.raises(InputError, match="holds no tasks"):
         read_tasks(tmp_path / "t")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_list_in_any_usual_encoding_with_capital_keys_and_float_cells(tmp_path, encoding, indent):
+    expected = task(instruction="“Café”, à gauche")
+    record = {k.upper(): v for k, v in expected.to_record().items()} | {"GOAL": [0.0, 1.0]}
+    text = json.dumps([record] * 2, ensure_ascii=False, indent=indent)
+    (tmp_path / "t").write_text(text, encoding, newline="\r\n")
+    assert read_tasks(tmp_path / "t") == [expected] * 2
+
+
+def test_an_accent_reads_the_same_however_it_is_stored(tmp_path):
+    whole = task(instruction="près de l'étoile", objects=(("étoile", 0, 0),))
+    text = json.dumps(whole.to_record(), ensure_ascii=False)
+    (tmp_path / "t").write_text(unicodedata.normalize("NFD", text), "utf-8")
+    assert Vocabulary.from_tasks(read_tasks(tmp_path / "t")) == Vocabulary.from_tasks([whole])
+
+
+def test_too_many_cells_are_refused_before_any_are_made():
+    with pytest.raises(InputError, match="padded to 128x128, are over the limit"):
+        encode_tasks([task()] * 10_000 + [task(["." * 128] * 128)], Vocabulary())
+    with pytest.raises(InputError, match="over the limit"):
+        generate_tasks(seed=0, maps=10**9)

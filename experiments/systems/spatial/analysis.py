@@ -13,7 +13,8 @@ from experiments.errors import UsageError
 from experiments.systems.interface import Exhibit, Objective, Scores, Trained
 from experiments.systems.settings import build
 from spatial import Agent, Planner, Task, Vocabulary, introspection, read_tasks
-from spatial.models import MODELS, Model
+from spatial.models import MODELS
+from spatial.models.base import Model
 from spatial.models.positional import Positional
 from spatial.statistics import bootstrap_over_maps, calibration_error
 

@@ -12,7 +12,8 @@ from jaxtyping import PRNGKeyArray
 from experiments.errors import UsageError
 from experiments.launch import hosts
 from spatial import TrainingSet, train_epochs, train_trials
-from spatial.models import BATCH_AXIS, Model
+from spatial.models import BATCH_AXIS
+from spatial.models.base import Model
 
 
 class Setup(NamedTuple):

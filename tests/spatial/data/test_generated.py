@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from spatial import InputError, Task, generate_layout, generate_tasks
-from spatial.data.generator import REPEATABLE, UNIQUE
+from spatial.data.layouts import REPEATABLE, UNIQUE
 
 DIRECTIONS = {
     (-1, 0): ("above", "northernmost", "topmost"),

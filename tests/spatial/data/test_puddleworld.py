@@ -1,6 +1,8 @@
 import collections
 import pickle
 import shutil
+import tarfile
+import zipfile
 
 import jax
 import numpy as np
@@ -26,6 +28,17 @@ def test_a_folder_a_zip_and_a_tar_give_the_verified_tasks(tmp_path, form):
     objects = (("star", 0, 2), ("horse", 1, 0))
     expected = Task("local-1-0", (".~.", "..."), objects, "below star", (1, 2), "local-1", "local")
     assert splits["train"][0] == expected
+
+
+@pytest.mark.parametrize("name", ["../local.p", "/local.p", "a/../../notes", "..\\local.p"])
+def test_an_archive_whose_paths_leave_its_folder_is_refused(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr(name, b"")
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo(name))
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match="leads out of its folder"):
+            read_puddleworld(path)
 
 
 def test_a_pickle_that_asks_for_a_function_is_refused_unrun(tmp_path):
