@@ -11,7 +11,7 @@ from alignment.candidates import Window, find_candidates
 from alignment.corpus import Alignment, Corpus, Event, Fragment, Utterance
 from alignment.data.echoes import read_echoes
 from alignment.data.feeds import read_feed
-from alignment.data.jsonl import format_records, read_alignments, read_events, read_utterances
+from alignment.data.readers import format_records, read_alignments, read_events, read_utterances
 from alignment.data.robocup import read_robocup
 from alignment.data.simulated import simulate
 from alignment.errors import InputError

@@ -8,7 +8,7 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from alignment.candidates import Window
-from alignment.corpus import Alignment, Corpus
+from alignment.corpus import Alignment, Corpus, clock
 from alignment.scenes import Names, Scene, build_scenes
 from alignment.vocabulary import Vocabulary
 
@@ -60,15 +60,24 @@ class Aligner:
 
     def align_scenes(self, scenes: Sequence[Scene]) -> list[Alignment]:
         """Returns an alignment for each scene."""
-        return self.method.align(scenes, self.vocabulary, self.weights)
+        order = _in_time(scenes)
+        found = self.method.align([scenes[i] for i in order], self.vocabulary, self.weights)
+        return [alignment for _, alignment in sorted(zip(order, found, strict=True))]
 
     def fit_next(self, scenes: Sequence[Scene], seed: int) -> tuple["Aligner", dict[str, float]]:
         """Returns this aligner with one more stage finished, and that stage's figures."""
         stage = self.method.stages[len(self.weights)]
         key = jax.random.fold_in(jax.random.key(seed), len(self.weights))
+        scenes = [scenes[index] for index in _in_time(scenes)]
         learned, figures = self.method.fit_stage(stage, key, scenes, self.vocabulary, self.weights)
         weights = {**self.weights, stage: jax.device_get(learned)}
         return dataclasses.replace(self, weights=weights), figures
+
+
+def _in_time(scenes: Sequence[Scene]) -> list[int]:
+    """Returns an order that does not depend on that of the file's rows."""
+    keys = [(*clock(u), u.start, u.end, u.text) for u in (scene.utterance for scene in scenes)]
+    return sorted(range(len(scenes)), key=keys.__getitem__)
 
 
 def usual_window(method: Method | type[Method]) -> Window:

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 
 from alignment.candidates import Window, find_candidates
 from alignment.corpus import (
+    VAGUE,
     Alignment,
     Clock,
     Corpus,
@@ -22,6 +23,7 @@ from alignment.corpus import (
     clock,
 )
 from alignment.errors import require, require_range
+from alignment.limits import require_few_candidates, require_short
 from alignment.names import name_similarity
 from alignment.text import Word, split_words
 from alignment.timing import Activity
@@ -99,10 +101,18 @@ class Scene(NamedTuple):
         """How like each word is to each event's actor."""
         return self.likeness[:, self.name_ids[np.arange(len(self.events)), self.actors]]
 
+    def times(self, near: Float[np.ndarray, " C"]) -> Float[np.ndarray, "T #C"]:
+        """Returns when each word is said, on the log's clock: if that is vague, `near` an event."""
+        said = self.utterance
+        if said.end - said.start < VAGUE:
+            return word_times(said, self.words)[:, None] - self.offset
+        nearest = near.clip(said.start - self.offset, said.end - self.offset)
+        return np.tile(nearest, (len(self.words), 1))
+
     def lag(self, word: int, event: int) -> float:
         """Returns how long after an event a word is said, if speech is even. It is 0 during it."""
         logged = self.events[event]
-        time = float(word_times(self.utterance, [self.words[word]])[0]) - self.offset
+        time = self.times(np.array([logged.end]))[word].item()
         return time - min(max(time, logged.time), logged.end)
 
     def only(self, kept: Int[np.ndarray, " K"]) -> "Scene":
@@ -144,6 +154,7 @@ def build_scenes(
         given: Utterance-level alignments to start from. These utterances have those events as
             their only candidates, however far away. The fragments' bounds are not read.
     """
+    require_short(corpus.utterances)
     logged = by_clock(corpus.events)
     periods = {
         key: _Period(
@@ -155,6 +166,7 @@ def build_scenes(
         for key, members in by_clock(corpus.utterances).items()
     }
     candidates = find_candidates(corpus, window, {k: each.offset for k, each in periods.items()})
+    require_few_candidates(corpus.utterances, candidates)
     fields = {attribute for event in corpus.events for attribute in event.attributes}
     if fields.isdisjoint(names.attributes):
         _LOG.warning(
@@ -216,9 +228,12 @@ class _Period:
             hearing = Hearing(texts, words, self._names.tolist(), names.similarity)
             likeness = hearing.chances()
 
-        places, named = np.nonzero(likeness > 0.5)
+        is_timed = [u.end - u.start < VAGUE for u in utterances.values()]
+        places, named = np.nonzero(
+            (likeness > 0.5) & np.repeat(is_timed, [*map(len, words)])[:, None]
+        )
         self.offset = activity.offset(named.tolist(), times[places], max_offset)
-        if names.matching == "timing" and events:
+        if names.matching == "timing" and events and any(is_timed):
             evidence = [activity.evidence(n, times - self.offset) for n in range(len(self._names))]
             likeness = hearing.chances(np.transpose(evidence))
         starts = np.cumsum([len(each) for each in words])[:-1]

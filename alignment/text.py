@@ -38,6 +38,11 @@ def split_words(text: str) -> tuple[Word, ...]:
     return tuple(Word(fold(match[0]), *match.span()) for match in _WORD.finditer(text))
 
 
+def count_words(text: str) -> int:
+    """Returns how many words `split_words` finds."""
+    return len(_WORD.findall(text))
+
+
 @functools.lru_cache(maxsize=2**16)
 def fold(word: str) -> str:
     """Returns `word` without case or accents."""

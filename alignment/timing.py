@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Int
-from scipy.ndimage import gaussian_filter1d
 
 _STEP = 0.5  # Seconds between the offsets that are tried.
 _REACHES = np.array([1.0, 2.0, 3.0, 4.5])  # An event counts for more, the more of these it is in.
@@ -40,5 +40,5 @@ class Activity:
         offsets, fit = _STEP * np.arange(-steps, steps + 1), np.zeros(2 * steps + 1)
         for name in set(names):
             fit += self.evidence(name, said[np.equal(names, name), None] - offsets).sum(axis=0)
-        fit = gaussian_filter1d(fit, sigma=1 / _STEP)
+        fit = scipy.ndimage.gaussian_filter1d(fit, sigma=1 / _STEP)
         return float(offsets[fit.argmax()]) if fit.max() > max(fit[steps], 0) + _CONVINCING else 0.0

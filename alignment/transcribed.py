@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import jellyfish
 import numpy as np
-import scipy.special
+import scipy
 from jaxtyping import Float, Int
 
 from alignment.names import digits_agree, letters_in_common, name_parts

@@ -34,6 +34,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _add_report,
         _add_paper,
         _add_data,
+        _add_bench,
     ):
         add_command(commands)
 
@@ -164,15 +165,15 @@ def _add_align(commands: Any) -> None:
     parser.set_defaults(overrides={})
     parser.epilog = "Without --run, --config.FIELD=VALUE sets a field, such as window.before."
     for flag, required, summary in (
-        ("--utterances", True, "JSON Lines, or a SoccerNet-Echoes transcript"),
-        ("--events", True, "JSON Lines, or with --feed a provider's feed"),
+        ("--utterances", True, "JSON, JSON Lines, CSV, Excel, SRT, WebVTT or Whisper JSON"),
+        ("--events", True, "JSON, JSON Lines, CSV, Excel, or with --feed a provider's feed"),
         ("--output", False, "write the alignments here, as JSON Lines"),
         ("--html", False, "write a page that shows them"),
         ("--gold", False, "score them against these labels, which fitting does not see"),
         ("--lineups", False, "with --feed: StatsBomb's line-ups, or Opta's F7 file"),
     ):
         parser.add_argument(flag, type=_path, required=required, metavar="FILE", help=summary)
-    parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
+    _takes_formats(parser, "utterance", "event")
     parser.add_argument("--threshold", type=float, help="the least confidence: raise for precision")
     parser.add_argument("--trellis", action="store_true", help="show each trellis on the page")
     source = parser.add_mutually_exclusive_group()
@@ -190,9 +191,9 @@ def _add_commentate(commands: Any) -> None:
     parser = _command(commands, "commentate", "commentate", "write commentary for an event log")
     _takes_run(parser)
     log = parser.add_mutually_exclusive_group(required=True)
-    log.add_argument("--events", type=_path, metavar="FILE", help="JSON Lines, or a feed")
+    log.add_argument("--events", type=_path, metavar="FILE", help="a log, as for align")
     log.add_argument("--game", help="or this game of the run's own corpus")
-    parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
+    _takes_formats(parser, "event")
     parser.add_argument("--lineups", type=_path, metavar="FILE", help="the feed's second file")
     parser.add_argument("--output", type=_path, metavar="FILE", help="write the comments here")
     parser.add_argument(
@@ -246,10 +247,32 @@ def _add_data(commands: Any) -> None:
     export.add_argument("--output", type=_path, required=True, metavar="DIR")
 
 
+def _add_bench(commands: Any) -> None:
+    parser = _command(commands, "bench", "bench", "time groundlab against its peers")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="one benchmark (default: all)")
+    parser.add_argument(
+        "--scaling", action="store_true", help="instead, time whole jobs at ten times their size"
+    )
+    _takes_json(parser)
+
+
 def _takes_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", required=True, metavar="NAME_OR_FILE", help="such as puddle_rl or my_config.py"
     )
+
+
+def _takes_formats(parser: argparse.ArgumentParser, *records: str) -> None:
+    parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
+    for record in records:
+        parser.add_argument(
+            f"--{record}-columns",
+            type=lambda text: text.split(","),
+            action="extend",
+            metavar="FIELD=HEADER,...",
+            help=f"say which column is which field of the {record}s",
+        )
+    parser.add_argument("--encoding", metavar="NAME", help="if it is not Unicode or Windows-1252")
 
 
 def _takes_runtime(parser: argparse.ArgumentParser, distributed: bool = False) -> Any:

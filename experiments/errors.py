@@ -11,3 +11,15 @@ class RunError(RuntimeError):
 
 class BusyError(UsageError):
     """Another process is writing to that folder."""
+
+
+class DamagedError(UsageError):
+    """A checkpoint cannot be read, or does not hold what was saved."""
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal asked training to stop, and it has saved. The exit status is 128 plus its number."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(signal)
+        self.signal = signal

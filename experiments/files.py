@@ -43,13 +43,16 @@ def write_bytes(location: Location, contents: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def write_text(location: Location, text: str) -> None:
-    """Replaces a file with `text` in UTF-8."""
-    write_bytes(location, text.encode())
+    """Replaces a file with `text` in UTF-8. Half an emoji, which JSON allows, becomes "?"."""
+    write_bytes(location, text.encode(errors="replace"))
 
 
 def write_json(location: Location, value: Any) -> None:
@@ -58,10 +61,10 @@ def write_json(location: Location, value: Any) -> None:
 
 
 def read_json(location: Location) -> Any:
-    """Returns what one of our own JSON files holds."""
+    """Returns the object that one of our own JSON files holds."""
     try:
-        return json.loads(epath.Path(location).read_bytes())
-    except (OSError, ValueError) as error:
+        return dict(json.loads(epath.Path(location).read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
         raise UsageError(f"{location} cannot be read ({error}). Restore it from a copy.") from None
 
 

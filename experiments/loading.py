@@ -23,11 +23,8 @@ class SavedRun:
     def __init__(self, workdir: Location, step: int | str | None = None) -> None:
         self._run = run = Run(workdir)
         self.folder, self.config, self.launches = run.folder, run.config, run.launches
-        self.step, self.steps, self.history = (
-            run.find_step(step),
-            run.checkpoints.steps(),
-            run.history(),
-        )
+        self.step, self.steps = run.find_step(step), run.checkpoints.steps()
+        self.history = run.history()
         self._trained = run.load(self.step)
         self.weights = self._trained.weights
 

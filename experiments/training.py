@@ -12,9 +12,10 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from experiments.config import flatten, resolve
-from experiments.errors import RunError, UsageError
+from experiments.errors import RunError, Stopped, UsageError
 from experiments.files import Location, is_remote
 from experiments.launch import hosts
+from experiments.launch.signals import holding_signals
 from experiments.runs.folder import Run
 from experiments.runs.logs import TENSORBOARD
 from experiments.runs.trainee import Trainee, open_trainee
@@ -38,6 +39,7 @@ def train(
     Raises:
         UsageError: Or a library's `InputError`, on a bad config or data. Nothing is written then.
         RunError: If the run diverges or collapses. Its earlier checkpoints stay.
+        KeyboardInterrupt: After Ctrl-C or SIGTERM, once the run has been saved.
     """
     experiment = build_experiment(resolve(flatten(config)))
     return run_experiment(experiment, workdir, shard_batch or not hosts.is_alone(), profile)
@@ -82,7 +84,8 @@ def train_cohort(
     going = dict(enumerate(trainees))
     metric, quiet = first.experiment.objective.metric, not hosts.is_leader()
 
-    with tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet) as bar:
+    bar = tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet)
+    with holding_signals() as signals, bar:
         while step < length and going:
             count = _chunk(step, length, (config.log.every, config.checkpoint.every), profile)
             with _tracing(first.run.folder, enabled=step + 1 == profile and not quiet):
@@ -97,6 +100,10 @@ def train_cohort(
                 shown = training[0] | {k: v for k, v in validation.items() if k == metric}
                 bar.set_postfix(shown, refresh=False)
             bar.update(count)
+            if received := hosts.from_all(signals):
+                for index, trainee in going.items():
+                    trainee.save(cohort.state(index), validation={})
+                raise Stopped(received[0])
 
 
 class Solo:

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -9,7 +10,11 @@ from experiments.data import blocks, puddleworld, robocup
 from spatial import generate_tasks
 
 # Tests spend their time compiling, not running. XLA reads this when its backend starts.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+QUICK_COMPILE = "--xla_backend_optimization_level=0"
+if jax.__version_info__ < (0, 11):  # This halves it again, but a later XLA aborts on the flag.
+    QUICK_COMPILE += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", QUICK_COMPILE)
+gc.set_threshold(100_000)  # As the command does.
 
 
 @pytest.fixture(scope="session", autouse=True)

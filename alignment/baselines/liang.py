@@ -204,23 +204,7 @@ class _Encoder:
             group = [i for i, each in encoded.items() if round_up(len(each.types)) == count]
             for places, rows, length in buckets([len(encoded[i].words) for i in group]):
                 members = [group[place] for place in places]
-                shapes = (
-                    (length,),
-                    (count,),
-                    (count, fields),
-                    (count, fields),
-                    (length, count, fields),
-                )
-                columns = zip(*(encoded[i] for i in members), strict=True)
-                yield (
-                    members,
-                    Records(
-                        *(
-                            pad_stack(column, (rows, *shape), column[0].dtype)
-                            for column, shape in zip(columns, shapes, strict=True)
-                        )
-                    ),
-                )
+                yield members, _stack([encoded[i] for i in members], rows, (length, count, fields))
 
     def _encode(self, scene: Scene) -> Records:
         roles = scene.names.shape[1]
@@ -242,3 +226,10 @@ class _Encoder:
             pad_stack(values, shape, np.int32),
             copies,
         )
+
+
+def _stack(each: Sequence[Records], rows: int, size: tuple[int, int, int]) -> Records:
+    """Pads to `rows` scenes, and to `size` words, records and fields."""
+    shapes = (size[:1], size[1:2], size[1:], size[1:], size)
+    columns = zip(zip(*each, strict=True), shapes, strict=True)
+    return Records(*(pad_stack(x, (rows, *shape), x[0].dtype) for x, shape in columns))

@@ -2,11 +2,13 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from alignment.corpus import Utterance
-from alignment.data.jsonl import File, located, read_bytes
 from alignment.data.records import parse_utterance
+from alignment.data.sources import File, located, read_bytes
 from alignment.errors import InputError
 
 _LONGEST_PAUSE, _MOST_WORDS = 2.0, 40
@@ -44,11 +46,17 @@ def is_echoes(path: File) -> bool:
     return _load(path) is not None
 
 
+def period_in_name(path: File) -> str:
+    """Returns the half of a file such as `1_asr.json` or `3754147_1.json`, or nothing."""
+    half = re.fullmatch(r"(\d)_asr|.*_(\d)", Path(path).stem)
+    return half[1] or half[2] if half else ""
+
+
 def _load(path: File) -> dict[str, object] | None:
     contents = read_bytes(path)
     try:
         segments = json.loads(contents)["segments"]
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return None
     return segments if isinstance(segments, dict) else None
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from alignment.corpus import Event
-from alignment.data.jsonl import File, read_bytes
 from alignment.data.records import parse_event
+from alignment.data.sources import File, read_bytes
 from alignment.errors import InputError, import_extra, require
 
 # kloppy's arguments for each provider's events and, where they are a file apart, its line-ups.

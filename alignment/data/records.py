@@ -2,13 +2,15 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from alignment.corpus import Alignment, Event, Fragment, Id, Utterance
+from alignment.data.columns import normalize
 from alignment.errors import InputError, require
 
-_EVENT_KEYS = ("game", "period", "id", "time", "end")
+_EVENT_KEYS = ("game", "period", "id", "time", "end", "_period")
 
 
 def parse_utterance(record: Mapping[str, Any], number: int, origin: str) -> Utterance:
@@ -16,7 +18,9 @@ def parse_utterance(record: Mapping[str, Any], number: int, origin: str) -> Utte
     text = _needed(record, "text")
     require(isinstance(text, str), f'"text" is {text!r}. It must be text.')
     start, end = _span(record, "start")
-    return Utterance(_id(record, number), text, start, end, *_clock(record), origin=origin)
+    return Utterance(
+        _id(record, number), text, start, end, *_clock(record), origin, record.get("_period", "")
+    )
 
 
 def parse_event(record: Mapping[str, Any], number: int, origin: str) -> Event:
@@ -25,7 +29,15 @@ def parse_event(record: Mapping[str, Any], number: int, origin: str) -> Event:
     for name, value in _flatten({k: v for k, v in record.items() if k not in _EVENT_KEYS}):
         attributes[name] = tuple(dict.fromkeys((*attributes.get(name, ()), value)))
     time, end = _span(record, "time")
-    return Event(_id(record, number), time, end, attributes, *_clock(record), origin=origin)
+    return Event(
+        _id(record, number),
+        time,
+        end,
+        attributes,
+        *_clock(record),
+        origin,
+        record.get("_period", ""),
+    )
 
 
 def parse_alignment(record: Mapping[str, Any], number: int, _origin: str) -> Alignment:
@@ -57,6 +69,7 @@ def _needed(record: Mapping[str, Any], key: str) -> Any:
 
 def _id(record: Mapping[str, Any], number: int) -> Id:
     value = number if record.get("id") is None else record["id"]
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
     require(type(value) in (str, int), f'"id" is {value!r}. It must be text or a whole number.')
     return value
 
@@ -89,7 +102,7 @@ def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """Yields (attribute, value). A list gives several values, and an object dotted attributes."""
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _flatten(inner, f"{name}.{key}" if name else key)
+            yield from _flatten(inner, f"{name}.{normalize(key)}" if name else key)
     elif isinstance(value, list | tuple):
         for inner in value:
             yield from _flatten(inner, name)
@@ -103,7 +116,9 @@ def _text(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return value.strip() if isinstance(value, str) else json.dumps(value)
+    if not isinstance(value, str):
+        return json.dumps(value, default=str)
+    return unicodedata.normalize("NFC", " ".join(value.split()))
 
 
 def _fragment(record: Any) -> Fragment:

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from alignment.corpus import Alignment, Corpus, Event, Fragment, Id, Utterance
-from alignment.data.jsonl import File, numbered_lines, read_bytes
+from alignment.data.sources import File, decode, numbered_lines, read_bytes
 from alignment.errors import InputError, require
 
 GAMES = ("2001", "2002", "2003", "2004")
@@ -73,7 +73,7 @@ def _events(path: Path, game: str) -> Iterator[Event]:
 
 
 def _rows(path: Path, pattern: re.Pattern[str], form: str) -> Iterator[tuple[int, Sequence[str]]]:
-    for number, line in numbered_lines(path):
+    for number, line in numbered_lines(decode(read_bytes(path), path)):
         if not (match := pattern.fullmatch(line)):
             raise InputError(f"{path}, line {number}: not of the form {form}. Fetch it again.")
         yield number - 1, match.groups()

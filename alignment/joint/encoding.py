@@ -13,9 +13,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from alignment.batching import AnyArray, round_up
-from alignment.corpus import Event, by_clock
+from alignment.corpus import VAGUE, Event, by_clock
 from alignment.joint.lexicon import MORE_NAME, PAUSE, Lexicon, Text
-from alignment.scenes import Scene, word_times
+from alignment.scenes import Scene
 from alignment.vocabulary import Vocabulary
 
 LAGS = np.array(
@@ -131,7 +131,8 @@ class Packed:
         places, count = np.arange(width), len(scene.events)
         present, own = places < count, np.minimum(places, count - 1)
         start, end, kinds, types = np.array([self._facts[id(e)] for e in scene.events])[own].T
-        said = word_times(scene.utterance, scene.words)[:, None] - scene.offset
+        said = scene.times(near=end)
+        end = np.where(end - start < VAGUE, end, said.clip(start, end))
 
         chances = _name_chances(scene) * (words != MORE_NAME)[:, None]
         named, name_ids = chances.sum(axis=1), scene.name_ids[own].T

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import scipy.special
+import scipy
 
 from alignment.joint.encoding import LAGS
 from alignment.joint.lexicon import FIRST_WORD, Lexicon

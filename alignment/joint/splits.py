@@ -7,7 +7,7 @@ there is no punctuation: "passes to NAME | NAME shoots". Names are one word here
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy
 from jaxtyping import Bool, Float, Int
 
 from alignment.joint.lexicon import PAUSE, Text

@@ -13,6 +13,7 @@ from alignment.scenes import Scene
 from alignment.vocabulary import Vocabulary
 
 _SLOT = 0xF0000  # A template holds name r as this private-use character plus r.
+_REPEATED_SLOT = re.compile("([\U000f0000-\U000f00ff])(?:[ '-]\\1)+")  # A name of several words.
 _LONGEST, _MOST = 120, 2_000
 
 
@@ -21,9 +22,7 @@ class Templates(NamedTuple):
 
     texts: Int[np.ndarray, "K L"]  # Code points, padded with 0.
     uses: Float[np.ndarray, " K"]
-    values: Float[
-        np.ndarray, "K values"
-    ]  # How many of those uses were for an event with each value.
+    values: Float[np.ndarray, "K values"]  # Those uses, for each value of the event.
     types: Int[np.ndarray, " G"]  # The values that are types.
     told: Float[np.ndarray, " values"]  # How many events with each value were told of,
     logged: Float[np.ndarray, " values"]  # of how many. Column 0 counts all events.
@@ -82,9 +81,7 @@ def _wording(scene: Scene, fragment: Fragment, event: int) -> str | None:
             pieces += [_plain(text[end : word.start]), chr(_SLOT + int(own.argmax()))]
             end = word.end
     wording = "".join(pieces) + _plain(text[end : fragment.end])
-    wording = re.sub(
-        "([\U000f0000-\U000f00ff])(?:[ '-]\\1)+", r"\1", wording
-    )  # A name of several words.
+    wording = _REPEATED_SLOT.sub(r"\1", wording)
     return wording[:1].upper() + wording[1:] if len(wording) <= _LONGEST else None
 
 

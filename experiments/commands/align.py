@@ -11,12 +11,12 @@ from alignment import Aligner, Alignment, Corpus, format_records, score
 from alignment.candidates import describe_clock
 from alignment.page import render_scenes
 from alignment.scenes import Scene, build_scenes, offsets_of
-from experiments.commands.output import print_results, refuse_overwrite
+from experiments.commands.output import check_output, print_results
 from experiments.config import load_config
 from experiments.data.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.files import write_text
-from experiments.runs.folder import Run, is_run
+from experiments.runs.folder import Run
 from experiments.systems.alignment.analysis import report_offsets, restore
 from experiments.systems.alignment.experiment import AlignmentExperiment
 from experiments.training import build_experiment, run_experiment
@@ -38,8 +38,7 @@ class _Ready(NamedTuple):
 def run(args: argparse.Namespace) -> None:
     """Learns from two files, or applies a saved run to them, and writes the alignments."""
     _check_flags(args)
-    fields = ("utterances", "events", "gold", "feed", "lineups")
-    data = {name: str(getattr(args, name)) for name in fields if getattr(args, name)}
+    data = file_fields(args)
     ready = _apply(args, data) if args.run else _learn(args, data)
     alignments = ready.aligner.align_scenes(ready.scenes)
 
@@ -59,6 +58,13 @@ def run(args: argparse.Namespace) -> None:
     print_results({**results, **scores, **found}, args.json)
 
 
+def file_fields(args: argparse.Namespace) -> dict[str, Any]:
+    """Returns the fields of `CorpusSource` that the flags give."""
+    names = "utterances events gold feed lineups utterance_columns event_columns encoding".split()
+    given = {name: value for name in names if (value := vars(args).get(name))}
+    return {name: tuple(v) if isinstance(v, list) else str(v) for name, v in given.items()}
+
+
 def _check_flags(args: argparse.Namespace) -> None:
     if args.run and (args.workdir or args.overrides):
         raise UsageError("--run applies a run as it was saved. Leave out --workdir and --config.*.")
@@ -69,17 +75,16 @@ def _check_flags(args: argparse.Namespace) -> None:
     if args.output and args.html and args.output.resolve() == args.html.resolve():
         raise UsageError("--output and --html are the same file. Choose two names.")
     folder = args.run or args.workdir
-    saved = Run(folder) if folder and is_run(folder) else None
     inputs = [args.utterances, args.events, args.gold, args.lineups, Path(args.config or "")]
     for output in (args.output, args.html):
-        refuse_overwrite(output, inputs, saved)
+        check_output(output, inputs, folder)
 
 
-def _apply(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
+def _apply(args: argparse.Namespace, data: dict[str, Any]) -> _Ready:
     saved = Run(args.run)
     aligner = restore(saved.load(args.step))
     _check_trellis(args, saved.config.model.name)
-    corpus, gold = CorpusSource(**data).load()  # type: ignore[arg-type]
+    corpus, gold = CorpusSource(**data).load()
     known = {attribute for attribute, _ in aligner.vocabulary.values} | {*aligner.names.attributes}
     if unknown := {attribute for event in corpus.events for attribute in event.attributes} - known:
         _LOG.warning(
@@ -96,7 +101,7 @@ def _apply(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
     return _Ready(aligner, corpus, scenes, gold, saved.config.data.merge_identical)
 
 
-def _learn(args: argparse.Namespace, data: dict[str, str]) -> _Ready:
+def _learn(args: argparse.Namespace, data: dict[str, Any]) -> _Ready:
     name = args.config or _DEFAULT_CONFIG
     if (system := load_config(name).system) != "alignment":
         raise UsageError(f"{name} is a {system} config. Use one such as {_DEFAULT_CONFIG}.")

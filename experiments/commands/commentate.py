@@ -7,8 +7,9 @@ from typing import Any
 from alignment import Alignment, Commentator, Corpus, Event, Utterance
 from alignment.data.records import to_record
 from alignment.joint.commentary import compare
-from experiments.commands.output import json_lines, print_results, refuse_overwrite
-from experiments.data.corpora import CorpusSource, read_log
+from experiments.commands.align import file_fields
+from experiments.commands.output import check_output, json_lines, print_results
+from experiments.data.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.files import write_text
 from experiments.runs.folder import Run
@@ -23,12 +24,12 @@ def run(args: argparse.Namespace) -> None:
     if args.score and args.events:
         raise UsageError("--score needs real comments. Give --game in place of --events.")
     saved = Run(args.run)
-    refuse_overwrite(args.output, [args.events, args.lineups], saved)
+    check_output(args.output, [args.events, args.lineups], args.run)
     commentator = Commentator.from_aligner(restore(saved.load(args.step)))
 
     events: Sequence[Event]
     if args.events:
-        events, real = read_log(args.events, args.feed, args.lineups), None
+        events, real = CorpusSource(**file_fields(args)).read_log(), None
     else:
         corpus, gold = _game(saved, args.game)
         events, real = corpus.events, (corpus, gold) if args.score else None

@@ -2,7 +2,7 @@
 
 import argparse
 
-from experiments.commands.output import json_lines, print_results, refuse_overwrite
+from experiments.commands.output import check_output, json_lines, print_results
 from experiments.files import write_text
 from experiments.runs.folder import Run
 
@@ -10,7 +10,7 @@ from experiments.runs.folder import Run
 def run(args: argparse.Namespace) -> None:
     """Scores a run on a split or on a file."""
     saved = Run(args.run)
-    refuse_overwrite(args.per_example, [args.input], saved)
+    check_output(args.per_example, [args.input], args.run)
     step = saved.find_step(args.step)
     examples = args.input or args.split or "validation"
     scores = saved.system.analysis.score(saved.load(step), examples)

@@ -1,13 +1,17 @@
 """How commands hand over their results."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from etils import epath
+
 from experiments.config import flatten
 from experiments.errors import UsageError
-from experiments.runs.folder import Run
+from experiments.files import Location, is_remote
+from experiments.runs.folder import Run, is_run, own_paths
 
 
 def print_results(results: Mapping[str, Any], as_json: bool) -> None:
@@ -32,13 +36,29 @@ def json_lines(records: Iterable[Mapping[str, Any]]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def refuse_overwrite(output: Path | None, inputs: Iterable[Path | None], run: Run | None) -> None:
-    """Raises `UsageError` if `output` is one of `inputs`, or a file of the run or of its data."""
-    if output is None or not output.is_file():
+def check_output(output: Path | None, inputs: Iterable[Path | None], run: Location | None) -> None:
+    """Raises `UsageError`, before the work, on an output that cannot or must not be written.
+
+    It must not be one of `inputs`, or a file of the run in that folder, or of the run's data.
+    """
+    if output is None:
         return
     protected = list(filter(None, inputs))
-    if run:
-        protected += [Path(value) for value in run.config.data.values() if isinstance(value, str)]
-        protected += map(Path, run.files())
-    if any(path.is_file() and output.samefile(path) for path in protected):
-        raise UsageError(f"{output} is an input, and would be overwritten. Choose another name.")
+    if run and not is_remote(run):
+        protected += map(Path, own_paths(folder := epath.Path(run)))
+        fields = Run(folder).config.data.values() if is_run(folder) else ()
+        protected += [path for v in fields if isinstance(v, str) and (path := Path(v)).is_file()]
+    for path in protected:
+        is_same = path.is_file() and output.is_file() and output.samefile(path)
+        if is_same or (path.name and output.resolve().is_relative_to(path.resolve())):
+            raise UsageError(
+                f"{output} is an input, and would be overwritten. Choose another name."
+            )
+
+    nearest = next(path for path in (output, *output.resolve().parents) if path.exists())
+    if output.is_dir() or (nearest != output and not nearest.is_dir()):
+        raise UsageError(
+            f"{output} cannot be a file, given what {nearest} is. Choose another name."
+        )
+    if not os.access(nearest, os.W_OK):
+        raise UsageError(f"{nearest} is read-only. Choose another place for {output.name}.")

@@ -1,6 +1,7 @@
 """`groundlab predict`."""
 
 import argparse
+import io
 import logging
 import re
 from collections.abc import Sequence
@@ -9,13 +10,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from experiments.commands.output import json_lines, refuse_overwrite
+from experiments.commands.output import check_output, json_lines
 from experiments.errors import UsageError
-from experiments.files import write_text
+from experiments.files import write_bytes, write_text
 from experiments.runs.folder import Run
 from experiments.systems.spatial.analysis import restore
 from spatial import Prediction, Task, read_tasks
-from spatial.drawing import draw_prediction, format_prediction
 from spatial.tasks import Cell
 
 _LOG = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json and not single:
         raise UsageError("--json goes with --instruction. A task file gives JSON Lines without it.")
     saved = Run(args.run)
-    refuse_overwrite(args.output, [args.input], saved)
+    check_output(args.output, [args.input], args.run)
     trained = saved.load(args.step)
     agent = restore(trained)
 
@@ -45,9 +45,11 @@ def run(args: argparse.Namespace) -> None:
     predictions = agent.predict(tasks)
 
     if args.plots:
-        save_plots(tasks, predictions, args.plots, args.start)
+        _save_plots(tasks, predictions, args.plots, args.start)
     lines = json_lines(map(_record, tasks, predictions))
     if single and not args.json:
+        from spatial.drawing import format_prediction  # noqa: PLC0415
+
         print(format_prediction(tasks[0], predictions[0], args.start))
     elif args.json or not args.output:
         print(lines, end="")
@@ -55,17 +57,19 @@ def run(args: argparse.Namespace) -> None:
         write_text(args.output, lines)
 
 
-def save_plots(
+def _save_plots(
     tasks: Sequence[Task],
     predictions: Sequence[Prediction],
     folder: Path,
     start: Cell | None = None,
 ) -> None:
     """Draws each task to `NUMBER-ID.png`. The number keeps equal and unprintable ids apart."""
-    folder.mkdir(parents=True, exist_ok=True)
+    from spatial.drawing import draw_prediction  # noqa: PLC0415  Matplotlib is slow to import.
+
     for index, task in enumerate(tqdm(tasks, desc="plots", unit="plot", delay=3, mininterval=1)):
         name = re.sub(r"[^\w-]+", "_", str(task.id))[:50]
-        draw_prediction(task, predictions[index], start).savefig(folder / f"{index:04d}-{name}.png")
+        draw_prediction(task, predictions[index], start).savefig(image := io.BytesIO())
+        write_bytes(folder / f"{index:04d}-{name}.png", image.getvalue())
     _LOG.info("Plots are in %s", folder)
 
 

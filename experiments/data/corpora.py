@@ -2,9 +2,7 @@
 
 import dataclasses
 import hashlib
-import re
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from alignment import (
@@ -14,14 +12,11 @@ from alignment import (
     Utterance,
     format_records,
     read_alignments,
-    read_echoes,
     read_events,
     read_feed,
     read_utterances,
     simulate,
 )
-from alignment.data.echoes import is_echoes
-from alignment.data.jsonl import File
 from alignment.data.robocup import stitch
 from alignment.errors import require, require_range
 from experiments.data import premier_league, robocup
@@ -35,11 +30,14 @@ class CorpusSource:
 
     Attributes:
         name: The data set. It is not read when `utterances` and `events` are given.
-        utterances: JSON Lines, or a SoccerNet-Echoes transcript.
-        events: JSON Lines, or a provider's feed.
+        utterances: A file in any format that `read_utterances` takes.
+        events: The same for `read_events`, or a provider's feed.
         gold: Labels to score against, in place of the data set's.
         feed: The provider, if `events` is a feed.
         lineups: That feed's second file, if it has one.
+        utterance_columns: `FIELD=HEADER` for each field of the utterances with an unusual header.
+        event_columns: The same for the events.
+        encoding: Of both files, if it is neither Unicode nor Windows-1252.
         validation_games: The other labelled games are the test split. If empty, a data set has
             its own, and all the games of a user's files are for validation.
         held_out_games: Fitting does not read these, so they show how a run does on a new game.
@@ -57,6 +55,9 @@ class CorpusSource:
     gold: str = ""
     feed: str = ""
     lineups: str = ""
+    utterance_columns: tuple[str, ...] = ()
+    event_columns: tuple[str, ...] = ()
+    encoding: str = ""
     validation_games: tuple[str, ...] = ()
     held_out_games: tuple[str, ...] = ()
     merge_identical: bool = False
@@ -113,29 +114,38 @@ class CorpusSource:
         )
 
     def _read(self) -> Corpus:
-        if self.utterances.endswith(".json") and is_echoes(self.utterances):
-            half = re.fullmatch(r"(\d)_asr|.*_(\d)", Path(self.utterances).stem)
-            utterances = read_echoes(self.utterances, period=half[1] or half[2] if half else "")
-        else:
-            utterances = read_utterances(self.utterances)
-        return Corpus(utterances, read_log(self.events, self.feed, self.lineups))
+        columns = _headers(self.utterance_columns)
+        said = read_utterances(self.utterances, columns=columns, encoding=self.encoding)
+        return Corpus(said, self.read_log())
+
+    def read_log(self) -> list[Event]:
+        """Reads `events`, which is the feed of a provider if one is named."""
+        if self.feed:
+            return read_feed(self.feed, self.events, self.lineups)
+        return read_events(
+            self.events, columns=_headers(self.event_columns), encoding=self.encoding
+        )
 
 
-def read_log(events: File, feed: str | None, lineups: File | None) -> list[Event]:
-    """Reads JSON Lines, or else the files of the provider that `feed` names."""
-    return read_feed(feed, events, lineups) if feed else read_events(events)
+def _headers(pairs: Iterable[str]) -> dict[str, str]:
+    headers = {}
+    for pair in pairs:
+        field, _, header = pair.partition("=")
+        require(bool(field and header), f"{pair!r} names no column. Write FIELD=HEADER.")
+        headers[field] = header
+    return headers
 
 
 class NamedCorpus(NamedTuple):
     """How to load a data set, its validation games, and the defaults chosen on them.
 
-    Those that are only for the joint aligner, and then replace the others, are in `joint`.
+    A method that is named in `by_method` takes those in place of `defaults`.
     """
 
     load: Callable[[CorpusSource], Labelled]
     validation_games: tuple[str, ...]
-    defaults: dict[str, Any]
-    joint: dict[str, Any]
+    defaults: Mapping[str, Any] = {}
+    by_method: Mapping[str, Mapping[str, Any]] = {}
 
 
 _ROBOCUP = {
@@ -155,24 +165,23 @@ _ROBOCUP_JOINT = {
 }
 
 CORPORA = {
-    "simulated": NamedCorpus(lambda s: simulate(s.seed, s.games, s.minutes), ("1",), {}, {}),
+    "simulated": NamedCorpus(lambda s: simulate(s.seed, s.games, s.minutes), ("1",)),
     "robocup": NamedCorpus(
         lambda _: robocup.load(),
         ("2001",),
         _ROBOCUP | {"model.max_events": 1, "model.clause_affinity": -1.0},
-        _ROBOCUP_JOINT,
+        {"joint": _ROBOCUP_JOINT},
     ),
     "robocup_stitched": NamedCorpus(
         lambda _: stitch(*robocup.load()),
         ("2001",),
         _ROBOCUP | {"model.max_events": 3},
-        _ROBOCUP_JOINT,
+        {"joint": _ROBOCUP_JOINT},
     ),
     "premier_league": NamedCorpus(
         lambda _: premier_league.load(),
         ("3753984", "3754012", "3754147"),
-        {"model.iterations": 3},
-        {},
+        by_method={"liang": {"model.iterations": 3}},
     ),
 }
 

@@ -30,15 +30,26 @@ def by_leader(action: Callable[[], Any]) -> Any:
     """Runs `action` in process 0, and gives every process its JSON result, or an error."""
     if is_alone():
         return action()
+    failure = None
     try:
-        result = action() if is_leader() else None
-    except Exception as error:
-        _broadcast({"error": str(error)})  # Or the others would wait for ever.
-        raise
-    message = _broadcast({"result": result})
+        message = {"result": action() if is_leader() else None}
+    except Exception as error:  # It must be sent too, or the others would wait for ever.
+        failure, message = error, {"error": str(error)}
+    # One call for both: on JAX 0.12, a CPU collective that is made from different lines hangs.
+    message = _broadcast(message)
+    if failure:
+        raise failure
     if "error" in message:
         raise UsageError(f"Process 0 stopped: {message['error']}")
     return message["result"]
+
+
+def from_all(numbers: list[int]) -> list[int]:
+    """Returns a list of the greatest number that any process has, or an empty one."""
+    greatest = max(numbers, default=0)
+    if not is_alone():
+        greatest = int(multihost_utils.process_allgather(np.int32(greatest)).max())
+    return [greatest] if greatest else []
 
 
 def all_devices(axis: str, needed: int | None = None) -> Mesh:

@@ -76,9 +76,8 @@ class Runtime:
         is_chosen = jax.config.values["jax_num_cpu_devices"] > 0
         is_chosen |= "device_count" in os.environ.get("XLA_FLAGS", "")
         if self.parallel > 1 and not (is_chosen or self.distributed or self.coordinator):
-            cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
             with contextlib.suppress(RuntimeError):  # A backend has started already.
-                jax.config.update("jax_num_cpu_devices", min(self.parallel, cores or 1))
+                jax.config.update("jax_num_cpu_devices", min(self.parallel, count_cores()))
 
     def _join_processes(self) -> None:
         named = (self.coordinator, self.processes, self.process_id)
@@ -118,6 +117,11 @@ class Runtime:
             )
 
 
+def count_cores() -> int:
+    """Returns how many CPU cores this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def _reserve_stdout() -> None:
     """Keeps standard output for results. The libraries of collectives print there from C++."""
     sys.stdout = os.fdopen(os.dup(1), "w", buffering=1)
@@ -126,7 +130,9 @@ def _reserve_stdout() -> None:
 
 def log_to_stderr(level: int) -> None:
     """Sends the project's own messages, bare, to standard error."""
-    for logger in map(logging.getLogger, ("experiments", "alignment")):
+    # Orbax logs a traceback from each of its threads for an error that it then raises.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    for logger in map(logging.getLogger, ("experiments", "alignment", "spatial")):
         logger.handlers = [logging.StreamHandler(sys.stderr)]
         logger.propagate = False
         logger.setLevel(level)

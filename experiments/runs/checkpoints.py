@@ -5,7 +5,13 @@ stored as nested dictionaries, so the format does not depend on the names of our
 """
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import functools
+import itertools
+import logging
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import chex
@@ -15,13 +21,14 @@ from etils import epath
 from flax import serialization
 from orbax.checkpoint import v1 as ocp
 
-from experiments.errors import UsageError
+from experiments.errors import DamagedError
 from experiments.files import Location, absolute, is_remote
 from experiments.systems.interface import Objective
 
-_COMMITTED = (
-    "commit_success.txt"  # In a bucket, where folders cannot be renamed, Orbax writes this last.
-)
+_LOG = logging.getLogger(__name__)
+_COMMITTED = "commit_success.txt"  # In a bucket, which cannot rename, Orbax writes this last.
+_CHECKSUMS = "crc32"  # Beside the metrics. Orbax does not notice a changed byte of an array.
+_UNFINISHED = ("*.orbax-checkpoint-tmp*", "*.deleting")
 
 
 class Checkpoints:
@@ -35,50 +42,99 @@ class Checkpoints:
         paths = self._folder.iterdir() if self._folder.exists() else []
         return sorted(int(path.name) for path in paths if self._is_finished(path))
 
-    def metrics(self, step: int) -> dict[str, float]:
-        """Returns the validation metrics that were saved with `step`."""
-        with self._reading(step) as path:
-            return dict(ocp.checkpointables_metadata(path).custom_metadata or {})
+    def latest_whole(self, read: Callable[[int], object]) -> int:
+        """Returns the latest step that `read` finds no damage in, and says which it passed over."""
+        *later, first = reversed(self.steps())
+        for step in later:
+            try:
+                read(step)
+                return step
+            except DamagedError as error:
+                _LOG.warning("%s Falling back on the step before it.", error)
+        try:
+            read(first)
+        except DamagedError as error:
+            raise DamagedError(
+                f"{error} There is no earlier one. Restore it, or train in a new workdir."
+            ) from error
+        return first
+
+    def resumable(self) -> int:
+        """Returns the step to resume from, or 0. Every process must call this."""
+        if not self.steps():
+            return 0
+        return self.latest_whole(lambda step: (self.weights(step), self._load(step, "state")))
+
+    def clear_after(self, step: int) -> None:
+        """Deletes what a kill left unfinished, and sets later steps aside as `STEP.damaged`."""
+        for pattern in _UNFINISHED:
+            for path in self._folder.glob(pattern):
+                path.rmtree()
+        for damaged in (each for each in self.steps() if each > step):
+            names = (f"{damaged}.damaged{'-again' * count}" for count in itertools.count())
+            self._withdraw(damaged, next(n for n in names if not (self._folder / n).exists()))
 
     def best(self, objective: Objective) -> int | None:
         """Returns the step with the best `objective`, the latest among equals, if any has it."""
-        scored = {step: self.metrics(step) for step in reversed(self.steps())}
-        steps = [step for step, metrics in scored.items() if objective.metric in metrics]
-        pick = max if objective.maximize else min
-        return pick(steps, key=lambda step: scored[step][objective.metric], default=None)
+        scores = {}
+        for step in reversed(self.steps()):
+            with contextlib.suppress(DamagedError, KeyError):
+                scores[step] = self._metadata(step)[objective.metric]
+        return (max if objective.maximize else min)(scores, key=scores.__getitem__, default=None)
 
     def save(self, step: int, state: Any, weights: Any, metrics: Mapping[str, float]) -> None:
         """Writes a step, whole or not at all, and waits for it. Every process must call this."""
-        items = serialization.to_state_dict({"state": state, "weights": weights})
-        path, metadata = self._folder / str(step), dict(metrics)
-        ocp.save_checkpointables(
-            path, jax.device_get(items), overwrite=True, custom_metadata=metadata
-        )
+        items = jax.device_get(serialization.to_state_dict({"state": state, "weights": weights}))
+        metadata = {**metrics, _CHECKSUMS: {name: _checksum(each) for name, each in items.items()}}
+        path = self._folder / str(step)
+        try:
+            ocp.save_checkpointables(path, items, overwrite=True, custom_metadata=metadata)
+        except ValueError as error:  # TensorStore's, with the system's error in its text.
+            if not (code := re.search(r"OS error (\d+)|os_error_code='(\d+)", str(error))):
+                raise
+            number = int(code[1] or code[2])
+            raise OSError(number, os.strerror(number), str(path)) from error
 
     def prune(self, keep: int, objective: Objective) -> None:
         """Deletes all but the latest `keep` steps and the best."""
         for step in set(self.steps()[:-keep]) - {self.best(objective)}:
-            path = self._folder / str(step)
-            # First it stops counting as finished, or it might be read when half deleted.
-            if is_remote(path):
-                (path / _COMMITTED).unlink()
-            else:
-                path = path.replace(self._folder / f"{step}.deleting")
-            path.rmtree()
+            self._withdraw(step, f"{step}.deleting").rmtree()  # Or it might be read half deleted.
 
     def weights(self, step: int) -> Any:
         """Returns a step's weights as NumPy arrays, whichever devices saved them."""
-        with self._reading(step) as path:
-            return _load_to_host(path, "weights")
+        return self._load(step, "weights")
 
     def state(self, step: int, like: Any) -> Any:
         """Returns a step's state. It must have the tree, shapes and dtypes of `like`, if given."""
-        with self._reading(step) as path:
-            if like is None:
-                return _load_to_host(path, "state")
-            state = serialization.from_state_dict(like, _load_to_host(path, "state"))
+        state = self._load(step, "state")
+        if like is None:
+            return state
+        with self._reading(step):
+            state = serialization.from_state_dict(like, state)
             chex.assert_trees_all_equal_shapes_and_dtypes(state, like)
         return jax.device_put(state)
+
+    def _metadata(self, step: int) -> dict[str, Any]:
+        with self._reading(step) as path:
+            return dict(ocp.checkpointables_metadata(path).custom_metadata or {})
+
+    def _load(self, step: int, name: str) -> Any:
+        expected = self._metadata(step).get(_CHECKSUMS, {}).get(name)
+        with self._reading(step) as path:
+            stored = ocp.metadata(path, name).metadata
+            targets = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), stored)
+            loaded = ocp.load(path, targets, checkpointable_name=name)
+            if expected not in (None, _checksum(loaded)):
+                raise ValueError(f"the checksum of its {name} has changed")
+        return loaded
+
+    def _withdraw(self, step: int, name: str) -> epath.Path:
+        """Makes a step stop counting as finished, at a stroke, and returns where it now is."""
+        path = self._folder / str(step)
+        if not is_remote(path):
+            return path.replace(self._folder / name)
+        (path / _COMMITTED).unlink()
+        return path
 
     @staticmethod
     def _is_finished(path: epath.Path) -> bool:
@@ -93,10 +149,7 @@ class Checkpoints:
                 yield path
         except Exception as error:  # Orbax and TensorStore report damage in many ways.
             cause = str(error.__cause__ or error).partition("\n")[0][:200]
-            raise UsageError(
-                f"The checkpoint {path} cannot be read ({cause}). "
-                "Move that folder away to fall back on the step before it."
-            ) from error
+            raise DamagedError(f"The checkpoint {path} cannot be read ({cause}).") from error
 
 
 def _this_process_only() -> Any:
@@ -107,7 +160,6 @@ def _this_process_only() -> Any:
     return context
 
 
-def _load_to_host(path: epath.Path, name: str) -> Any:
-    stored = ocp.metadata(path, name).metadata
-    targets = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), stored)
-    return ocp.load(path, targets, checkpointable_name=name)
+def _checksum(tree: Any) -> int:
+    arrays = (np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree))
+    return functools.reduce(lambda total, each: zlib.crc32(each, total), arrays, 0)

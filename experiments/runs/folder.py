@@ -1,7 +1,6 @@
 """Creates and opens run folders. docs/runs.md describes the format."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from etils import epath
@@ -17,7 +16,8 @@ from experiments.systems.interface import Experiment, Trained
 
 FORMAT_VERSION = 1
 
-_MANIFEST, _CONFIG = "run.json", "config.json"
+_MANIFEST, _CONFIG, _CHECKPOINTS = "run.json", "config.json", "checkpoints"
+_ASSETS = ("vocabulary", "example", "features")
 
 
 class Run:
@@ -34,14 +34,18 @@ class Run:
         require_format(folder, self._manifest.get("format_version"), FORMAT_VERSION)
         self.config = resolve(flatten(self._read(_CONFIG)))
         self.system = find_system(self.config.system)
+        if lacking := {"data_checksums", "launches", "assets"} - self._manifest.keys():
+            raise UsageError(
+                f"{self.folder / _MANIFEST} lacks {min(lacking)}. Restore it from a copy."
+            )
         self.checksums: dict[str, str] = self._manifest["data_checksums"]
         self.launches: list[dict[str, Any]] = self._manifest["launches"]
-        self.checkpoints = Checkpoints(self.folder / "checkpoints")
+        self.checkpoints = Checkpoints(self.folder / _CHECKPOINTS)
 
     @classmethod
     def create(cls, folder: epath.Path, experiment: Experiment) -> "Run":
         """Starts a run in `folder`. It may hold other files, but none by a name that a run uses."""
-        taken = [*_own_paths(folder, experiment.assets), folder / "sweep.json"]
+        taken = [*own_paths(folder), folder / "sweep.json"]
         clashes = [path.name for path in taken if path.exists()]
         if clashes and not _was_being_created(folder):
             raise UsageError(
@@ -67,13 +71,13 @@ class Run:
         write_json(self.folder / _CONFIG, self.config.to_dict())
 
     def find_step(self, step: int | str | None) -> int:
-        """Returns the saved step that a number, `best`, or `None` for the latest, stands for."""
+        """Returns a saved step: by number, the `best`, or for `None` the latest that is whole."""
         steps = self.checkpoints.steps()
         if not steps:
             raise UsageError(f"{self.folder} has no checkpoint yet. Train it further first.")
         choices = f"Choose from its steps: {', '.join(map(str, steps))}."
         if step is None:
-            return steps[-1]
+            return self.checkpoints.latest_whole(self.checkpoints.weights)
         if step == "best":
             if (best := self.checkpoints.best(self.system.objective)) is None:
                 raise UsageError(f"{self.folder} has no validation data to be best on. {choices}")
@@ -87,10 +91,6 @@ class Run:
         assets = {name: self._read(f"{name}.json") for name in self._manifest["assets"]}
         weights = self.checkpoints.weights(self.find_step(step))
         return Trained(self.config, assets, self.checksums, weights)
-
-    def files(self) -> list[epath.Path]:
-        """Returns the paths that the run itself wrote, at the top of its folder."""
-        return _own_paths(self.folder, self._manifest["assets"])
 
     def history(self) -> list[dict[str, Any]]:
         """Returns the metrics of each logged step."""
@@ -114,8 +114,9 @@ def is_run(folder: epath.Path) -> bool:
     return (folder / _MANIFEST).exists() and (folder / _CONFIG).exists()
 
 
-def _own_paths(folder: epath.Path, assets: Iterable[str]) -> list[epath.Path]:
-    names = [_MANIFEST, _CONFIG, METRICS, "checkpoints", *(f"{a}.json" for a in assets)]
+def own_paths(folder: epath.Path) -> list[epath.Path]:
+    """Returns the paths at the top of `folder` that a run of any system may write."""
+    names = [_MANIFEST, _CONFIG, METRICS, _CHECKPOINTS, *(f"{name}.json" for name in _ASSETS)]
     return [folder / name for name in names]
 
 

@@ -2,12 +2,12 @@
 
 import json
 import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from etils import epath
-from tensorboardX import SummaryWriter
 
 from experiments.errors import UsageError
 from experiments.files import is_remote, write_text
@@ -19,6 +19,10 @@ class MetricLog:
     """Continues a run's logs after `step`, dropping whatever an interrupted run logged later."""
 
     def __init__(self, folder: epath.Path, step: int) -> None:
+        # It imports PyTorch, if that is there. Unlike `SummaryWriter`, it has no thread to fail in.
+        from tensorboardX.event_file_writer import EventsWriter  # noqa: PLC0415
+        from tensorboardX.proto import event_pb2  # noqa: PLC0415
+
         self._folder = folder
         self._lines = [
             json.dumps(row) + "\n" for row in read_history(folder) if row["step"] <= step
@@ -26,14 +30,16 @@ class MetricLog:
         write_text(folder / METRICS, "".join(self._lines))
         # Nothing can be appended to in a bucket, so its files are kept here and sent whole.
         self._staging = tempfile.TemporaryDirectory() if is_remote(folder) else None
-        board = self._staging.name if self._staging else str(folder / TENSORBOARD)
-        self._board = SummaryWriter(board, purge_step=step + 1)
+        board = Path(self._staging.name if self._staging else folder / TENSORBOARD)
+        board.mkdir(exist_ok=True)
+        self._board, self._event = EventsWriter(str(board / "events"), f".{step}"), event_pb2.Event
+        restart = {"status": event_pb2.SessionLog.START}  # TensorBoard drops what came after it.
+        self._tell(step + 1, session_log=restart)
 
     def write(self, step: int, metrics: Mapping[str, float]) -> None:
         """Appends one step's metrics."""
-        for name, value in metrics.items():
-            self._board.add_scalar(name.replace(".", "/"), value, step)
-        self._board.flush()
+        values = [{"tag": k.replace(".", "/"), "simple_value": v} for k, v in metrics.items()]
+        self._tell(step, summary={"value": values})
         self._lines.append(json.dumps({"step": step, **metrics}) + "\n")
         if self._staging:
             self._upload(Path(self._staging.name))
@@ -47,6 +53,10 @@ class MetricLog:
         if self._staging:
             with self._staging as staging:
                 self._upload(Path(staging))
+
+    def _tell(self, step: int, **what: Any) -> None:
+        self._board.write_event(self._event(wall_time=time.time(), step=step, **what))
+        self._board.flush()
 
     def _upload(self, staging: Path) -> None:
         write_text(self._folder / METRICS, "".join(self._lines))

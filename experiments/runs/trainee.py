@@ -26,7 +26,7 @@ class Trainee:
         self, experiment: Experiment, run: Run, step: int, cleanup: contextlib.ExitStack
     ) -> None:
         self.experiment, self.run, self.step = experiment, run, step
-        self._cleanup = cleanup
+        self._cleanup, self._saved = cleanup, step
         self._log: MetricLog | None = None
 
     def start(self) -> Any:
@@ -54,13 +54,18 @@ class Trainee:
                 "Try another seed or, for a learner, a lower train.learning_rate, in a new workdir."
             )
         self.step = step
-        experiment, checkpoints = self.experiment, self.run.checkpoints
-        saving = experiment.config.checkpoint
         validation = hosts.by_leader(lambda: self._score_and_log(state, training))
-        if step % saving.every == 0 or step == experiment.length:
-            checkpoints.save(step, state, experiment.weights(state), validation)
-            hosts.by_leader(lambda: checkpoints.prune(saving.keep, experiment.objective))
+        if step % self.experiment.config.checkpoint.every == 0 or step == self.experiment.length:
+            self.save(state, validation)
         return validation
+
+    def save(self, state: Any, validation: Mapping[str, float]) -> None:
+        """Saves the step that was last recorded, once. Without metrics, it is never the best."""
+        if self._saved != self.step:
+            experiment, checkpoints, self._saved = self.experiment, self.run.checkpoints, self.step
+            checkpoints.save(self.step, state, experiment.weights(state), validation)
+            keep = experiment.config.checkpoint.keep
+            hosts.by_leader(lambda: checkpoints.prune(keep, experiment.objective))
 
     def _open_logs(self) -> None:
         self.run.record_launch(self.experiment, self.step)
@@ -79,14 +84,17 @@ def open_trainee(experiment: Experiment, folder: epath.Path) -> Iterator[Trainee
     """Locks `folder`, and creates its run or checks that `experiment` can resume it."""
     with contextlib.ExitStack() as cleanup:
 
-        def claim() -> int:
+        def claim() -> None:
             cleanup.enter_context(sole_writer(folder))
             run = Run(folder) if is_run(folder) else Run.create(folder, experiment)
             _check_resumable(run, experiment)
-            return max(run.checkpoints.steps(), default=0)
 
-        step = hosts.by_leader(claim)
-        yield Trainee(experiment, Run(folder), step, cleanup)
+        hosts.by_leader(claim)
+        run = Run(folder)
+        step = run.checkpoints.resumable()
+        hosts.by_leader(lambda: None)  # All must have read before anything is moved.
+        hosts.by_leader(lambda: run.checkpoints.clear_after(step))
+        yield Trainee(experiment, run, step, cleanup)
 
 
 def _check_resumable(run: Run, experiment: Experiment) -> None:

@@ -12,15 +12,13 @@ from experiments.config import flatten, require_same, resolve
 from experiments.errors import UsageError
 from experiments.files import Location, read_json, require_format, write_json
 from experiments.runs.folder import Run, is_run
-from experiments.sweeps.space import Point
+from experiments.sweeps.space import Point, require_few_trials
 from experiments.systems import find_system
 from experiments.systems.interface import Outline
 from experiments.systems.settings import fingerprint
 
 FORMAT_VERSION = 1
 MANIFEST, FAILURE, RESULTS = "sweep.json", "failure.json", "results.csv"
-
-_MOST_TRIALS = 10_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +59,7 @@ class Sweep:
         swept: The fields that points have set, in order.
         metric: The validation metric that ranks the trials.
         search: What a search has to remember, if there is one.
+        widths: By a trial's name, how many trials its program holds.
     """
 
     def __init__(self, folder: Location) -> None:
@@ -71,6 +70,7 @@ class Sweep:
         self.swept: list[str] = stored.get("swept", [])
         self.metric: str | None = stored.get("metric")
         self.search: dict[str, Any] = stored.get("search", {})
+        self.widths: dict[str, int] = stored.get("widths", {})
         self.trials = [
             Trial(self.folder / name, resolve(fields))
             for name, fields in stored.get("trials", {}).items()
@@ -84,6 +84,7 @@ class Sweep:
             raise UsageError(f"{self.folder} holds a run or other results. Choose another workdir.")
         if not any(is_run(trial.folder) for trial in self.trials):  # There is nothing to lose.
             self.trials, self.swept, self.metric, self.search = [], [], None, {}
+            self.widths = {}
         self.swept = list(dict.fromkeys([*self.swept, *swept]))
         if self.trials:
             self._check_base(base, swept)
@@ -91,8 +92,7 @@ class Sweep:
 
     def add(self, points: Sequence[Point]) -> list[Trial]:
         """Returns the trial of each point, without repeats. One that is new is added."""
-        if len(points) > _MOST_TRIALS:
-            raise UsageError(f"That is {len(points)} trials. A sweep takes {_MOST_TRIALS} at most.")
+        require_few_trials(len(points))
         known, chosen = {fingerprint(trial.config): trial for trial in self.trials}, {}
         for point in points:
             config = resolve(self.base | point)
@@ -111,6 +111,7 @@ class Sweep:
             "swept": self.swept,
             "metric": self.metric,
             "search": self.search,
+            "widths": self.widths,
             "trials": {trial.name: flatten(trial.config) for trial in self.trials},
         }
         write_json(self.folder / MANIFEST, manifest)

@@ -31,20 +31,24 @@ class Job:
     width: int
 
 
-def plan(trials: Sequence[Trial], parallel: int) -> list[Job]:
+def plan(sweep: Sweep, trials: Sequence[Trial], parallel: int) -> list[Job]:
     """Returns jobs for the trials that are left to do. A crashed one is tried again.
 
     A family that stacks is cut into equal jobs of at most `parallel`, so that it compiles once.
+    A trial keeps the width that it was first given, since another program would round otherwise.
     """
     families = collections.defaultdict(list)
     for trial in trials:
         if trial.status() in ("pending", "crashed"):
-            families[trial.outline.family, trial.outline.stacks and trial.step()].append(trial)
+            kept = sweep.widths.get(trial.name, 0)
+            place = trial.outline.stacks and trial.step(), kept if kept <= parallel else 0
+            families[trial.outline.family, *place].append(trial)
     jobs = []
-    for family in families.values():
+    for (_, _, kept), family in families.items():
         stacks, names = family[0].outline.stacks, [trial.name for trial in family]
-        parts = np.array_split(names, -(-len(names) // parallel) if stacks else 1)
-        jobs += [Job(tuple(part.tolist()), len(parts[0]) if stacks else 1) for part in parts]
+        parts = np.array_split(names, -(-len(names) // (kept or parallel)) if stacks else 1)
+        width = kept or (len(parts[0]) if stacks else 1)
+        jobs += [Job(tuple(part.tolist()), width) for part in parts]
     return jobs
 
 
@@ -72,7 +76,8 @@ class Worker:
         try:
             self._train(trials, width)
         except Exception as error:
-            if not hosts.is_alone():  # The processes might not agree on what to do next.
+            # A disk's fault is no trial's. And several processes might not agree on what to do.
+            if isinstance(error, OSError) or not hosts.is_alone():
                 raise
             if len(trials) > 1:  # Alone, each shows whose fault it was, and needs less memory.
                 _LOG.warning(

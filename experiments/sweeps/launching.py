@@ -20,7 +20,7 @@ from experiments.sweeps.folder import Sweep, Trial
 from experiments.sweeps.jobs import Job, Worker, plan
 from experiments.sweeps.results import find_objective, trial_result, write_results
 from experiments.sweeps.search import Search, suggest
-from experiments.sweeps.space import Point, as_points
+from experiments.sweeps.space import Point, as_points, require_few_trials
 
 
 def sweep(
@@ -90,7 +90,7 @@ class Request:
         if self.parallel < 1:
             raise UsageError(f"--parallel is {self.parallel}. It must be 1 or more.")
         stored, trials = self._extend(seen=set())
-        return stored, plan(trials, self.parallel)
+        return stored, self._plan(stored, trials)
 
     def submit(self, parameters: Mapping[str, str], runtime: Runtime) -> list[str]:
         """Submits the jobs as an array, and returns their ids. It starts no backend."""
@@ -113,9 +113,14 @@ class Request:
 
     def _next_round(self, seen: set[str]) -> list[tuple[Any, ...]]:
         stored, trials = self._extend(seen)
+        jobs = self._plan(stored, [trial for trial in trials if trial.name not in seen])
         stored.save()
-        jobs = plan([trial for trial in trials if trial.name not in seen], self.parallel)
         return [dataclasses.astuple(job) for job in jobs]
+
+    def _plan(self, stored: Sweep, trials: Sequence[Trial]) -> list[Job]:
+        jobs = plan(stored, trials, self.parallel)
+        stored.widths |= {name: job.width for job in jobs for name in job.trials}
+        return jobs
 
     def _extend(self, seen: set[str]) -> tuple[Sweep, list[Trial]]:
         """Returns the stored sweep with this request's trials added, and those trials."""
@@ -142,6 +147,7 @@ class Request:
         self, stored: Sweep, search: Search, grid: Sequence[Point], seen: set[str]
     ) -> list[Trial]:
         """Draws another round of points once the earlier ones are done, if more are wanted."""
+        require_few_trials(search.points * len(grid))
         space = json.loads(json.dumps(dataclasses.asdict(search) | {"points": None}))
         if stored.search.setdefault("space", space) != space:
             raise UsageError(f"{stored.folder} holds another search. Choose a new workdir.")
@@ -152,7 +158,8 @@ class Request:
             return stored.add([point | each for point in points for each in grid])
 
         def is_busy() -> bool:
-            return bool(plan([t for t in trials_of(points) if t.name not in seen], self.parallel))
+            left = [trial for trial in trials_of(points) if trial.name not in seen]
+            return bool(plan(stored, left, self.parallel))
 
         adapts = search.method != "random"
         while (left := search.points - len(points)) > 0 and not (adapts and is_busy()):

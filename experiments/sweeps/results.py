@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-import scipy.special
+import scipy
 
 from experiments.errors import UsageError
 from experiments.files import write_text
@@ -30,15 +30,14 @@ def find_objective(system: str, metric: str | None) -> Objective:
 def trial_result(sweep: Sweep, trial: Trial) -> dict[str, Any]:
     """Returns a trial's `status`, its `point`, and its last `validation` metrics if it finished."""
     status = trial.status()
+    is_finished = status == "finished"
     return {
         "trial": trial.name,
         "status": status,
         "step": trial.step(),
         "point": sweep.point(trial),
-        "validation": Run(trial.folder).validation(trial.outline.length)
-        if status == "finished"
-        else {},
-        "message": "" if status == "finished" else (trial.failure() or {}).get("message", ""),
+        "validation": Run(trial.folder).validation(trial.outline.length) if is_finished else {},
+        "message": "" if is_finished else (trial.failure() or {}).get("message", ""),
     }
 
 
@@ -49,9 +48,8 @@ def rank(results: Sequence[dict[str, Any]], objective: Objective) -> list[dict[s
     """
     settings = collections.defaultdict(list)
     for result in results:
-        settings[json.dumps({k: v for k, v in result["point"].items() if k != "seed"})].append(
-            result
-        )
+        unseeded = {name: value for name, value in result["point"].items() if name != "seed"}
+        settings[json.dumps(unseeded)].append(result)
     rows = []
     for setting, seeds in settings.items():
         values = [seed["validation"][objective.metric] for seed in seeds if seed["validation"]]

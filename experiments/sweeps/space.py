@@ -1,6 +1,7 @@
 """The points of a sweep. A point is the fields that one trial sets, by dotted name."""
 
 import itertools
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,12 +10,23 @@ from experiments.errors import UsageError
 
 Point = dict[str, Any]
 
+_MOST_TRIALS = 10_000
+
+
+def require_few_trials(count: int) -> None:
+    """Raises `UsageError` on a sweep that is too large to plan."""
+    if count > _MOST_TRIALS:
+        raise UsageError(
+            f"That is {count} trials. A sweep takes {_MOST_TRIALS} at most: try a search instead."
+        )
+
 
 def grid_points(grid: Mapping[str, Sequence[Any]]) -> list[Point]:
     """Returns every combination of the fields' values. The last field changes fastest."""
     for field, values in grid.items():
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
             raise UsageError(f"The grid gives {field} {values!r}. Give it a list of values.")
+    require_few_trials(math.prod(map(len, grid.values())))
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 

@@ -80,7 +80,7 @@ def test_eval_scores_each_split_as_the_library_does(groundlab, fitted, simulated
 
 def test_the_best_step_has_the_highest_f1(fitted):
     run = Run(fitted)
-    f1 = {step: run.checkpoints.metrics(step)["utterance.f1"] for step in (1, 2, 3)}
+    f1 = {step: run.validation(step)["utterance.f1"] for step in (1, 2, 3)}
     assert min(f1.values()) < f1[run.find_step("best")] == max(f1.values())
 
 

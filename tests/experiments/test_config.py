@@ -101,3 +101,11 @@ def test_the_docs_name_every_field(name, overrides):
     assert [
         field for field in flatten(load_config(name, overrides)) if f"`{field}`" not in docs
     ] == []
+
+
+def test_a_data_sets_default_for_one_method_leaves_the_others_alone():
+    def iterations(method):
+        fields = {"data.name": "premier_league", "model.name": method}
+        return load_config("align_joint", fields).model.iterations
+
+    assert (iterations("liang"), iterations("joint")) == (3, 14)

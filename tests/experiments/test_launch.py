@@ -32,7 +32,7 @@ def launch(*words, config, devices=1, script=MAIN, **variables):
 
 def finish(*processes, status=0):
     try:
-        outputs = [process.communicate(timeout=600) for process in processes]
+        outputs = [process.communicate(timeout=300) for process in processes]
     finally:
         for process in processes:
             process.kill()

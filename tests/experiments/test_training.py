@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import chex
 import filelock
@@ -192,10 +191,3 @@ def test_pruning_keeps_the_latest_steps_and_the_best(tmp_path):
         checkpoints.prune(keep=2, objective=lowest)
     assert (checkpoints.steps(), checkpoints.best(lowest)) == ([9, 11, 12], 9)
     assert checkpoints.weights(9) == {"w": 9}
-
-
-def test_a_damaged_checkpoint_is_named(groundlab, tmp_path, finished):
-    copy = shutil.copytree(finished, tmp_path / "copy")
-    shutil.rmtree(copy / "checkpoints" / "6" / "weights")
-    assert "6 cannot be read" in groundlab("eval", copy, status=2).err
-    groundlab("eval", copy, "--step=3")

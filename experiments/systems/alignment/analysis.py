@@ -1,5 +1,6 @@
 """What can be done with a fitted aligner. Implements `Analysis`."""
 
+import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from alignment import Aligner, Alignment, Commentator, Corpus, Joint, Names, Window, read_alignments
+from alignment import Aligner, Alignment, Commentator, Corpus, Names, Window, read_alignments
 from alignment.candidates import describe_clock
 from alignment.corpus import clock
+from alignment.data.columns import normalize
 from alignment.data.records import to_record
 from alignment.joint.explanation import describe_tables
 from alignment.methods import METHODS
@@ -31,7 +33,12 @@ _NOTABLE_OFFSET = 5.0
 def build_settings(config: ConfigDict) -> tuple[Any, Window, Names]:
     """Returns the method, the window and the names of `config`."""
     method = build(METHODS[config.model.name], config, "model")
-    return method, build(Window, config, "window"), build(Names, config, "names")
+    names = build(Names, config, "names")
+    # The readers give attributes such names, however a file writes them.
+    names = dataclasses.replace(names, attributes=tuple(map(normalize, names.attributes)))
+    if "kind" in config.model:
+        method = dataclasses.replace(method, kind=normalize(method.kind))
+    return method, build(Window, config, "window"), names
 
 
 def restore(trained: Trained) -> Aligner:
@@ -50,12 +57,10 @@ def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:
 def align_labelled(
     aligner: Aligner, scenes: Sequence[Scene], labels: Sequence[Alignment]
 ) -> list[Alignment]:
-    """Returns the alignment of the utterance of each of `labels`, and aligns little else."""
+    """Returns the alignment of the utterance of each of `labels`, reading only their periods."""
     ids = {str(alignment.id) for alignment in labels}
-    wanted = [scene for scene in scenes if str(scene.utterance.id) in ids]
-    if isinstance(aligner.method, Joint):  # It reads the rest of the period too.
-        clocks = {clock(scene.utterance) for scene in wanted}
-        wanted = [scene for scene in scenes if clock(scene.utterance) in clocks]
+    clocks = {clock(scene.utterance) for scene in scenes if str(scene.utterance.id) in ids}
+    wanted = [scene for scene in scenes if clock(scene.utterance) in clocks]
     by_id = {str(alignment.id): alignment for alignment in aligner.align_scenes(wanted)}
     return [by_id[str(alignment.id)] for alignment in labels]
 

@@ -109,7 +109,7 @@ class AlignmentExperiment:
         named = CORPORA.get(str(given.get("data.name", fields["data.name"])))
         if not named or given.get("data.utterances"):
             return fields
-        suited = named.joint if method == "joint" else named.defaults
+        suited = named.by_method.get(method, named.defaults)
         return {name: suited.get(name, value) for name, value in fields.items()}
 
     @staticmethod

@@ -1,0 +1,76 @@
+"""Times as people write them: 754.5, 754,5, 12:34, 00:12:34,5, 81' and 45'+2."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from alignment.errors import InputError, require
+
+_GROUPED = r"[1-9]\d{0,2}(?:%s\d{3})+"
+_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # One and a bit, or over a thousand.
+_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_PRIMES = re.compile(r"(\d+)'([0-5]?\d)(?:\"|'')")
+_MINUTE = re.compile(r"(\d+)(?:'|min\.?|'?\+(\d+)'?)")
+_QUOTES = str.maketrans("\u2019\u2032\u00b4`\u201d\u2033\u2212", "''''\"\"-")
+
+
+class Minute(NamedTuple):
+    """A stamp such as 45'+2, on the clock of the whole match."""
+
+    minute: int
+    added: int = 0
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """Some feeds mean the minute that ends then, and some the next, so it covers both."""
+        return 60.0 * (sum(self) - 1), 60.0 * (sum(self) + 1)
+
+
+def parse_time(value: Any, decimal: str | None = None) -> float | Minute:
+    """Returns seconds, or a minute stamp. `decimal` is the file's `decimal_mark`."""
+    text = "".join(str(value).split()).translate(_QUOTES)
+    if found := _MINUTE.fullmatch(text):
+        return Minute(int(found[1]), int(found[2] or 0))
+    if found := _PRIMES.fullmatch(text):
+        return 60.0 * int(found[1]) + int(found[2])
+    if found := _CLOCK.fullmatch(text):
+        whole, _, fraction = found[3].replace(",", ".").partition(".")
+        minutes = 60 * int(found[1] or 0) + int(found[2])
+        return float(f"{60 * minutes + int(whole)}.{fraction}")  # Adding would round otherwise.
+    try:
+        number = _plain(value, decimal) if isinstance(value, str) else value
+        if not isinstance(value, bool) and math.isfinite(seconds := float(number)):
+            return seconds
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError("It must be a number of seconds, or a clock such as 12:34, 81' or 45'+2.")
+
+
+def decimal_mark(values: Iterable[Any]) -> str | None:
+    """Returns the comma or the point, if those of a file's times that show one agree on it."""
+    marks = {_own_mark(value.strip()) for value in values if isinstance(value, str)} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _own_mark(text: str) -> str | None:
+    found = re.fullmatch(r"-?[\d., \u00a0\u202f']*([.,])\d+", text)
+    is_clear = found and text.count(found[1]) == 1 and not _EITHER.fullmatch(text.lstrip("-"))
+    return found[1] if found and is_clear else None
+
+
+def _plain(text: str, decimal: str | None) -> str:
+    """Returns a number as Python writes it."""
+    text = re.sub(r"\s*s(ec)?$", "", text.strip().translate(_QUOTES))
+    sign, digits = ("-", text[1:]) if text.startswith("-") else ("", text)
+    decimal = _own_mark(digits) or decimal
+    require(
+        bool(decimal or "." in digits or not _EITHER.fullmatch(digits)),
+        "Its comma may mark decimals or thousands. Write a decimal point, and no other mark.",
+    )
+    whole, mark, fraction = digits.partition(decimal or ".")
+    if re.fullmatch(_GROUPED % r"[., \u00a0\u202f']", whole):
+        whole = re.sub(r"\D", "", whole)
+    return f"{sign}{whole}{'.' * len(mark)}{fraction}".replace("_", "?")

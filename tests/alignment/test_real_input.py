@@ -1,0 +1,45 @@
+import dataclasses
+import random
+
+import pytest
+
+from alignment import Corpus, Event, InputError, Joint, NearestName, Utterance, fit, score
+
+
+@pytest.mark.parametrize("before", ["", "⚽😀 ", "“Ça” ", "e\u0301 ", "гол 进球 ", "İß "])
+def test_offsets_count_the_characters_of_the_text_as_given(before):
+    text = f"{before}Özil crosses, 👏 Дзюба heads"
+    events = [Event(n, 1.0, 1.0, {"player": (name,)}) for n, name in enumerate(["Ozil", "Дзюба"])]
+    corpus = Corpus([Utterance(0, text, 1.0, 2.0)], events)
+    (found,) = fit(NearestName(), corpus).align(corpus)
+    assert [text[f.start : f.end] for f in found.fragments] == ["Özil crosses", "Дзюба heads"]
+
+
+def test_the_order_of_the_utterances_changes_nothing(simulated):
+    corpus, _ = simulated
+    rows = random.Random(0).sample(corpus.utterances, len(corpus.utterances))
+    found = [set(fit(Joint(), each).align(each)) for each in (corpus, Corpus(rows, corpus.events))]
+    assert found[0] == found[1]
+
+
+def test_minute_stamps_still_find_most_events(simulated):
+    corpus, gold = simulated
+    minutes = ((said, 60 * (said.start // 60)) for said in corpus.utterances)
+    stamped = [dataclasses.replace(said, start=at - 60, end=at + 60) for said, at in minutes]
+    corpus = Corpus(stamped, corpus.events)
+    assert score(corpus, fit(Joint(), corpus).align(corpus), gold)["utterance"]["f1"] > 0.6
+
+
+@pytest.mark.parametrize(
+    ("utterances", "words", "events", "cause"),
+    [
+        (1, 1001, 1, "over the limit of 1000 words"),
+        (1, 1, 1001, "1001 events are near it, and the limit is 1000"),
+        (201, 1000, 1000, "201,000,000 pairs of a word and a candidate"),
+    ],
+)
+def test_a_corpus_past_a_limit_is_refused(utterances, words, events, cause):
+    said = [Utterance(n, "a " * words, 0.0, 0.0) for n in range(utterances)]
+    corpus = Corpus(said, [Event(n, 0.0, 0.0, {}) for n in range(events)])
+    with pytest.raises(InputError, match=cause):
+        fit(NearestName(), corpus)
