@@ -1,0 +1,15 @@
+"""What both sides of `exemplar_svms` minimize."""
+
+import numpy as np
+import numpy.typing as npt
+
+from experiments.bench.measuring import Answer
+
+
+def log_objectives(
+    weights: npt.ArrayLike, examples: np.ndarray, labels: np.ndarray, costs: np.ndarray
+) -> Answer:
+    """Returns each problem's, as a logarithm so that a difference is a share of it."""
+    rows = np.asarray(weights, np.float64)
+    slack = np.maximum(1 - labels * np.einsum("bnf,bf->bn", examples, rows), 0)
+    return {"log_objective": np.log((rows**2).sum(axis=1) / 2 + (costs * slack**2).sum(axis=1))}

@@ -1,0 +1,1 @@
+"""What groundlab is timed against. These modules need the `bench` extra, and import no JAX."""

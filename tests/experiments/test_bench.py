@@ -1,0 +1,46 @@
+import dataclasses
+import importlib.util
+import json
+
+import pytest
+
+from experiments import RunError
+from experiments.bench import scaling, suite
+from experiments.bench.measuring import Entry, measure
+
+
+@pytest.fixture
+def small(monkeypatch):
+    """Makes each benchmark tiny, and runs it in this process."""
+    sizes = {"trellis": 8, "exemplar_svms": 1}
+    for name, benchmark in suite.BENCHMARKS.items():
+        tiny = dataclasses.replace(benchmark, size=sizes.get(name, 16), rounds=1, runs=1)
+        monkeypatch.setitem(suite.BENCHMARKS, name, tiny)
+    monkeypatch.setattr(suite, "in_fresh_process", lambda function, *given: function(*given))
+
+
+@pytest.mark.parametrize("name", [name for name in suite.BENCHMARKS if name != "sweep"])
+def test_each_peer_gives_our_answer(small, name):
+    benchmark = suite.BENCHMARKS[name]
+    if not importlib.util.find_spec(benchmark.needs):
+        pytest.skip(f"needs {benchmark.needs}: install the `bench` extra")
+    assert max(suite.compare(name, benchmark)["differences"].values()) < benchmark.tolerance
+
+
+def test_a_peer_that_disagrees_gets_no_ratio(small, monkeypatch):
+    wrong = Entry(lambda: None, lambda _: {"values": 0.0})
+    monkeypatch.setattr("experiments.bench.peers.value_iteration.value_iteration", lambda _: wrong)
+    with pytest.raises(RunError, match="give different answers"):
+        suite.compare("value_iteration", suite.BENCHMARKS["value_iteration"])
+
+
+def test_the_ratio_is_the_peers_time_over_ours(small, groundlab):
+    (row,) = json.loads(groundlab("bench", "value_iteration", "--json").out)["benchmarks"]
+    assert (row["name"], row["peer"]) == ("value_iteration", "vectorized NumPy")
+    assert row["ratio"] == row["peer_seconds"] / row["seconds"]
+    assert "Choose one of: reward_epoch" in groundlab("bench", "nope", status=2).err
+
+
+def test_a_scaling_job_trains_and_scores():
+    inputs = ("align_multires", {"model.name": "nearest", "data.games": 1})
+    assert measure(f"{scaling.__name__}:job", inputs, 1, 1).answer["utterance.f1"] > 0.5
