@@ -23,10 +23,9 @@ class SavedRun:
     def __init__(self, workdir: Location, step: int | str | None = None) -> None:
         self._run = run = Run(workdir)
         self.folder, self.config, self.launches = run.folder, run.config, run.launches
-        self.step, self.steps = run.find_step(step), run.checkpoints.steps()
-        self.history = run.history()
-        self._trained = run.load(self.step)
-        self.weights = self._trained.weights
+        self._trained = run.load(step)
+        self.step, self.weights = self._trained.step, self._trained.weights
+        self.steps, self.history = run.checkpoints.steps(), run.history()
 
     @functools.cached_property
     def model(self) -> Any:

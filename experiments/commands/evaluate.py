@@ -11,10 +11,10 @@ def run(args: argparse.Namespace) -> None:
     """Scores a run on a split or on a file."""
     saved = Run(args.run)
     check_output(args.per_example, [args.input], args.run)
-    step = saved.find_step(args.step)
+    trained = saved.load(args.step)
     examples = args.input or args.split or "validation"
-    scores = saved.system.analysis.score(saved.load(step), examples)
+    scores = saved.system.analysis.score(trained, examples)
     if args.per_example:
         write_text(args.per_example, json_lines(scores.examples))
-    scored = {"input" if args.input else "split": str(examples), "step": step}
+    scored = {"input" if args.input else "split": str(examples), "step": trained.step}
     print_results(scored | scores.summary, args.json)

@@ -42,28 +42,25 @@ class Checkpoints:
         paths = self._folder.iterdir() if self._folder.exists() else []
         return sorted(int(path.name) for path in paths if self._is_finished(path))
 
-    def latest_whole(self, read: Callable[[int], object]) -> int:
-        """Returns the latest step that `read` finds no damage in, and says which it passed over."""
-        *later, first = reversed(self.steps())
-        for step in later:
+    def latest_whole(self, read: Callable[[int], Any]) -> tuple[int, Any]:
+        """Returns the latest step that `read` finds no damage in, and what it read there."""
+        steps = self.steps()
+        while True:
+            step = steps.pop()
             try:
-                read(step)
-                return step
+                return step, read(step)
             except DamagedError as error:
+                if not steps:
+                    raise DamagedError(
+                        f"{error} There is no earlier one. Restore it, or train in a new workdir."
+                    ) from error
                 _LOG.warning("%s Falling back on the step before it.", error)
-        try:
-            read(first)
-        except DamagedError as error:
-            raise DamagedError(
-                f"{error} There is no earlier one. Restore it, or train in a new workdir."
-            ) from error
-        return first
 
     def resumable(self) -> int:
         """Returns the step to resume from, or 0. Every process must call this."""
         if not self.steps():
             return 0
-        return self.latest_whole(lambda step: (self.weights(step), self._load(step, "state")))
+        return self.latest_whole(lambda step: (self.weights(step), self._load(step, "state")))[0]
 
     def clear_after(self, step: int) -> None:
         """Deletes what a kill left unfinished, and sets later steps aside as `STEP.damaged`."""

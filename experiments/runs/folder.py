@@ -71,13 +71,13 @@ class Run:
         write_json(self.folder / _CONFIG, self.config.to_dict())
 
     def find_step(self, step: int | str | None) -> int:
-        """Returns a saved step: by number, the `best`, or for `None` the latest that is whole."""
+        """Returns the saved step that a number, `best`, or `None` for the latest, stands for."""
         steps = self.checkpoints.steps()
         if not steps:
             raise UsageError(f"{self.folder} has no checkpoint yet. Train it further first.")
         choices = f"Choose from its steps: {', '.join(map(str, steps))}."
         if step is None:
-            return self.checkpoints.latest_whole(self.checkpoints.weights)
+            return steps[-1]
         if step == "best":
             if (best := self.checkpoints.best(self.system.objective)) is None:
                 raise UsageError(f"{self.folder} has no validation data to be best on. {choices}")
@@ -87,10 +87,14 @@ class Run:
         return int(step)
 
     def load(self, step: int | str | None = None) -> Trained:
-        """Returns the model as it was at `step`. See `find_step`."""
+        """Returns the model as it was at `step`, as for `find_step`. `None` skips damaged steps."""
+        found = self.find_step(step)
         assets = {name: self._read(f"{name}.json") for name in self._manifest["assets"]}
-        weights = self.checkpoints.weights(self.find_step(step))
-        return Trained(self.config, assets, self.checksums, weights)
+        if step is None:
+            found, weights = self.checkpoints.latest_whole(self.checkpoints.weights)
+        else:
+            weights = self.checkpoints.weights(found)
+        return Trained(self.config, assets, self.checksums, found, weights)
 
     def history(self) -> list[dict[str, Any]]:
         """Returns the metrics of each logged step."""

@@ -15,7 +15,8 @@ class Trained(NamedTuple):
     config: ConfigDict
     assets: Mapping[str, Any]  # `Experiment.assets`, as saved.
     checksums: Mapping[str, str]  # `Experiment.checksums`, as saved.
-    weights: Any  # `Experiment.weights` at some step, as NumPy arrays.
+    step: int
+    weights: Any  # `Experiment.weights` at that step, as NumPy arrays.
 
     def require_system(self, system: str, remedy: str) -> None:
         """Raises `UsageError` if this is a model of another system."""
