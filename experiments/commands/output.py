@@ -45,8 +45,9 @@ def check_output(output: Path | None, inputs: Iterable[Path | None], run: Locati
         return
     protected = list(filter(None, inputs))
     if run and not is_remote(run):
-        protected += map(Path, own_paths(folder := epath.Path(run)))
-        fields = Run(folder).config.data.values() if is_run(folder) else ()
+        saved = Run(folder) if is_run(folder := epath.Path(run)) else None
+        protected += map(Path, own_paths(folder, saved.assets if saved else ()))
+        fields = saved.config.data.values() if saved else ()
         protected += [path for v in fields if isinstance(v, str) and (path := Path(v)).is_file()]
     for path in protected:
         is_same = path.is_file() and output.is_file() and output.samefile(path)

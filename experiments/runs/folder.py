@@ -1,6 +1,7 @@
 """Creates and opens run folders. docs/runs.md describes the format."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from etils import epath
@@ -17,7 +18,7 @@ from experiments.systems.interface import Experiment, Trained
 FORMAT_VERSION = 1
 
 _MANIFEST, _CONFIG, _CHECKPOINTS = "run.json", "config.json", "checkpoints"
-_ASSETS = ("vocabulary", "example", "features")
+_USUAL_ASSETS = ("vocabulary", "example", "features")  # Reserved before a run has named its own.
 
 
 class Run:
@@ -39,13 +40,14 @@ class Run:
                 f"{self.folder / _MANIFEST} lacks {min(lacking)}. Restore it from a copy."
             )
         self.checksums: dict[str, str] = self._manifest["data_checksums"]
+        self.assets: list[str] = self._manifest["assets"]
         self.launches: list[dict[str, Any]] = self._manifest["launches"]
         self.checkpoints = Checkpoints(self.folder / _CHECKPOINTS)
 
     @classmethod
     def create(cls, folder: epath.Path, experiment: Experiment) -> "Run":
         """Starts a run in `folder`. It may hold other files, but none by a name that a run uses."""
-        taken = [*own_paths(folder), folder / "sweep.json"]
+        taken = [*own_paths(folder, experiment.assets), folder / "sweep.json"]
         clashes = [path.name for path in taken if path.exists()]
         if clashes and not _was_being_created(folder):
             raise UsageError(
@@ -89,7 +91,7 @@ class Run:
     def load(self, step: int | str | None = None) -> Trained:
         """Returns the model as it was at `step`, as for `find_step`. `None` skips damaged steps."""
         found = self.find_step(step)
-        assets = {name: self._read(f"{name}.json") for name in self._manifest["assets"]}
+        assets = {name: self._read(f"{name}.json") for name in self.assets}
         if step is None:
             found, weights = self.checkpoints.latest_whole(self.checkpoints.weights)
         else:
@@ -118,10 +120,10 @@ def is_run(folder: epath.Path) -> bool:
     return (folder / _MANIFEST).exists() and (folder / _CONFIG).exists()
 
 
-def own_paths(folder: epath.Path) -> list[epath.Path]:
-    """Returns the paths at the top of `folder` that a run of any system may write."""
-    names = [_MANIFEST, _CONFIG, METRICS, _CHECKPOINTS, *(f"{name}.json" for name in _ASSETS)]
-    return [folder / name for name in names]
+def own_paths(folder: epath.Path, assets: Iterable[str]) -> list[epath.Path]:
+    """Returns the paths at the top of `folder` that a run with these `assets` may write."""
+    files = [f"{name}.json" for name in (*_USUAL_ASSETS, *assets)]
+    return [folder / name for name in (_MANIFEST, _CONFIG, METRICS, _CHECKPOINTS, *files)]
 
 
 def _was_being_created(folder: epath.Path) -> bool:

@@ -157,6 +157,16 @@ def test_no_output_goes_into_a_runs_own_files(groundlab, tmp_path, files, finish
     assert (snapshot(finished), snapshot(tmp_path)) == (before, {})
 
 
+def test_an_asset_of_another_system_is_protected_too(groundlab, tmp_path, finished):
+    copy = shutil.copytree(finished, tmp_path / "copy")
+    manifest = json.loads((copy / "run.json").read_text())
+    manifest["assets"].append("grammar")
+    (copy / "run.json").write_text(json.dumps(manifest))
+    (copy / "grammar.json").write_text("{}")
+    printed = groundlab("eval", copy, "--per-example", copy / "grammar.json", status=2)
+    assert "would be overwritten" in printed.err
+
+
 def test_a_vast_grid_is_refused_before_it_is_listed(groundlab, tmp_path):
     values = ",".join(map(str, range(1, 1001)))
     grid = [f"--grid={field}={values}" for field in ("seed", "data.seed", "data.maps", "log.every")]
