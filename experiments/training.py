@@ -100,10 +100,10 @@ def train_cohort(
                 shown = training[0] | {k: v for k, v in validation.items() if k == metric}
                 bar.set_postfix(shown, refresh=False)
             bar.update(count)
-            if received := hosts.from_all(signals):
+            if received := hosts.greatest(max(signals, default=0)):
                 for index, trainee in going.items():
                     trainee.save(cohort.state(index), validation={})
-                raise Stopped(received[0])
+                raise Stopped(received)
 
 
 class Solo:

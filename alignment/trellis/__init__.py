@@ -190,7 +190,7 @@ def _back_up(ahead: Array, edges: Any, trellis: _Clean, reduce: Reduce) -> Float
 
 
 def _without(scores: Array, reduce: Reduce, is_best: Array) -> Array:
-    """Returns the reduction of all `scores` but each one. It does not hold for the best one."""
+    """Returns the log-sum-exp of all `scores` but each one. It does not hold for the best one."""
     total = reduce(scores)
     # Any other has at most half of the total, so taking it away loses no precision.
     share = jnp.where(is_best, -jnp.inf, scores) - jnp.where(jnp.isfinite(total), total, 0.0)

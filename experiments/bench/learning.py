@@ -11,6 +11,7 @@ from experiments.bench.devices import jax_entry
 from experiments.bench.measuring import Answer, Entry
 from experiments.config import load_config
 from experiments.systems.settings import build
+from spatial.encoding import encode_worlds
 from spatial.learning import LEARNERS
 from spatial.learning.replay import Replay
 from spatial.models import predict_values
@@ -94,8 +95,7 @@ def supervised_step(inputs: dict[str, Any]) -> Entry:
 
 def value_iteration_inputs(maps: int) -> tuple[np.ndarray, np.ndarray, float]:
     """Returns the rewards and the goals of the same tasks, and the discount."""
-    tasks = spatial.generate_tasks(seed=0, maps=maps)
-    worlds = spatial.encode_tasks(tasks, spatial.Vocabulary.from_tasks(tasks)).worlds
+    worlds = encode_worlds(spatial.generate_tasks(seed=0, maps=maps))
     return np.array(worlds.reward), np.array(worlds.terminal), DISCOUNT
 
 

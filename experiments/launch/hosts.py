@@ -44,12 +44,9 @@ def by_leader(action: Callable[[], Any]) -> Any:
     return message["result"]
 
 
-def from_all(numbers: list[int]) -> list[int]:
-    """Returns a list of the greatest number that any process has, or an empty one."""
-    greatest = max(numbers, default=0)
-    if not is_alone():
-        greatest = int(multihost_utils.process_allgather(np.int32(greatest)).max())
-    return [greatest] if greatest else []
+def greatest(number: int) -> int:
+    """Returns the greatest `number` that any process has."""
+    return number if is_alone() else int(multihost_utils.process_allgather(np.int32(number)).max())
 
 
 def all_devices(axis: str, needed: int | None = None) -> Mesh:
