@@ -4,26 +4,14 @@ After Koncel-Kedziorski, Hajishirzi and Farhadi, "Multi-Resolution Language Grou
 Supervision", EMNLP 2014. The public names are those in `__all__`.
 """
 
-from alignment.aligner import Aligner, fit
-from alignment.baselines.liang import Liang
-from alignment.baselines.nearest import NearestName
-from alignment.candidates import Window, find_candidates
-from alignment.corpus import Alignment, Corpus, Event, Fragment, Utterance
-from alignment.data.echoes import read_echoes
-from alignment.data.feeds import read_feed
-from alignment.data.readers import format_records, read_alignments, read_events, read_utterances
-from alignment.data.robocup import read_robocup
-from alignment.data.simulated import simulate
+from alignment.corpus.records import Alignment, Corpus, Event, Fragment, Utterance
+from alignment.datasets.robocup import read_robocup
+from alignment.datasets.simulated import simulate
 from alignment.errors import InputError
-from alignment.joint.commentary import Commentator
-from alignment.joint.method import Joint
-from alignment.metrics import score
-from alignment.multires.pipeline import Multires
-from alignment.multires.prior import Prior
-from alignment.page import render_page
-from alignment.scenes import Names, find_offsets
-from alignment.svm import SparseMatrix, fit_small_svms, fit_sparse_svms
-from alignment.trellis import (
+from alignment.evaluation.metrics import score
+from alignment.evaluation.page import render_page
+from alignment.inference.svm import SparseMatrix, fit_small_svms, fit_sparse_svms
+from alignment.inference.trellis import (
     Factored,
     Path,
     StayOrSwitch,
@@ -33,6 +21,18 @@ from alignment.trellis import (
     log_partition,
     marginals,
 )
+from alignment.io.echoes import read_echoes
+from alignment.io.feeds import read_feed
+from alignment.io.readers import format_records, read_alignments, read_events, read_utterances
+from alignment.methods.aligner import Aligner, fit
+from alignment.methods.joint.commentary import Commentator
+from alignment.methods.joint.method import Joint
+from alignment.methods.liang import Liang
+from alignment.methods.multires.pipeline import Multires
+from alignment.methods.multires.prior import Prior
+from alignment.methods.nearest import NearestName
+from alignment.preprocess.candidates import Window, find_candidates
+from alignment.preprocess.scenes import Names, find_offsets
 
 __all__ = [
     "Aligner",

@@ -7,12 +7,12 @@ from experiments.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from experiments.config import load_config
-    from experiments.loading import SavedRun, load_run
-    from experiments.paper import write_paper
-    from experiments.report.page import write_report
+    from experiments.reports.page import write_report
+    from experiments.reports.paper.page import write_paper
+    from experiments.runs.loading import SavedRun, load_run
+    from experiments.runs.training import train
     from experiments.sweeps.launching import sweep
     from experiments.sweeps.search import Search
-    from experiments.training import train
 
 __all__ = [
     "RunError",
@@ -29,14 +29,14 @@ __all__ = [
 
 # These are imported on first use, so that `groundlab --help` does not wait for JAX.
 _MODULES = {
-    "SavedRun": "loading",
+    "SavedRun": "runs.loading",
     "Search": "sweeps.search",
     "load_config": "config",
-    "load_run": "loading",
+    "load_run": "runs.loading",
     "sweep": "sweeps.launching",
-    "train": "training",
-    "write_paper": "paper",
-    "write_report": "report.page",
+    "train": "runs.training",
+    "write_paper": "reports.paper.page",
+    "write_report": "reports.page",
 }
 
 

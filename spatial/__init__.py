@@ -6,27 +6,27 @@ TACL 2018. The public names are those in `__all__` here and in `spatial.drawing`
 
 from spatial.agent import Agent, Prediction
 from spatial.data.blocks import read_blocks
+from spatial.data.encoding import Observation, TrainingSet, encode_tasks
 from spatial.data.files import format_tasks, read_tasks
 from spatial.data.generated import generate_tasks
 from spatial.data.layouts import generate_layout
 from spatial.data.puddleworld import read_puddleworld
-from spatial.encoding import Observation, TrainingSet, encode_tasks
+from spatial.data.tasks import Task
+from spatial.envs.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
+from spatial.envs.world import MOVES, Timestep, Trajectory, World, make_world, reset, rollout, step
 from spatial.errors import InputError
+from spatial.evaluation.metrics import score
 from spatial.learning import train_epochs
 from spatial.learning.belief import BeliefLearner
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
 from spatial.learning.trials import train_trials
-from spatial.metrics import score
 from spatial.models.base import Model
 from spatial.models.cnn_lstm import CnnLstm
-from spatial.models.planner import Planner
+from spatial.models.planner.model import Planner
 from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
-from spatial.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
-from spatial.tasks import Task
-from spatial.vocabulary import Reading, Vocabulary
-from spatial.world import MOVES, Timestep, Trajectory, World, make_world, reset, rollout, step
+from spatial.text.vocabulary import Reading, Vocabulary
 
 __all__ = [
     "MOVES",

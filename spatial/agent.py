@@ -12,14 +12,14 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
-from spatial.encoding import Observation, encode_observations, encode_worlds
-from spatial.metrics import score
+from spatial.data.encoding import Observation, encode_observations, encode_worlds
+from spatial.data.tasks import Cell, Task
+from spatial.envs.world import World
+from spatial.evaluation.metrics import score
 from spatial.models import apply_model
 from spatial.models.base import Model
-from spatial.models.planner import Planner
-from spatial.tasks import Cell, Task
-from spatial.vocabulary import Vocabulary
-from spatial.world import World
+from spatial.models.planner.model import Planner
+from spatial.text.vocabulary import Vocabulary
 
 _CELLS = 10_000  # Of the maps that are scored at once.
 

@@ -9,15 +9,15 @@ import numpy as np
 import optax
 
 from spatial.agent import Agent
-from spatial.encoding import Observation, take
+from spatial.data.encoding import Observation, take
+from spatial.data.tasks import Task
 from spatial.models import apply_model
 from spatial.models.base import Model
 from spatial.models.convolution import from_strip
-from spatial.models.planner import Planner
 from spatial.models.planner.explanation import describe_mentions
+from spatial.models.planner.model import Planner
 from spatial.models.value_map import ValueMap
-from spatial.tasks import Task
-from spatial.vocabulary import FIRST_WORD
+from spatial.text.vocabulary import FIRST_WORD
 
 _PROBES, _PROBE_WORDS = 64, 6
 _AGENT = "the agent"

@@ -5,8 +5,8 @@ import jax
 import pytest
 
 from alignment import simulate
-from alignment.multires.parsing import DEFAULT_PARSER, load_parser, resolve_parser
-from experiments.data import blocks, puddleworld, robocup
+from alignment.methods.multires.parsing import DEFAULT_PARSER, load_parser, resolve_parser
+from experiments.datasets import blocks, puddleworld, robocup
 from spatial import generate_tasks
 
 # Tests spend their time compiling, not running. XLA reads this when its backend starts.

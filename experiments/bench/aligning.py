@@ -5,11 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 
 import alignment
-from alignment.batching import in_batches
-from alignment.multires.exemplars import fit_exemplars
-from alignment.multires.pairs import feature_count, find_pairs
-from alignment.scenes import build_scenes
-from alignment.vocabulary import Vocabulary
+from alignment.inference.batching import in_batches
+from alignment.methods.multires.exemplars import fit_exemplars
+from alignment.methods.multires.pairs import feature_count, find_pairs
+from alignment.preprocess.scenes import build_scenes
+from alignment.preprocess.vocabulary import Vocabulary
 from experiments.bench.devices import jax_entry
 from experiments.bench.measuring import Entry
 from experiments.bench.objective import log_objectives

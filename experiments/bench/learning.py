@@ -10,12 +10,12 @@ import spatial
 from experiments.bench.devices import jax_entry
 from experiments.bench.measuring import Answer, Entry
 from experiments.config import load_config
-from experiments.systems.settings import build
-from spatial.encoding import encode_worlds
+from experiments.registry import build
+from spatial.data.encoding import encode_worlds
+from spatial.envs.planning import DISCOUNT
 from spatial.learning import LEARNERS
 from spatial.learning.replay import Replay
 from spatial.models import predict_values
-from spatial.planning import DISCOUNT
 
 
 class _Training:

@@ -8,7 +8,7 @@ from experiments.bench.devices import jax_entry
 from experiments.bench.measuring import Entry, Measurement, in_fresh_process, measure
 from experiments.bench.suite import describe
 from experiments.config import load_config
-from experiments.training import build_experiment
+from experiments.runs.training import build_experiment
 
 _SPATIAL = {"data.name": "generated", "data.maps": 160, "train.epochs": 1}
 _CONFIGS: dict[str, dict[str, Any]] = {

@@ -9,7 +9,7 @@ import sys
 
 import jax
 
-from experiments.data.folders import cache_folder
+from experiments.datasets.folders import cache_folder
 from experiments.errors import UsageError
 
 _EXTRAS = {"gpu": "cuda", "tpu": "tpu"}

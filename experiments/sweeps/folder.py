@@ -11,11 +11,11 @@ from ml_collections import ConfigDict
 from experiments.config import flatten, require_same, resolve
 from experiments.errors import UsageError
 from experiments.files import Location, read_json, require_format, write_json
+from experiments.registry import fingerprint
 from experiments.runs.folder import Run, is_run
 from experiments.sweeps.space import Point, require_few_trials
 from experiments.systems import find_system
 from experiments.systems.interface import Outline
-from experiments.systems.settings import fingerprint
 
 FORMAT_VERSION = 1
 MANIFEST, FAILURE, RESULTS = "sweep.json", "failure.json", "results.csv"

@@ -14,11 +14,11 @@ from experiments.errors import BusyError, RunError
 from experiments.files import write_json
 from experiments.launch import hosts
 from experiments.mistakes import MISTAKES
+from experiments.runs.active import Trainee, open_trainee
 from experiments.runs.folder import Run
-from experiments.runs.trainee import Trainee, open_trainee
+from experiments.runs.training import Solo, build_experiment, train_cohort
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
 from experiments.systems.interface import Experiment
-from experiments.training import Solo, build_experiment, train_cohort
 
 _LOG = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from spatial.data.tasks import GRASS, Cell, Task
 from spatial.errors import InputError
-from spatial.tasks import GRASS, Cell, Task
-from spatial.text import lemmatize
+from spatial.text.tokens import lemmatize
 
 FILES = {"train": "trainset.json.gz", "validation": "devset.json.gz", "test": "testset.json.gz"}
 

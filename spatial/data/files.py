@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from spatial.data.tasks import Task
 from spatial.errors import InputError, require
-from spatial.tasks import Task
 
 _LOG = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 
+from spatial.data.encoding import require_room
 from spatial.data.layouts import KINDS, Layout, Reference, generate_layout, generate_reference
-from spatial.encoding import require_room
+from spatial.data.tasks import LONGEST_SIDE, Task, format_terrain
 from spatial.errors import require, require_choice
-from spatial.tasks import LONGEST_SIDE, Task, format_terrain
 
 _VERBS = ("go to", "reach", "move to")
 _NOUNS = ("cell", "square")

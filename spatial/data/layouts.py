@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from spatial.envs.world import MOVES, neighbors
 from spatial.errors import require
-from spatial.world import MOVES, neighbors
 
 UNIQUE = ("star", "circle", "triangle", "heart", "spade", "diamond")
 REPEATABLE = ("rock", "tree", "house", "horse")

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from spatial.data.archives import load_arrays, members
+from spatial.data.tasks import Task, format_terrain
 from spatial.errors import InputError, require
-from spatial.tasks import Task, format_terrain
 
 SUBSETS = ("local", "global")
 

@@ -14,8 +14,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from spatial.agent import Prediction
+from spatial.data.tasks import Cell, Task
 from spatial.drawing.path import greedy_path
-from spatial.tasks import Cell, Task
 
 _TERRAIN = ListedColormap(["#dcedc8", "#90caf9"])
 _PATH, _PREDICTED, _TRUE, _AGENT = "#ff7043", "#c62828", "#212121", "#ffcc80"

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from spatial.agent import Prediction
+from spatial.data.tasks import Cell, Task
+from spatial.envs.world import make_world, rollout
 from spatial.errors import require
-from spatial.metrics import greedy_arrivals
-from spatial.tasks import Cell, Task
-from spatial.world import make_world, rollout
+from spatial.evaluation.metrics import greedy_arrivals
 
 _rollout = jax.jit(rollout, static_argnames=("max_steps", "revisit"))
 _greedy_arrivals = jax.jit(greedy_arrivals)

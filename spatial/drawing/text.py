@@ -3,9 +3,9 @@
 import itertools
 
 from spatial.agent import Prediction
+from spatial.data.tasks import Cell, Task
 from spatial.drawing.path import greedy_path
-from spatial.tasks import Cell, Task
-from spatial.world import MOVES
+from spatial.envs.world import MOVES
 
 _ARROWS = dict(zip(MOVES, "^v<>", strict=True))
 

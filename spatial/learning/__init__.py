@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from spatial.encoding import TrainingSet
+from spatial.data.encoding import TrainingSet
 from spatial.learning.belief import BeliefLearner
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner

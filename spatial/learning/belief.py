@@ -16,15 +16,15 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from spatial.encoding import Observation, TrainingSet, take
+from spatial.data.encoding import Observation, TrainingSet, take
+from spatial.envs.planning import DISCOUNT
+from spatial.envs.world import MAX_STEPS, Trajectory, play_episodes, summarize_episodes
 from spatial.errors import require_fraction, require_positive
 from spatial.learning.descent import Descent, Network, static
 from spatial.models import apply_model, predict_values
 from spatial.models.base import Model
-from spatial.models.planner import reward_features
-from spatial.planning import DISCOUNT
-from spatial.vocabulary import PADDING
-from spatial.world import MAX_STEPS, Trajectory, play_episodes, summarize_episodes
+from spatial.models.planner.model import reward_features
+from spatial.text.vocabulary import PADDING
 
 _SHORT = 16  # Most instructions have at most this many words, or a third of the longest's.
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from spatial.encoding import TrainingSet
+from spatial.data.encoding import TrainingSet
 
 _TOLERANCE = 1e-4  # Far below the differences between true values, which span several units.
 

@@ -9,10 +9,10 @@ import optax
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from spatial.encoding import Observation, take
+from spatial.data.encoding import Observation, take
 from spatial.errors import require, require_choice, require_fraction, require_positive
 from spatial.models.base import Model
-from spatial.vocabulary import PADDING, UNKNOWN
+from spatial.text.vocabulary import PADDING, UNKNOWN
 
 Value = TypeVar("Value")
 

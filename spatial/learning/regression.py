@@ -10,7 +10,7 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from spatial.encoding import Observation, take
+from spatial.data.encoding import Observation, take
 from spatial.errors import require_choice
 from spatial.learning.descent import Descent, Network, static
 from spatial.models import apply_model

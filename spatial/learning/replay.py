@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from spatial.encoding import take
-from spatial.world import Trajectory
+from spatial.data.encoding import take
+from spatial.envs.world import Trajectory
 
 
 class Episodes(NamedTuple):

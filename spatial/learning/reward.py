@@ -14,7 +14,8 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from spatial.encoding import TrainingSet, take
+from spatial.data.encoding import TrainingSet, take
+from spatial.envs.world import MAX_STEPS, Trajectory, neighbors, play_episodes, summarize_episodes
 from spatial.errors import require_fraction, require_positive
 from spatial.learning import replay
 from spatial.learning.descent import Network, static
@@ -22,7 +23,6 @@ from spatial.learning.regression import Regression, Targets
 from spatial.learning.replay import Episodes, Replay
 from spatial.models import predict_values
 from spatial.models.base import Model
-from spatial.world import MAX_STEPS, Trajectory, neighbors, play_episodes, summarize_episodes
 
 
 class RewardState(NamedTuple):

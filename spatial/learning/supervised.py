@@ -9,11 +9,11 @@ import optax
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from spatial.encoding import TrainingSet
+from spatial.data.encoding import TrainingSet
+from spatial.envs.planning import value_iteration
 from spatial.learning.descent import Network
 from spatial.learning.regression import Regression, Targets
 from spatial.models.base import Model
-from spatial.planning import value_iteration
 
 
 class SupervisedState(NamedTuple):

@@ -7,7 +7,7 @@ import jax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from spatial.encoding import TrainingSet
+from spatial.data.encoding import TrainingSet
 from spatial.learning import Learner, train_epochs
 from spatial.models.base import Model
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from spatial.encoding import Observation
+from spatial.data.encoding import Observation
 from spatial.models.base import Model
 from spatial.models.cnn_lstm import CnnLstm
-from spatial.models.planner import Planner
+from spatial.models.planner.model import Planner
 from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import flax.linen as nn
 
-from spatial.tasks import Task
+from spatial.data.tasks import Task
 
 
 class Model(nn.Module):

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from spatial.vocabulary import PADDING
+from spatial.text.vocabulary import PADDING
 
 _WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
 _SCALE = np.array([[0.5], [0.5], [1.0], [0.5]], np.float32)  # See `_forward`.

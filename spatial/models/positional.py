@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Shaped
 
-from spatial.encoding import Observation
+from spatial.data.encoding import Observation
+from spatial.data.tasks import Task
 from spatial.errors import require
 from spatial.models.base import Model
-from spatial.tasks import Task
 
 
 class Positional(Model):

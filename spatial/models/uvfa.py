@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from spatial.encoding import Observation
+from spatial.data.encoding import Observation
 from spatial.errors import require, require_positive
 from spatial.models.lstm import read_instruction
 from spatial.models.positional import Positional

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from spatial.encoding import Observation
+from spatial.data.encoding import Observation
+from spatial.envs.world import extent
 from spatial.errors import require, require_choice, require_positive
 from spatial.models.base import Model
 from spatial.models.convolution import LEAK, Convolution, from_strip, shift_and_add, to_strip
 from spatial.models.lstm import read_instruction
-from spatial.world import extent
 
 
 def local_map(

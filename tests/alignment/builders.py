@@ -1,8 +1,8 @@
 """Small corpora that several test modules use."""
 
 from alignment import Corpus, Utterance
-from alignment.data.records import parse_event
-from alignment.scenes import build_scenes
+from alignment.io.records import parse_event
+from alignment.preprocess.scenes import build_scenes
 
 
 def event(id="e", time=0, **fields):

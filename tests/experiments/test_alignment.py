@@ -7,11 +7,11 @@ import chex
 import pytest
 
 from alignment import Alignment, format_records, read_alignments, score
-from alignment.multires import parsing
+from alignment.methods.multires import parsing
 from experiments import load_config, load_run, train
 from experiments.runs.folder import Run
 from experiments.systems.alignment.experiment import AlignmentExperiment
-from tests.alignment.data.feeds import write_feed
+from tests.alignment.io.feeds import write_feed
 from tests.builders import snapshot
 
 

@@ -9,14 +9,14 @@ import pytest
 
 from alignment import read_echoes
 from experiments import UsageError
-from experiments.data import blocks, premier_league, puddleworld, robocup
-from experiments.data.corpora import CorpusSource
-from experiments.data.fetching import verify
-from experiments.data.folders import data_folder
-from experiments.data.tasks import TaskSource
+from experiments.datasets import blocks, premier_league, puddleworld, robocup
+from experiments.datasets.corpora import CorpusSource
+from experiments.datasets.fetching import verify
+from experiments.datasets.folders import data_folder
+from experiments.datasets.tasks import TaskSource
 from spatial import format_tasks, read_tasks
 from spatial.data.archives import members
-from tests.alignment.data.feeds import statsbomb
+from tests.alignment.io.feeds import statsbomb
 from tests.builders import blocks_files, release_files, snapshot, task, write_files
 
 PINNED = "alanamarzoev/spatial-reasoning/fb504fbe77a0d74e460af421d23bf06f5ff1e5ca/data"

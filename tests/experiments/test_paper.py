@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from experiments import load_config, sweep, train
-from experiments.paper.rows import published_tasks
+from experiments.reports.paper.rows import published_tasks
 from tests.builders import blocks_files, release_files, write_files
 
 TOY = {

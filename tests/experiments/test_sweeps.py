@@ -7,7 +7,7 @@ import pytest
 from alignment import Multires
 from experiments import Search, load_run, sweep, train
 from experiments.config import builtin_configs
-from experiments.runs.trainee import Trainee
+from experiments.runs.active import Trainee
 from experiments.sweeps.results import rank
 from experiments.sweeps.search import suggest
 from experiments.sweeps.space import parse_axes

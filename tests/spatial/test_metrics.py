@@ -5,9 +5,9 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from experiments.data.folders import data_folder
+from experiments.datasets.folders import data_folder
 from spatial import score, value_iteration
-from spatial.metrics import greedy_arrivals, softmax_return
+from spatial.evaluation.metrics import greedy_arrivals, softmax_return
 from tests.builders import pad, random_world, world
 
 score = jax.jit(score)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spatial.statistics import bootstrap_over_maps, calibration_error
+from spatial.evaluation.statistics import bootstrap_over_maps, calibration_error
 
 
 def test_the_interval_is_as_wide_as_the_maps_differ_however_many_tasks_they_have():

@@ -1,6 +1,6 @@
 import pytest
 
-from spatial.text import Speller, count_pairs, lemmatize, tokenize
+from spatial.text.tokens import Speller, count_pairs, lemmatize, tokenize
 
 TRAINING = 3 * ["go to the top most horse", "two left of the house", "go 2 up", "the westernmost"]
 SPELLER = Speller(count_pairs(map(tokenize, [*TRAINING, "the hourse", "the pyramid"])))

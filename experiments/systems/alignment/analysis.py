@@ -10,20 +10,20 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from alignment import Aligner, Alignment, Commentator, Corpus, Names, Window, read_alignments
-from alignment.candidates import describe_clock
-from alignment.corpus import clock
-from alignment.data.columns import normalize
-from alignment.data.records import to_record
-from alignment.joint.explanation import describe_tables
+from alignment.corpus.records import clock
+from alignment.evaluation.metrics import Counts, count_pairs, summarize
+from alignment.io.columns import normalize
+from alignment.io.records import to_record
 from alignment.methods import METHODS
-from alignment.metrics import Counts, count_pairs, summarize
-from alignment.multires.splitpoints import name_weights
-from alignment.scenes import Scene, build_scenes, offsets_of
-from alignment.vocabulary import Vocabulary
-from experiments.data.corpora import CorpusSource, checksum
+from alignment.methods.joint.explanation import describe_tables
+from alignment.methods.multires.splitpoints import name_weights
+from alignment.preprocess.candidates import describe_clock
+from alignment.preprocess.scenes import Scene, build_scenes, offsets_of
+from alignment.preprocess.vocabulary import Vocabulary
+from experiments.datasets.corpora import CorpusSource, checksum
 from experiments.errors import UsageError
+from experiments.registry import build
 from experiments.systems.interface import Exhibit, Scores, Trained
-from experiments.systems.settings import build
 
 _LOG = logging.getLogger(__name__)
 _TOP_WORDS = 6

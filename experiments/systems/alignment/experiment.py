@@ -11,17 +11,17 @@ from ml_collections import ConfigDict
 
 import alignment
 from alignment import Aligner, Multires, Names, Window
-from alignment.aligner import usual_names, usual_window
+from alignment.evaluation.metrics import LEVELS
 from alignment.methods import METHODS
-from alignment.metrics import LEVELS
-from alignment.multires.parsing import load_parser, resolve_parser
-from alignment.scenes import build_scenes
-from alignment.vocabulary import Vocabulary
-from experiments.data.corpora import CORPORA, CorpusSource, checksum
+from alignment.methods.aligner import usual_names, usual_window
+from alignment.methods.multires.parsing import load_parser, resolve_parser
+from alignment.preprocess.scenes import build_scenes
+from alignment.preprocess.vocabulary import Vocabulary
+from experiments.datasets.corpora import CORPORA, CorpusSource, checksum
 from experiments.errors import UsageError
+from experiments.registry import build, defaults_of, fingerprint, with_absolute_paths
 from experiments.systems.alignment import analysis
 from experiments.systems.interface import Analysis, Cohort, Objective, Outline, Trained
-from experiments.systems.settings import build, defaults_of, fingerprint, with_absolute_paths
 
 _LOG = logging.getLogger(__name__)
 

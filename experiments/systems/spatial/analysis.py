@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments.data.tasks import TaskSource, checksum
+from experiments.datasets.tasks import TaskSource, checksum
 from experiments.errors import UsageError
+from experiments.registry import build
 from experiments.systems.interface import Exhibit, Objective, Scores, Trained
-from experiments.systems.settings import build
 from spatial import Agent, Planner, Task, Vocabulary, introspection, read_tasks
+from spatial.evaluation.statistics import bootstrap_over_maps, calibration_error
 from spatial.models import MODELS
 from spatial.models.base import Model
 from spatial.models.positional import Positional
-from spatial.statistics import bootstrap_over_maps, calibration_error
 
 OBJECTIVES = (
     Objective("policy_quality", maximize=True),

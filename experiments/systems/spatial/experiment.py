@@ -11,20 +11,20 @@ import jax.numpy as jnp
 import optax
 from ml_collections import ConfigDict
 
-from experiments.data.tasks import SPLITS, TaskSource, checksum
+from experiments.datasets.tasks import SPLITS, TaskSource, checksum
 from experiments.errors import UsageError
-from experiments.systems.interface import Analysis, Cohort, Objective, Outline, Trained
-from experiments.systems.settings import (
+from experiments.registry import (
     build,
     defaults_of,
     fingerprint,
     in_section,
     with_absolute_paths,
 )
+from experiments.systems.interface import Analysis, Cohort, Objective, Outline, Trained
 from experiments.systems.spatial import analysis
-from experiments.systems.spatial.cohorts import Setup, ShardedBatch, StackedTrials
+from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials
 from spatial import Agent, Model, Planner, Reading, TrainingSet, Vocabulary, encode_tasks
-from spatial.encoding import take
+from spatial.data.encoding import take
 from spatial.errors import require_choice, require_positive
 from spatial.learning import LEARNERS, train_epochs
 from spatial.learning.collapse import has_collapsed

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from spatial.encoding import Observation
-from spatial.world import extent
+from spatial.data.encoding import Observation
+from spatial.envs.world import extent
 
 RANK_FEATURES = 7
 CELL_FEATURES = 5

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spatial.encoding import Observation
+from spatial.data.encoding import Observation
 from spatial.models.planner.grounding import BANDS, CELL_FEATURES, RANK_FEATURES, Parse
 from spatial.models.planner.gru import BidirectionalGRU
-from spatial.vocabulary import PADDING
+from spatial.text.vocabulary import PADDING
 
 QUESTIONS = ("copy", "row_side", "column_side", "row_distance", "column_distance")
 """What a mention asks of the other words: which copy is meant, and where the goal is from it."""

@@ -10,7 +10,7 @@ import pytest
 
 from spatial import InputError, Task, read_puddleworld, value_iteration
 from spatial.data.archives import load_arrays, members
-from spatial.encoding import encode_worlds
+from spatial.data.encoding import encode_worlds
 from tests.builders import release_files, write_files
 
 

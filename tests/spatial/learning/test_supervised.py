@@ -5,7 +5,7 @@ import pytest
 
 from spatial import Agent, SupervisedLearner, ValueMap, Vocabulary, encode_tasks, train_epochs
 from spatial.learning.regression import Targets
-from spatial.vocabulary import UNKNOWN
+from spatial.text.vocabulary import UNKNOWN
 from tests.builders import task
 from tests.spatial.learning.table import Table
 

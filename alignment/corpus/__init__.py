@@ -1,0 +1,1 @@
+"""Utterances, events and alignments, and the limits on their size."""

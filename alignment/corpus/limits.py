@@ -1,0 +1,41 @@
+"""Refuses at once a corpus that would take very long to compile for, or exhaust the memory."""
+
+from collections.abc import Sequence, Sized
+
+from alignment.corpus.records import Utterance
+from alignment.errors import require
+from alignment.preprocess.text import count_words
+
+MOST_WORDS, MOST_CHARACTERS, MOST_CANDIDATES = 1_000, 20_000, 1_000  # For one utterance.
+MOST_NODES = 200_000_000  # Words times candidates, over the corpus.
+
+
+def require_short(utterances: Sequence[Utterance]) -> None:
+    """Raises `InputError` on an utterance that is too long."""
+    for said in utterances:
+        require(
+            len(said.text) <= MOST_CHARACTERS and count_words(said.text) <= MOST_WORDS,
+            f"{_label(said)}: the text is over the limit of {MOST_WORDS} words or "
+            f"{MOST_CHARACTERS} characters. Split it into sentences, each with its time.",
+        )
+
+
+def require_few_candidates(utterances: Sequence[Utterance], candidates: Sequence[Sized]) -> None:
+    """Raises `InputError` if one utterance has too many candidates, or all have together."""
+    nodes = 0
+    for said, count in zip(utterances, map(len, candidates), strict=True):
+        require(
+            count <= MOST_CANDIDATES,
+            f"{_label(said)}: {count} events are near it, and the limit is {MOST_CANDIDATES}. "
+            "Check that times are in seconds and that games are named, or narrow the window.",
+        )
+        nodes += count * count_words(said.text)
+    require(
+        nodes <= MOST_NODES,
+        f"The corpus has {nodes:,} pairs of a word and a candidate, and the limit is "
+        f"{MOST_NODES:,}. Narrow the window, or fit on some games and apply that run to the rest.",
+    )
+
+
+def _label(said: Utterance) -> str:
+    return said.origin or f"utterance {said.id!r}"

@@ -1,1 +1,0 @@
-"""Readers of commentary, event logs and labels, and a simulated match."""

@@ -1,0 +1,1 @@
+"""RoboCup's reader, and a simulated match."""

@@ -1,0 +1,1 @@
+"""Scores of alignments, and a page that shows them."""

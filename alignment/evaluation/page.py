@@ -1,0 +1,76 @@
+"""A self-contained HTML page of alignments. The template escapes all that users wrote."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jinja2
+
+from alignment.corpus.records import Alignment, Corpus
+from alignment.evaluation.trellises import Table, tabulate
+from alignment.methods.aligner import Aligner
+from alignment.methods.joint.method import Joint
+from alignment.preprocess.scenes import Scene, build_scenes
+
+
+def render_page(aligner: Aligner, corpus: Corpus, trellis: bool = False) -> str:
+    """Returns a page with each utterance's fragments coloured by event, beside its candidates.
+
+    With `trellis`, which needs `Joint` or `Multires`, each also has its trellis.
+    """
+    scenes = build_scenes(corpus, aligner.window, aligner.names)
+    return render_scenes(aligner, scenes, aligner.align_scenes(scenes), trellis)
+
+
+def render_scenes(
+    aligner: Aligner, scenes: Sequence[Scene], alignments: Sequence[Alignment], trellis: bool
+) -> str:
+    """Returns the page of scenes that have been aligned already."""
+    tables = tabulate(aligner, scenes) if trellis else [None] * len(scenes)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("alignment", "evaluation"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["minutes"] = _minutes
+    rows = [_row(*each) for each in zip(scenes, alignments, tables, strict=True)]
+    return environment.get_template("alignments.html").render(
+        rows=rows, joint=isinstance(aligner.method, Joint)
+    )
+
+
+def _row(scene: Scene, alignment: Alignment, trellis: Table | None) -> dict[str, Any]:
+    numbers = {event: number for number, event in enumerate(alignment.events, start=1)}
+    linked = {numbers[event.id]: event for event in scene.events if event.id in numbers}
+    return {
+        "utterance": scene.utterance,
+        "clock": (scene.utterance.game, scene.utterance.period),
+        "offset": scene.offset,
+        "numbers": numbers,
+        "confidences": {
+            event: fragment.confidence
+            for fragment in sorted(alignment.fragments, key=lambda each: each.confidence or 0)
+            for event in fragment.events
+        },
+        "pieces": list(_pieces(scene.utterance.text, alignment, numbers)),
+        "linked": sorted(linked.items()),
+        "others": [event for event in scene.events if event.id not in numbers],
+        "trellis": trellis,
+    }
+
+
+def _pieces(
+    text: str, alignment: Alignment, numbers: dict[Any, int]
+) -> Iterator[tuple[str, list[int]]]:
+    """Cuts `text` wherever a fragment starts or ends, and gives each piece's events by number."""
+    cuts = {0, len(text), *(place for f in alignment.fragments for place in (f.start, f.end))}
+    for start, end in itertools.pairwise(sorted(cuts)):
+        events = (e for f in alignment.fragments if f.start <= start < f.end for e in f.events)
+        yield text[start:end], sorted({numbers[event] for event in events})
+
+
+def _minutes(seconds: float) -> str:
+    minutes, rest = divmod(round(abs(seconds), 1), 60)
+    return f"{'-' * (seconds < 0)}{minutes:.0f}:{rest:04.1f}"

@@ -1,0 +1,1 @@
+"""The trellis and the SVM solvers, as pure JAX."""

@@ -1,0 +1,1 @@
+"""Readers of commentary, event logs and labels."""

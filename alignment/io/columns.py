@@ -1,0 +1,122 @@
+"""Which of a file's columns, or keys, is which field."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from alignment.errors import InputError, require
+from alignment.io.sources import File
+
+
+class Kind(NamedTuple):
+    """Utterances or events."""
+
+    time: str  # What its first time is called.
+    needed: tuple[str, ...]  # Besides a time.
+    aliases: Mapping[str, str]  # Each field's other names, without spaces or underscores.
+    lists: tuple[str, ...]  # What a list or a sheet of them may be called.
+    flag: str
+
+
+_TIMES = "start starttime begin time timestamp clock matchtime gametime onset t"
+_SHARED = {
+    "game": "match gameid matchid fixture",
+    "period": "half periodid matchperiod quarter",
+    "minute": "min minutes",
+    "second": "sec seconds secs",
+}
+_ATTRIBUTES = {
+    "type": "event eventtype eventname typename action",
+    "player": "playername actor",
+    "recipient": "receiver passrecipient recipientname",
+    "team": "teamname club",
+}
+_UTTERANCE = {
+    "start": f"{_TIMES} from",
+    "end": "endtime stop finish to",
+    "duration": "dur",
+    "text": "utterance commentary comment transcript sentence caption subtitle content description",
+    "id": "utteranceid commentid",
+}
+_EVENT = {"time": f"{_TIMES} eventtime", "end": "endtime", "id": "eventid", **_ATTRIBUTES}
+
+UTTERANCES = Kind(
+    "start",
+    ("text",),
+    _SHARED | _UTTERANCE,
+    ("utterances", "commentary", "segments"),
+    "--utterance-columns",
+)
+EVENTS = Kind("time", (), _SHARED | _EVENT, ("events",), "--event-columns")
+
+_UNIT = re.compile(r"(.+?)(?:_(?:in_)?(?:(ms|milliseconds)|s|secs?|seconds|mm_ss|hh_mm_ss))?")
+
+
+def normalize(name: object) -> str:
+    """Returns a header in lower case, with underscores between its words."""
+    return "_".join(re.findall(r"(?:[^\W_]|\.)+", str(name).casefold())) or str(name)
+
+
+@dataclasses.dataclass(frozen=True)
+class Columns:
+    """The fields of one kind of record, and the headers that the user has `chosen` for some.
+
+    A time in milliseconds is the field of that name with `_ms` after it.
+    """
+
+    kind: Kind
+    chosen: Mapping[str, str]
+
+    def is_header(self, cells: Sequence[Any]) -> bool:
+        """Returns whether `cells` name all that a record needs."""
+        names = [normalize(cell) for cell in cells if str(cell).strip()]
+        fields = {self._field(name).removesuffix("_ms") for name in names}
+        has_time = not fields.isdisjoint((self.kind.time, "minute", "second"))
+        return len(names) > 1 and has_time and fields >= set(self.kind.needed)
+
+    def no_header(self, path: File, lines: Iterable[Sequence[Any]]) -> InputError:
+        """Returns the error for a table with these first lines, none of which is a header."""
+        widest = max(
+            ([str(c)[:30] for c in cells if c != ""] for cells in lines), key=len, default=[]
+        )
+        needed = (self.kind.time, *self.kind.needed)
+        return InputError(
+            f"{path}: no line is a header that has {' and '.join(needed)}. The likeliest has: "
+            f"{', '.join(widest[:20]) or 'nothing'}. Add one, or say which column is which, as in "
+            f"{self.kind.flag}={','.join(f'{field}=HEADER' for field in needed)}."
+        )
+
+    def rename(self, headers: Iterable[str]) -> dict[str, str]:
+        """Returns each header's field. A chosen header wins, then the usual, then an alias."""
+        names = {header: normalize(header) for header in headers}
+        wanted = {normalize(header): header for header in self.chosen.values()}
+        if absent := [header for name, header in wanted.items() if name not in names.values()]:
+            raise InputError(f"it has no column {absent[0]!r}. It has: {', '.join(names)}.")
+
+        claims: dict[str, list[str]] = {}
+        for name in dict.fromkeys(names.values()):
+            claims.setdefault(self._field(name).removesuffix("_ms"), []).append(name)
+        fields = {}
+        for field, rivals in claims.items():
+            best = [n for n in rivals if n in wanted] or [n for n in rivals if n == field] or rivals
+            require(
+                len(best) == 1 or field not in self.kind.aliases or field in _ATTRIBUTES,
+                f'{" or ".join(best)} could be "{field}". '
+                f"Say which: {self.kind.flag}={field}={best[0]}.",
+            )
+            for name in rivals:
+                own = f"other_{name}" if name == field else name
+                fields[name] = self._field(name) if best == [name] else own
+        return {header: fields[name] for header, name in names.items()}
+
+    def _field(self, name: str) -> str:
+        for field, header in self.chosen.items():
+            if normalize(header) == name:
+                return normalize(field)
+        stem, is_ms = found.groups() if (found := _UNIT.fullmatch(name)) else (name, None)
+        for field, aliases in self.kind.aliases.items():
+            is_time = field in (self.kind.time, "end", "duration")
+            if re.sub(r"[_.]", "", stem if is_time else name) in (field, *aliases.split()):
+                return f"{field}_ms" if is_time and is_ms else field
+        return name

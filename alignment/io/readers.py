@@ -1,0 +1,127 @@
+"""Reads utterances, events and labels in whatever format they come, and writes JSON Lines."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from alignment.corpus.records import Alignment, Corpus, Event, Utterance, by_clock, clock
+from alignment.errors import require
+from alignment.io import cells, documents, subtitles, tables
+from alignment.io.columns import EVENTS, UTTERANCES, Columns
+from alignment.io.echoes import is_echoes, period_in_name, read_echoes
+from alignment.io.records import parse_alignment, parse_event, parse_utterance, to_record
+from alignment.io.sources import File, Row, decode, located, read_bytes
+
+Item = TypeVar("Item")
+
+_LOG = logging.getLogger(__name__)
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx and .xls begin.
+
+
+def read_utterances(
+    path: File, *, columns: Mapping[str, str] | None = None, encoding: str = ""
+) -> list[Utterance]:
+    """Reads JSON, JSON Lines, a table, subtitles or a transcript, in the file's order.
+
+    Args:
+        path: Its contents show its format. A record without an id gets its number, from 0.
+        columns: The header of each field that has an unusual one, such as `{"text": "Said"}`.
+        encoding: Of a file that is neither Unicode nor Windows-1252.
+    """
+    if Path(path).suffix == ".json" and is_echoes(path):
+        return read_echoes(path, period=period_in_name(path))
+    return _parse(_rows(path, Columns(UTTERANCES, columns or {}), encoding), path, parse_utterance)
+
+
+def read_events(
+    path: File, *, columns: Mapping[str, str] | None = None, encoding: str = ""
+) -> list[Event]:
+    """Reads JSON, JSON Lines or a table. The arguments are those of `read_utterances`.
+
+    Events at the same time keep the file's order. If that is not by time, their ids order them.
+    """
+    events = _parse(_rows(path, Columns(EVENTS, columns or {}), encoding), path, parse_event)
+    periods = ([events[index].time for index in each] for each in by_clock(events).values())
+    if all(times == sorted(times) for times in periods):
+        return events
+    return sorted(events, key=lambda e: (clock(e), e.time, re.sub(r"\d+", _widened, str(e.id))))
+
+
+def read_alignments(path: File, corpus: Corpus) -> list[Alignment]:
+    """Reads the labels of `corpus`, or what `align` wrote for it.
+
+    Lines about other utterances are skipped, and events that the log lacks are kept, as misses.
+    Each gets a notice.
+    """
+    utterances, seen = {str(u.id): u for u in corpus.utterances}, set()
+
+    def parse(record: dict[str, Any], number: int, origin: str) -> Alignment:
+        alignment = parse_alignment(record, number, origin)
+        name = str(alignment.id)
+        require(name not in seen, f"the id {alignment.id!r} was used before. Give it one line.")
+        seen.add(name)
+        if name in utterances:
+            end, size = (
+                max((f.end for f in alignment.fragments), default=0),
+                len(utterances[name].text),
+            )
+            require(
+                end <= size,
+                f"a fragment ends at {end}, and the text has {size} characters. "
+                "Count characters of the text as given, from 0.",
+            )
+        return alignment
+
+    alignments = _parse(documents.json_rows(decode(read_bytes(path), path), path), path, parse)
+    kept = [alignment for alignment in alignments if str(alignment.id) in utterances]
+    require(bool(kept), f"{path}: none of its ids is an utterance's. Use the utterances' ids.")
+    if skipped := len(alignments) - len(kept):
+        _LOG.warning("%s: skipping %d lines about utterances that are not here.", path, skipped)
+    logged = {(clock(event), str(event.id)) for event in corpus.events}
+    named = {(clock(utterances[str(a.id)]), str(event)) for a in kept for event in a.events}
+    if absent := named - logged:
+        require(absent != named, f"{path}: none of its events is in the log. Use the events' ids.")
+        _LOG.warning(
+            "%s: %d of its events are not in the log. They count as misses.", path, len(absent)
+        )
+    return kept
+
+
+def format_records(items: Iterable[Utterance | Event | Alignment]) -> str:
+    """Returns the JSON Lines that hold `items`."""
+    return "".join(json.dumps(to_record(item)) + "\n" for item in items)
+
+
+def _rows(path: File, columns: Columns, encoding: str) -> list[Row]:
+    contents, suffix = read_bytes(path), Path(path).suffix.lower()
+    if contents.startswith(_WORKBOOKS):
+        rows, is_table = tables.excel_rows(contents, path, columns), True
+    elif not (text := decode(contents, path, encoding)).strip():
+        return []
+    elif suffix in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*[{\]])", text):
+        rows, is_table = documents.json_rows(text, path, columns.kind.lists), False
+    elif columns.kind is UTTERANCES and (
+        suffix in (".srt", ".vtt") or subtitles.is_subtitles(text)
+    ):
+        rows, is_table = subtitles.subtitle_rows(text, path), False
+    else:
+        rows, is_table = tables.delimited_rows(text, path, columns), True
+    return cells.standardize(rows, path, columns, is_table) if rows else []
+
+
+def _parse(
+    rows: Sequence[Row], path: File, parse: Callable[[dict[str, Any], int, str], Item]
+) -> list[Item]:
+    require(bool(rows), f"{path} is empty: it holds no records. Check the path.")
+    items = []
+    for number, (fields, origin) in enumerate(rows):
+        with located(origin):
+            items.append(parse(fields, number, origin))
+    return items
+
+
+def _widened(digits: re.Match[str]) -> str:
+    return digits[0].zfill(20)

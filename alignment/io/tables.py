@@ -1,0 +1,150 @@
+"""The rows of a delimited text file or an Excel workbook, under whichever line is the header."""
+
+import csv
+import datetime
+import io
+import itertools
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from alignment.errors import InputError, require
+from alignment.io.columns import Columns, normalize
+from alignment.io.sources import File, Row
+
+_DELIMITERS = "\t;,|"
+_TITLE_LINES = 50  # The most that may come above the header.
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
+
+_Line = tuple[str, Sequence[Any]]  # Where it is, and its cells.
+
+
+class _Formula(str):
+    """One that no spreadsheet has worked out, and that would otherwise be read as a blank."""
+
+
+def delimited_rows(text: str, path: File, columns: Columns) -> list[Row]:
+    """Reads CSV with any of the usual delimiters: the one that makes a header of some line."""
+    lines = text.split("\n")
+    tried = itertools.product(enumerate(lines[:_TITLE_LINES]), _DELIMITERS)
+    splits = [(at, mark, [c.strip(' "') for c in line.split(mark)]) for (at, line), mark in tried]
+    for at, mark, cells in splits:
+        if columns.is_header(cells):
+            is_spaced = lines[at].count(f"{mark} ") == len(cells) - 1
+            try:
+                return _under_header([*_split(lines, at, path, mark, is_spaced, quoted=True)])
+            except InputError:
+                if mark != "\t":  # Between tabs, a quotation mark is often just that.
+                    raise
+                return _under_header([*_split(lines, at, path, mark, is_spaced, quoted=False)])
+    raise columns.no_header(path, [cells for _, _, cells in splits])
+
+
+def excel_rows(contents: bytes, path: File, columns: Columns) -> list[Row]:
+    """Reads the one sheet that has a header, or else the one that is named for its records."""
+    sheets = _sheets(contents, path)
+    tables = {
+        name: lines[at:]
+        for name, lines in sheets.items()
+        for at in reversed(range(min(len(lines), _TITLE_LINES)))
+        if columns.is_header(lines[at][1])
+    }
+    if not tables:
+        first_lines = (line for lines in sheets.values() for line in lines[:_TITLE_LINES])
+        raise columns.no_header(path, [cells for _, cells in first_lines])
+    named = [name for name in tables if normalize(name) in columns.kind.lists] or [*tables]
+    require(
+        len(named) == 1,
+        f"{path}: the sheets {', '.join(named)} could each hold the {columns.kind.lists[0]}. "
+        f'Name the right one "{columns.kind.lists[0]}".',
+    )
+    for origin, cells in tables[named[0]]:
+        if formulas := [cell for cell in cells if isinstance(cell, _Formula)]:
+            raise InputError(
+                f"{origin}: '{formulas[0]}' is a formula with no stored result. "
+                "Make it text, or open and save the workbook."
+            )
+    return _under_header(tables[named[0]])
+
+
+def _split(
+    lines: Sequence[str], first: int, path: File, mark: str, is_spaced: bool, quoted: bool
+) -> Iterator[_Line]:
+    reader = csv.reader(
+        (f"{line}\n" for line in lines[first:]),
+        delimiter=mark,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=is_spaced,
+        strict=True,
+    )
+    origin = f"{path}, line {first + 1}"
+    try:
+        for cells in reader:
+            yield origin, cells
+            origin = f"{path}, line {first + reader.line_num + 1}"
+    except csv.Error as error:
+        raise InputError(
+            f'{origin}: a quoted cell is not closed properly ({error}). Inside one, write " as "".'
+        ) from None
+
+
+def _under_header(lines: Iterable[_Line]) -> list[Row]:
+    (first, header), *body = lines
+    names = [str(cell).strip() or f"column {index + 1}" for index, cell in enumerate(header)]
+    repeated = max(names, key=names.count)
+    require(
+        names.count(repeated) == 1, f"{first}: two columns are called {repeated!r}. Rename one."
+    )
+    width = max(index + 1 for index, cell in enumerate(header) if str(cell).strip())
+    rows = []
+    for origin, cells in body:
+        filled = [index for index, cell in enumerate(cells) if str(cell).strip()]
+        if not filled or cells == header:  # Files that were joined repeat their header.
+            continue
+        require(
+            filled[-1] < width,
+            f"{origin}: it has {filled[-1] + 1} cells, and the header has {width}. "
+            "Put quotes around a cell that holds the delimiter, or name every column.",
+        )
+        require(
+            not _TOTAL.fullmatch(str(cells[0]).strip()),
+            f"{origin}: this is a row of totals, not a record. Delete it.",
+        )
+        rows.append(Row(dict(zip(names[:width], cells, strict=False)), origin))
+    return rows
+
+
+def _sheets(contents: bytes, path: File) -> dict[str, list[_Line]]:
+    import openpyxl  # noqa: PLC0415  It is slow to import.
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
+            book = written = openpyxl.load_workbook(io.BytesIO(contents))
+            if any(cell.data_type == "f" for sheet in written for row in sheet for cell in row):
+                book = openpyxl.load_workbook(io.BytesIO(contents), data_only=True)  # The results.
+    except Exception as error:  # openpyxl lets the errors of zip and XML through.
+        raise InputError(
+            f"{path}: not an Excel workbook that can be read ({error}). Save it as .xlsx or CSV."
+        ) from None
+    return {
+        sheet.title: [
+            (f"{path}, sheet {sheet.title}, row {number}", [*map(_shown, *row)])
+            for number, row in enumerate(zip(sheet, written[sheet.title], strict=True), start=1)
+        ]
+        for sheet in book.worksheets
+    }
+
+
+def _shown(cell: Any, written: Any) -> Any:
+    """Returns a time as Excel shows it. It takes a typed 12:34 for hours and minutes."""
+    value = cell.value
+    if written.data_type == "f" and value is None and cell.data_type != "str":  # Not empty text.
+        return _Formula(written.value)
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        short = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
+        return f"{short}:{seconds:06.3f}" if "s" in cell.number_format.lower() else short
+    return "" if value is None else str(value) if isinstance(value, datetime.date) else value

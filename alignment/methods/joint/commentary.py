@@ -1,0 +1,143 @@
+"""Writes commentary for an event log, and measures it against real comments."""
+
+import bisect
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from alignment.corpus.records import Alignment, Corpus, Event, Fragment, Utterance, by_clock, clock
+from alignment.errors import import_extra, require
+from alignment.evaluation.metrics import Counts
+from alignment.methods.aligner import Aligner
+from alignment.methods.joint.templates import Templates
+from alignment.preprocess.vocabulary import Vocabulary
+
+_PAUSE = 1.0  # Events closer than this many seconds get one comment between them.
+_SMOOTHING = 2.0
+
+Comment = tuple[Utterance, Alignment]
+
+
+@dataclasses.dataclass(frozen=True)
+class Commentator:
+    """Chooses which events to tell of, and words for each, as a joint aligner's commentary did."""
+
+    templates: Templates
+    vocabulary: Vocabulary
+    name_attributes: tuple[str, ...]
+
+    @classmethod
+    def from_aligner(cls, aligner: Aligner) -> "Commentator":
+        """Raises `InputError` unless `aligner` has templates."""
+        require(
+            "templates" in aligner.weights,
+            "This aligner has no templates. Use the last step of a run of align_joint.",
+        )
+        templates = Templates(**aligner.weights["templates"])
+        return cls(templates, aligner.vocabulary, aligner.names.attributes)
+
+    def chance(self, event: Event) -> float:
+        """Returns how often events like this were told of: its type, or its most striking value."""
+        told, logged, values = self.templates.told, self.templates.logged, self._values(event)
+        return float(np.max(told[values] / (logged[values] + _SMOOTHING), initial=0))
+
+    def describe(self, event: Event, draws: np.random.Generator | None = None) -> str | None:
+        """Returns the likeliest words for `event`, or a draw, or `None` if no template fits."""
+        known, names = self.templates, self._names(event)
+        has = np.isin(np.arange(known.values.shape[1]), self._values(event))
+        kind = next((value for value in known.types if has[value]), 0)
+        uses = known.values[:, kind] * known.fit(names)
+        if not uses.any() or (not kind and len(known.types) > 1):
+            return None
+        # Naive Bayes over the values that the event has and lacks, within its type.
+        fitting = np.flatnonzero(uses >= min(uses.max(), 2))
+        usual = (known.values[fitting].sum(axis=0) + 0.1) / (known.uses[fitting].sum() + 0.2)
+        shares = (known.values[fitting] + 0.5 * usual) / (known.uses[fitting, None] + 0.5)
+        fits = np.log(np.where(has, shares, 1 - shares))[:, 1:].sum(axis=1)
+        noise = 0 if draws is None else draws.gumbel(size=len(fitting))
+        index = fitting[np.argmax(np.log(uses[fitting]) + fits + noise)]
+        text = known.text(index, names)
+        return text[:1].upper() + text[1:]
+
+    def commentate(
+        self, events: Sequence[Event], threshold: float = 0.3, seed: int | None = None
+    ) -> list[Comment]:
+        """Returns a comment, and its event, for each event with a `chance` of at least `threshold`.
+
+        With a `seed`, templates are drawn by how well they fit. Otherwise the best is used.
+        """
+        draws = None if seed is None else np.random.default_rng(seed)
+        comments: list[Comment] = []
+        for members in by_clock(events).values():
+            for event in self._select([events[index] for index in members], threshold):
+                if text := self.describe(event, draws):
+                    number, whole = len(comments), Fragment(0, len(text), (event.id,))
+                    said = Utterance(number, text, event.end, event.end, *clock(event))
+                    comments.append((said, Alignment(number, (whole,))))
+        return comments
+
+    def commonest(self, count: int) -> Mapping[str, Mapping[str, int]]:
+        """Returns each type's most used templates, with their uses."""
+        known, slots = self.templates, [f"{{{name}}}" for name in self.name_attributes]
+        return {
+            self.vocabulary.values[kind - 1][1]: {
+                known.text(k, slots): int(uses[k]) for k in best if uses[k]
+            }
+            for kind in known.types[1:]
+            if (uses := known.values[:, kind]).any()
+            for best in [np.argsort(-uses, kind="stable")[:count]]
+        }
+
+    def _select(self, events: Sequence[Event], threshold: float) -> list[Event]:
+        chosen: list[Event] = []
+        for event in sorted(events, key=self.chance, reverse=True):
+            at = bisect.bisect(chosen, event.end, key=lambda other: other.end)
+            gaps = (abs(other.end - event.end) for other in chosen[max(at - 1, 0) : at + 1])
+            if min(gaps, default=_PAUSE) >= _PAUSE and self.chance(event) >= threshold:
+                chosen.insert(at, event)
+        return chosen
+
+    def _values(self, event: Event) -> list[int]:
+        return self.vocabulary.value_ids(event) or [0]
+
+    def _names(self, event: Event) -> list[str]:
+        return [" ".join(event.attributes.get(name, ())) for name in self.name_attributes]
+
+
+def compare(
+    commentator: Commentator, comments: Sequence[Comment], corpus: Corpus, gold: Sequence[Alignment]
+) -> dict[str, dict[str, float]]:
+    """Scores the `selection` of events in `comments`, and the `wording` of those really told of.
+
+    The wording's `bleu` is over the labelled fragments, each with itself as the one reference.
+    `template_free` is that of the event's own names and values, as logged.
+    """
+    bleu = import_extra("sacrebleu", "bleu").BLEU(lowercase=True)
+    utterances = {str(said.id): said for said in corpus.utterances}
+    events = {(clock(event), str(event.id)): event for event in corpus.events}
+    real = [
+        (key, said.text[fragment.start : fragment.end])
+        for alignment in gold
+        for said in [utterances[str(alignment.id)]]
+        for fragment in alignment.fragments
+        for name in fragment.events
+        if (key := (clock(said), str(name))) in events
+    ]
+    require(bool(real), "No label names an event of this game, so there is nothing to compare.")
+
+    ours = {(clock(said), str(told.events[0])) for said, told in comments}
+    theirs = {key for key, _ in real}
+    references = [[text for _, text in real]]
+    worded = [commentator.describe(events[key]) or "" for key, _ in real]
+    plain = [
+        " ".join(v for each in events[key].attributes.values() for v in each) for key, _ in real
+    ]
+    return {
+        "selection": Counts(len(ours & theirs), len(ours), len(theirs)).ratios(),
+        "wording": {
+            "count": len(real),
+            "bleu": bleu.corpus_score(worded, references).score,
+            "template_free": bleu.corpus_score(plain, references).score,
+        },
+    }

@@ -1,0 +1,235 @@
+"""The generative model of Liang, Jordan and Klein (2009), fitted by EM.
+
+An utterance is a sequence of records, drawn by a Markov chain over their types, with a null record
+for words about nothing. A record is a sequence of fields, by a Markov chain for each type, and a
+field is one word or more. A name field copies its name, and any other draws from its value's words.
+Where the paper gives a field a uniform length, ours may follow itself, which makes it geometric.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from alignment.corpus.records import Alignment
+from alignment.errors import require_range
+from alignment.inference.batching import AnyArray, buckets, pad_stack, round_up
+from alignment.methods.aligner import Weights
+from alignment.preprocess.scenes import Scene
+from alignment.preprocess.vocabulary import UNKNOWN, Vocabulary
+
+_NULL, _OTHER = 0, 1  # The types of the null record and of an event with no known type.
+_EDGE = 0  # In a chain over fields: from it is a record's start, and to it is its end.
+
+
+class Tables(NamedTuple):
+    """Probabilities, or expected counts. Each sums to 1 over its last axis."""
+
+    records: Float[Array, "types+1 types"]  # The next record's type. The last row is for the first.
+    fields: Float[Array, "types attributes attributes"]
+    words: Float[Array, "values words"]  # Row `UNKNOWN` is the null record's.
+
+
+class Records(NamedTuple):
+    """A scene's T words and its C records of up to F fields. Record 0 is the null record."""
+
+    words: Int[AnyArray, " T"]  # Each word's id plus 1, or 0 on padding.
+    types: Int[AnyArray, " C"]
+    attributes: Int[AnyArray, "C F"]  # 0 on padding.
+    values: Int[AnyArray, "C F"]  # -1 for a name.
+    copies: Float[AnyArray, "T C F"]  # For a name field, the chance that it gives each word.
+
+
+def log_likelihood(
+    tables: Tables, records: Records, tilt: Float[Array, "T C"] | float = 1.0
+) -> Array:
+    """Returns the log probability of the words, by the forward algorithm.
+
+    Its gradient times `tables` is their expected counts. Its gradient by `tilt`, which multiplies
+    each word's chance under each record, is the posterior of that record at that word.
+    """
+    words, types, attributes, values, copies = records
+    has_field = attributes > 0
+    present = has_field.any(axis=1)
+    drawn = tables.words[values, words[:, None, None] - 1]
+    emissions = jnp.where(values < 0, copies, drawn) * has_field * jnp.expand_dims(tilt, -1)
+
+    # Those of one type, or of one attribute, share its probability equally.
+    twins = jnp.maximum(((types[:, None] == types) & present).sum(axis=1), 1)
+    siblings = (attributes[:, :, None] == attributes[:, None]).sum(axis=2)
+    first, follows = tables.records[-1, types] / twins, tables.records[types][:, types] / twins
+    kind = types[:, None]
+    begins = tables.fields[kind, _EDGE, attributes] / siblings
+    ends = tables.fields[kind, attributes, _EDGE]
+    within = (
+        tables.fields[kind[..., None], attributes[..., None], attributes[:, None]]
+        / siblings[:, None]
+    )
+
+    def step(carry: tuple[Array, Array], word: tuple[Array, AnyArray]) -> tuple[Any, Array]:
+        (expected, closing), (emission, is_real) = carry, word
+        joint = expected * emission
+        total = jnp.where(is_real, joint.sum(), 1.0)
+        belief = joint / total
+        ended = (belief * ends).sum(axis=1)
+        expected = (belief[..., None] * within).sum(axis=1)
+        expected += (ended[:, None] * follows).sum(axis=0)[:, None] * begins
+        return (expected, jnp.where(is_real, ended.sum(), closing)), jnp.log(total)
+
+    start = (first[:, None] * begins, jnp.float32(1))
+    (_, closing), totals = jax.lax.scan(step, start, (emissions, words > 0))
+    return totals.sum() + jnp.log(closing)
+
+
+@jax.jit
+def expected_counts(tables: Tables, batch: Records) -> tuple[Array, Tables]:
+    """The E step: returns a batch's log likelihood and its expected counts."""
+    total, gradient = jax.value_and_grad(
+        lambda tables: jax.vmap(log_likelihood, (None, 0))(tables, batch).sum()
+    )(tables)
+    return total, jax.tree.map(jnp.multiply, tables, gradient)
+
+
+@jax.jit
+def normalize(counts: Tables, smoothing: float) -> Tables:
+    """The M step."""
+    return jax.tree.map(lambda c: (c + smoothing) / (c + smoothing).sum(-1, keepdims=True), counts)
+
+
+@jax.jit
+def posteriors(tables: Tables, batch: Records) -> Float[Array, "B T C"]:
+    """Returns the chance that each word comes from each record."""
+    tilt = jnp.ones(batch.copies.shape[:-1])
+    return jax.vmap(jax.grad(log_likelihood, argnums=2), (None, 0, 0))(tables, batch, tilt)
+
+
+@dataclasses.dataclass(frozen=True)
+class Liang:
+    """The paper's comparison. Each word takes the record that is likeliest for it.
+
+    Attributes:
+        iterations: Of EM, from uniform tables.
+        smoothing: Added to every expected count.
+        kind: The attribute that gives a record's type.
+        max_events: The most that an utterance keeps: those that explain the most words.
+        min_posterior: The least posterior with which a word takes an event.
+    """
+
+    iterations: int = 10
+    smoothing: float = 0.01
+    kind: str = "type"
+    max_events: int = 4
+    min_posterior: float = 0.5
+
+    stages: ClassVar[tuple[str, ...]] = ("tables",)
+
+    def validate(self) -> None:
+        """Raises `InputError` on a setting that is out of range."""
+        require_range(self, 1, None, "iterations", "max_events")
+        require_range(self, 1e-6, None, "smoothing")
+        require_range(self, 0, 1, "min_posterior")
+
+    def stage_settings(self, stage: str) -> tuple[Any, ...]:
+        return self.iterations, self.smoothing, self.kind
+
+    def fit_stage(
+        self,
+        stage: str,
+        key: PRNGKeyArray,
+        scenes: Sequence[Scene],
+        vocabulary: Vocabulary,
+        weights: Weights,
+    ) -> tuple[Any, dict[str, float]]:
+        """Returns the tables, and the log likelihood per word before their last update."""
+        encoder = _Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
+        batches = [jax.device_put(batch) for _, batch in encoder.batches(scenes)]
+        tables = normalize(encoder.zeros(), 1.0)
+        for _ in range(self.iterations):
+            total = (0.0, encoder.zeros())
+            for batch in batches:
+                total = jax.tree.map(jnp.add, total, expected_counts(tables, batch))
+            tables = normalize(total[1], self.smoothing)
+        words = sum(len(scene.words) for scene in scenes if not scene.is_empty)
+        return tables._asdict(), {"log_likelihood": float(total[0]) / max(words, 1)}
+
+    def align(
+        self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
+    ) -> list[Alignment]:
+        """Returns each scene's fragments."""
+        alignments = [Alignment(scene.utterance.id) for scene in scenes]
+        encoder = _Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
+        tables = jax.device_put(Tables(**weights["tables"]))
+        for members, batch in encoder.batches(scenes):
+            for index, chances in zip(members, np.asarray(posteriors(tables, batch)), strict=False):
+                scene = scenes[index]
+                chances = chances[: len(scene.words), : len(scene.events) + 1]
+                links = (chances == chances.max(axis=1, keepdims=True)) & (
+                    chances >= self.min_posterior
+                )
+                ranks = np.argsort(np.argsort(-(chances * links)[:, 1:].sum(axis=0), kind="stable"))
+                alignments[index] = scene.alignment(links[:, 1:] & (ranks < self.max_events))
+        return alignments
+
+
+class _Encoder:
+    """Numbers the types and the attributes, and turns scenes into padded `Records`."""
+
+    def __init__(self, vocabulary: Vocabulary, kind: str, name_attributes: int) -> None:
+        self._vocabulary = vocabulary
+        values = dict(enumerate(vocabulary.values, start=1))
+        kinds = [value for value, (attribute, _) in values.items() if attribute == kind]
+        self._types = {value: index for index, value in enumerate(kinds, start=_OTHER + 1)}
+        # After `_EDGE` come the null field, the names and the other attributes.
+        others = sorted({attribute for attribute, _ in values.values()})
+        self._first_other = 2 + name_attributes
+        self._attribute_count = self._first_other + len(others)
+        self._attributes = {v: self._first_other + others.index(a) for v, (a, _) in values.items()}
+
+    def zeros(self) -> Tables:
+        """Returns tables of no counts."""
+        types, attributes = _OTHER + 1 + len(self._types), self._attribute_count
+        words = (self._vocabulary.value_count, self._vocabulary.word_count)
+        shapes = ((types + 1, types), (types, attributes, attributes), words)
+        return Tables(*(jnp.zeros(shape) for shape in shapes))
+
+    def batches(self, scenes: Sequence[Scene]) -> Iterator[tuple[list[int], Records]]:
+        """Yields the indices of some scenes that have words and candidates, and their records."""
+        encoded = {i: self._encode(scene) for i, scene in enumerate(scenes) if not scene.is_empty}
+        fields = max((-(-each.values.shape[1] // 4) * 4 for each in encoded.values()), default=0)
+        for count in sorted({round_up(len(each.types)) for each in encoded.values()}):
+            group = [i for i, each in encoded.items() if round_up(len(each.types)) == count]
+            for places, rows, length in buckets([len(encoded[i].words) for i in group]):
+                members = [group[place] for place in places]
+                yield members, _stack([encoded[i] for i in members], rows, (length, count, fields))
+
+    def _encode(self, scene: Scene) -> Records:
+        roles = scene.names.shape[1]
+        types, attributes, values = [_NULL], [[1]], [[UNKNOWN]]
+        for event, names in zip(scene.events, scene.names, strict=True):
+            own = self._vocabulary.value_ids(event)
+            types.append(next((self._types[v] for v in own if v in self._types), _OTHER))
+            named = (2 + np.arange(roles)) * (names != "")
+            attributes.append([*named, *(self._attributes[value] for value in own)])
+            values.append([-1] * roles + own)
+        shape = (len(types), max(map(len, values)))
+        copies = np.zeros((len(scene.words), *shape), np.float32)
+        parts = np.char.count(scene.names, " ") + 1
+        copies[:, 1:, :roles] = scene.matches / parts
+        return Records(
+            self._vocabulary.word_ids(scene.words) + 1,
+            np.array(types, np.int32),
+            pad_stack(attributes, shape, np.int32),
+            pad_stack(values, shape, np.int32),
+            copies,
+        )
+
+
+def _stack(each: Sequence[Records], rows: int, size: tuple[int, int, int]) -> Records:
+    """Pads to `rows` scenes, and to `size` words, records and fields."""
+    shapes = (size[:1], size[1:2], size[1:], size[1:], size)
+    columns = zip(zip(*each, strict=True), shapes, strict=True)
+    return Records(*(pad_stack(x, (rows, *shape), x[0].dtype) for x, shape in columns))

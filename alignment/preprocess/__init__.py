@@ -1,0 +1,1 @@
+"""From a corpus to scenes: words, name matches, clock offsets and candidates."""

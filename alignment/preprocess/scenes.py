@@ -1,0 +1,269 @@
+"""Puts each utterance beside its candidates and matches their names. Every method starts here."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, Shaped
+
+from alignment.corpus.limits import require_few_candidates, require_short
+from alignment.corpus.records import (
+    VAGUE,
+    Alignment,
+    Clock,
+    Corpus,
+    Event,
+    Fragment,
+    Id,
+    Utterance,
+    by_clock,
+    clock,
+)
+from alignment.errors import require, require_range
+from alignment.preprocess.candidates import Window, find_candidates
+from alignment.preprocess.offsets import Activity
+from alignment.preprocess.phonetic import Hearing
+from alignment.preprocess.spelling import name_similarity
+from alignment.preprocess.text import Word, split_words
+
+_LOG = logging.getLogger(__name__)
+_MATCHINGS = ("spelling", "sound", "timing")
+_FAINT = 0.5  # A word that is less like all the names together is none.
+
+
+@dataclasses.dataclass(frozen=True)
+class Names:
+    """Which attributes are matched against the words as strings, and how loosely.
+
+    Attributes:
+        attributes: Those that hold names. The first that an event has names who acts in it.
+        similarity: The least likeness that is a match.
+        matching: `spelling` compares letters. `sound` also hears misheard names, and gives chances.
+            `timing` adds when a word is said, which finds nicknames.
+    """
+
+    attributes: tuple[str, ...] = ("player", "recipient", "team")
+    similarity: float = 0.65
+    matching: str = "spelling"
+
+    def validate(self) -> None:
+        """Raises `InputError` on a setting that is out of range."""
+        require(bool(self.attributes), "attributes is empty. Give one or more, such as player.")
+        require_range(self, 0.1, 1, "similarity")
+        require(
+            self.matching in _MATCHINGS,
+            f"matching is {self.matching!r}. Choose one of: {', '.join(_MATCHINGS)}.",
+        )
+
+
+class Scene(NamedTuple):
+    """An utterance of T words with its C candidates, each of which has up to R names."""
+
+    utterance: Utterance
+    words: tuple[Word, ...]
+    events: tuple[Event, ...]
+    roster: Shaped[np.ndarray, " N"]  # The names of the period. One that an event lacks is empty.
+    name_ids: Int[np.ndarray, "C R"]  # Each event's, as places in the roster.
+    likeness: Float[np.ndarray, "T N"]  # How like each of the roster each word is, from 0 to 1.
+    offset: float = 0.0  # The seconds by which the period's commentary runs behind its log.
+    given: bool = False  # Whether it is known to refer to all its candidates.
+
+    @property
+    def names(self) -> Shaped[np.ndarray, "C R"]:
+        """Each event's names."""
+        return self.roster[self.name_ids]
+
+    @property
+    def matches(self) -> Float[np.ndarray, "T C R"]:
+        """How like each of those names each word is."""
+        return self.likeness[:, self.name_ids]
+
+    @property
+    def is_name(self) -> Bool[np.ndarray, " T"]:
+        """Whether each word matches a name of the period."""
+        return self.likeness.sum(axis=1) > _FAINT
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is no word or no candidate, and so nothing to align."""
+        return not (self.words and self.events)
+
+    @property
+    def actors(self) -> Int[np.ndarray, " C"]:
+        """Which of its names is each event's first: that of whoever acts in it."""
+        return (self.names != "").argmax(axis=1)
+
+    @property
+    def actor_matches(self) -> Float[np.ndarray, "T C"]:
+        """How like each word is to each event's actor."""
+        return self.likeness[:, self.name_ids[np.arange(len(self.events)), self.actors]]
+
+    def times(self, near: Float[np.ndarray, " C"]) -> Float[np.ndarray, "T #C"]:
+        """Returns when each word is said, on the log's clock: if that is vague, `near` an event."""
+        said = self.utterance
+        if said.end - said.start < VAGUE:
+            return word_times(said, self.words)[:, None] - self.offset
+        nearest = near.clip(said.start - self.offset, said.end - self.offset)
+        return np.tile(nearest, (len(self.words), 1))
+
+    def lag(self, word: int, event: int) -> float:
+        """Returns how long after an event a word is said, if speech is even. It is 0 during it."""
+        logged = self.events[event]
+        time = self.times(np.array([logged.end]))[word].item()
+        return time - min(max(time, logged.time), logged.end)
+
+    def only(self, kept: Int[np.ndarray, " K"]) -> "Scene":
+        """Returns this scene with just these of its candidates."""
+        events = tuple(self.events[index] for index in kept)
+        return self._replace(events=events, name_ids=self.name_ids[kept])
+
+    def alignment(
+        self, links: Bool[np.ndarray, "T C"], confidence: Float[np.ndarray, "T C"] | None = None
+    ) -> Alignment:
+        """Returns a fragment for each run of words that is linked to an event.
+
+        A fragment's confidence is the highest of its words'.
+        """
+        edges = np.diff(links.T.astype(np.int8), prepend=0, append=0)
+        spans = collections.defaultdict(list)
+        for (event, first), (_, stop) in zip(
+            np.argwhere(edges > 0), np.argwhere(edges < 0), strict=True
+        ):
+            sure = None if confidence is None else float(confidence[first:stop, event].max())
+            span = self.words[first].start, self.words[stop - 1].end, sure
+            spans[span].append(self.events[event].id)
+        fragments = (Fragment(*span[:2], tuple(spans[span]), span[2]) for span in sorted(spans))
+        return Alignment(self.utterance.id, tuple(fragments))
+
+
+def build_scenes(
+    corpus: Corpus,
+    window: Window = Window(),
+    names: Names = Names(),
+    given: Iterable[Alignment] = (),
+) -> list[Scene]:
+    """Returns a scene for each utterance, in order.
+
+    Args:
+        corpus: The utterances and the events.
+        window: Which events are an utterance's candidates.
+        names: Which attributes hold names.
+        given: Utterance-level alignments to start from. These utterances have those events as
+            their only candidates, however far away. The fragments' bounds are not read.
+    """
+    require_short(corpus.utterances)
+    logged = by_clock(corpus.events)
+    periods = {
+        key: _Period(
+            {index: corpus.utterances[index] for index in members},
+            {index: corpus.events[index] for index in logged.get(key, [])},
+            names,
+            window.max_offset,
+        )
+        for key, members in by_clock(corpus.utterances).items()
+    }
+    candidates = find_candidates(corpus, window, {k: each.offset for k, each in periods.items()})
+    require_few_candidates(corpus.utterances, candidates)
+    fields = {attribute for event in corpus.events for attribute in event.attributes}
+    if fields.isdisjoint(names.attributes):
+        _LOG.warning(
+            "No event has a name (%s), and the methods lean on names. "
+            "Set names.attributes to those of these fields that hold any: %s.",
+            ", ".join(names.attributes),
+            ", ".join(sorted(fields)),
+        )
+    known = {str(alignment.id): alignment.events for alignment in given}
+    scenes = []
+    for index, utterance in enumerate(corpus.utterances):
+        period, ids = periods[clock(utterance)], known.get(str(utterance.id))
+        scene = period.scene(index, candidates[index] if ids is None else period.find(ids))
+        scenes.append(scene._replace(given=ids is not None))
+    return scenes
+
+
+def find_offsets(
+    corpus: Corpus, window: Window = Window(max_offset=120), names: Names = Names()
+) -> dict[Clock, float]:
+    """Returns by how many seconds the commentary of each (game, period) runs behind the log."""
+    return offsets_of(build_scenes(corpus, window, names))
+
+
+def offsets_of(scenes: Iterable[Scene]) -> dict[Clock, float]:
+    """Returns the offset of each period that `scenes` are from."""
+    return {clock(scene.utterance): scene.offset for scene in scenes}
+
+
+def word_times(said: Utterance, words: Sequence[Word]) -> Float[np.ndarray, " T"]:
+    """Returns when each word is said, on the commentary's clock, if speech is even."""
+    places = np.array([word.start for word in words]) / max(len(said.text), 1)
+    return said.start + (said.end - said.start) * places
+
+
+class _Period:
+    """The words and the events of one period, with its names matched and its clock set."""
+
+    def __init__(
+        self,
+        utterances: Mapping[int, Utterance],
+        events: Mapping[int, Event],
+        names: Names,
+        max_offset: float,
+    ) -> None:
+        self._utterances, self._events = utterances, list(events.values())
+        self._indices = np.array(list(events), int)
+        self._words = {index: split_words(said.text) for index, said in utterances.items()}
+        held = [" ".join(e.attributes.get(a, ())) for e in self._events for a in names.attributes]
+        self._names, ids = np.unique(np.array(held, str), return_inverse=True)
+        self._name_ids = ids.reshape(len(events), len(names.attributes))
+
+        texts, words = [said.text for said in utterances.values()], list(self._words.values())
+        times = np.concatenate([*map(word_times, utterances.values(), words)])
+        activity = Activity(np.array([event.end for event in self._events]), self._name_ids)
+        if names.matching == "spelling":
+            likeness = self._match_spelling(texts, words, names.similarity)
+        else:
+            hearing = Hearing(texts, words, self._names.tolist(), names.similarity)
+            likeness = hearing.chances()
+
+        is_timed = [u.end - u.start < VAGUE for u in utterances.values()]
+        places, named = np.nonzero(
+            (likeness > 0.5) & np.repeat(is_timed, [*map(len, words)])[:, None]
+        )
+        self.offset = activity.offset(named.tolist(), times[places], max_offset)
+        if names.matching == "timing" and events and any(is_timed):
+            evidence = [activity.evidence(n, times - self.offset) for n in range(len(self._names))]
+            likeness = hearing.chances(np.transpose(evidence))
+        starts = np.cumsum([len(each) for each in words])[:-1]
+        self._likeness = dict(zip(utterances, np.split(likeness, starts), strict=True))
+
+    def find(self, ids: Iterable[Id]) -> Int[np.ndarray, " C"]:
+        """Returns the corpus indices of those of `ids` that are in this period's log."""
+        wanted = set(map(str, ids))
+        return self._indices[[str(event.id) in wanted for event in self._events]]
+
+    def scene(self, utterance: int, candidates: Int[np.ndarray, " C"]) -> Scene:
+        """Returns an utterance beside some events. Both are given by their index in the corpus."""
+        own = np.searchsorted(self._indices, candidates)
+        return Scene(
+            self._utterances[utterance],
+            self._words[utterance],
+            events=tuple(self._events[index] for index in own),
+            roster=self._names,
+            name_ids=self._name_ids[own],
+            likeness=self._likeness[utterance],
+            offset=self.offset,
+        )
+
+    def _match_spelling(
+        self, texts: Sequence[str], words: Sequence[Sequence[Word]], least: float
+    ) -> Float[np.ndarray, "W N"]:
+        said = [(text, word) for text, each in zip(texts, words, strict=True) for word in each]
+        forms, ids = np.unique(np.array([word.form for _, word in said], str), return_inverse=True)
+        # Where capitals are in use, "long" is not Shane Long.
+        lower = [text[w.start : w.end].islower() and text != text.lower() for text, w in said]
+        capitalized = np.array([name != name.lower() for name in self._names], bool)
+        similarity = name_similarity(forms.tolist(), self._names.tolist(), least)[ids]
+        return similarity * ~(np.array(lower, bool)[:, None] & capitalized)

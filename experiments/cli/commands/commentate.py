@@ -1,0 +1,60 @@
+"""`groundlab commentate`."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from alignment import Alignment, Commentator, Corpus, Event, Utterance
+from alignment.io.records import to_record
+from alignment.methods.joint.commentary import compare
+from experiments.cli.commands.align import file_fields
+from experiments.cli.output import check_output, json_lines, print_results
+from experiments.datasets.corpora import CorpusSource
+from experiments.errors import UsageError
+from experiments.files import write_text
+from experiments.registry import build
+from experiments.runs.folder import Run
+from experiments.systems.alignment.analysis import restore
+
+
+def run(args: argparse.Namespace) -> None:
+    """Writes commentary for a log, or for a game of the run's corpus, which it can score too."""
+    if (args.lineups and not args.feed) or (args.feed and not args.events):
+        raise UsageError("--lineups goes with --feed, and --feed with --events.")
+    if args.score and args.events:
+        raise UsageError("--score needs real comments. Give --game in place of --events.")
+    saved = Run(args.run)
+    check_output(args.output, [args.events, args.lineups], args.run)
+    commentator = Commentator.from_aligner(restore(saved.load(args.step)))
+
+    events: Sequence[Event]
+    if args.events:
+        events, real = CorpusSource(**file_fields(args)).read_log(), None
+    else:
+        corpus, gold = _game(saved, args.game)
+        events, real = corpus.events, (corpus, gold) if args.score else None
+    comments = commentator.commentate(events, args.threshold, args.seed)
+
+    results: dict[str, Any] = {"events": len(events), "comments": len(comments)}
+    if real:
+        results |= compare(commentator, comments, *real)
+        results["held_out"] = args.game in saved.config.data.held_out_games
+
+    text = json_lines(to_record(said) | to_record(told) for said, told in comments)
+    if args.output:
+        write_text(args.output, text)
+    if args.output or args.json or args.score:
+        print_results(results, args.json)
+    else:
+        print(text, end="")
+
+
+def _game(saved: Run, game: str) -> tuple[Corpus, list[Alignment]]:
+    corpus, gold = build(CorpusSource, saved.config, "data").load()
+    said: list[Utterance] = [each for each in corpus.utterances if each.game == game]
+    if not said:
+        games = ", ".join(sorted({each.game for each in corpus.utterances}))
+        raise UsageError(f"The run's corpus has no game {game!r}. It has: {games}.")
+    ids = {str(each.id) for each in said}
+    logged = (event for event in corpus.events if event.game == game)
+    return Corpus(said, logged), [each for each in gold if str(each.id) in ids]

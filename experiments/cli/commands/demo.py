@@ -1,0 +1,48 @@
+"""`groundlab demo`."""
+
+import argparse
+import logging
+
+from alignment import render_page, simulate
+from experiments.cli.output import print_results
+from experiments.config import load_config
+from experiments.files import write_text
+from experiments.reports.page import write_report
+from experiments.runs.loading import load_run
+from experiments.runs.training import train
+
+_LOG = logging.getLogger(__name__)
+
+# Small maps, local instructions and large steps: enough to find most goals within a minute.
+_SHORT_RUN = {
+    "data.name": "generated",
+    "data.subset": "local",
+    "data.height": 7,
+    "data.width": 7,
+    "model.kernel_size": 5,
+    "train.epochs": 300,
+    "train.episodes_per_epoch": 200,
+    "train.updates_per_epoch": 40,
+    "train.batch_size": 16,
+    "train.target_period": 5,
+    "train.discount": 0.9,
+    "train.learning_rate": 3e-3,
+    "train.word_dropout": 0.0,
+    "train.averaging": 0.998,
+}
+
+
+def run(args: argparse.Namespace) -> None:
+    """Runs both systems on synthetic data, and ends with the path of their report."""
+    folder = args.workdir
+    _LOG.info("Learning from reward alone, on synthetic maps and instructions.")
+    spatial = train(load_config("puddle_rl", _SHORT_RUN | args.overrides), folder / "spatial")
+
+    _LOG.info("Learning from timestamps alone, on synthetic matches and commentary.")
+    alignment = train(load_config("align_joint"), folder / "alignment")
+    corpus, _ = simulate(games=1, minutes=10)  # The start of the validation game.
+    page = render_page(load_run(folder / "alignment").model, corpus, trellis=True)
+    write_text(folder / "alignments.html", page)
+
+    pages = {"alignments": str(folder / "alignments.html"), "report": str(write_report(folder))}
+    print_results({"spatial": spatial, "alignment": alignment, **pages}, as_json=False)

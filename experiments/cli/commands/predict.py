@@ -1,0 +1,93 @@
+"""`groundlab predict`."""
+
+import argparse
+import io
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from experiments.cli.output import check_output, json_lines
+from experiments.errors import UsageError
+from experiments.files import write_bytes, write_text
+from experiments.runs.folder import Run
+from experiments.systems.spatial.analysis import restore
+from spatial import Prediction, Task, read_tasks
+from spatial.data.tasks import Cell
+
+_LOG = logging.getLogger(__name__)
+_WORDS_SHOWN = 20
+
+
+def run(args: argparse.Namespace) -> None:
+    """Predicts for a task file, or for one instruction."""
+    single = args.instruction is not None
+    if not (args.input or single):
+        raise UsageError('There is nothing to predict. Give --input=FILE or --instruction="TEXT".')
+    if args.map and not (args.input and single):
+        raise UsageError("--map picks a map for --instruction from --input. Give both of those.")
+    if args.json and not single:
+        raise UsageError("--json goes with --instruction. A task file gives JSON Lines without it.")
+    saved = Run(args.run)
+    check_output(args.output, [args.input], args.run)
+    trained = saved.load(args.step)
+    agent = restore(trained)
+
+    tasks = read_tasks(args.input) if args.input else [Task.from_record(trained.assets["example"])]
+    if single:
+        tasks = [_instruct(_pick(tasks, args.map, args.input), args.instruction)]
+    if unknown := agent.vocabulary.unknown_words(tasks):
+        more = ", ..." if len(unknown) > _WORDS_SHOWN else ""
+        _LOG.warning("Not in the training data: %s%s", ", ".join(unknown[:_WORDS_SHOWN]), more)
+    predictions = agent.predict(tasks)
+
+    if args.plots:
+        _save_plots(tasks, predictions, args.plots, args.start)
+    lines = json_lines(map(_record, tasks, predictions))
+    if single and not args.json:
+        from spatial.drawing import format_prediction  # noqa: PLC0415
+
+        print(format_prediction(tasks[0], predictions[0], args.start))
+    elif args.json or not args.output:
+        print(lines, end="")
+    if args.output:
+        write_text(args.output, lines)
+
+
+def _save_plots(
+    tasks: Sequence[Task],
+    predictions: Sequence[Prediction],
+    folder: Path,
+    start: Cell | None = None,
+) -> None:
+    """Draws each task to `NUMBER-ID.png`. The number keeps equal and unprintable ids apart."""
+    from spatial.drawing import draw_prediction  # noqa: PLC0415  Matplotlib is slow to import.
+
+    for index, task in enumerate(tqdm(tasks, desc="plots", unit="plot", delay=3, mininterval=1)):
+        name = re.sub(r"[^\w-]+", "_", str(task.id))[:50]
+        draw_prediction(task, predictions[index], start).savefig(image := io.BytesIO())
+        write_bytes(folder / f"{index:04d}-{name}.png", image.getvalue())
+    _LOG.info("Plots are in %s", folder)
+
+
+def _record(task: Task, prediction: Prediction) -> dict[str, Any]:
+    record = {"id": task.id, "goal": prediction.goal, "values": prediction.values.tolist()}
+    if goals := prediction.top_goals():
+        record["top_goals"] = [{"goal": cell, "probability": chance} for cell, chance in goals]
+    return record
+
+
+def _pick(tasks: Sequence[Task], wanted: str | None, source: Path | None) -> Task:
+    for task in tasks:
+        if wanted in (None, str(task.id), str(task.map)):
+            return task
+    raise UsageError(f"{source} has no task whose map or id is {wanted!r}. Try {tasks[0].id!r}.")
+
+
+def _instruct(task: Task, instruction: str) -> Task:
+    """Returns `task`'s map with a new instruction, whose goal nobody knows."""
+    record = task.to_record() | {"id": "instruction", "instruction": instruction, "goal": None}
+    return Task.from_record(record, origin=task.origin or "--instruction")

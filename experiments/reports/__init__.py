@@ -1,0 +1,1 @@
+"""What is shown of runs and sweeps: summaries, text tables, pages and the paper's figures."""

@@ -1,0 +1,106 @@
+"""Summaries of a saved run's arrays, and of how two runs differ."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from flax import traverse_util
+
+from experiments.config import differences
+from experiments.runs.folder import Run
+from experiments.runs.loading import SavedRun
+
+_DEAD = 1e-6  # Weight decay takes a unit that gets no gradient below this.
+
+
+def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, Any]:
+    """Returns all that `inspect` shows, as JSON values."""
+    run = Run(saved.folder)
+    optimizer = {k: v for k, v in _leaves(saved.state).items() if "optimizer" in k.split("/")}
+    return as_json(
+        {
+            "run": str(saved.folder),
+            "step": saved.step,
+            "steps": saved.steps,
+            "best_step": run.checkpoints.best(run.system.objective),
+            "validation": run.validation(saved.step),
+            "config": saved.config.to_dict(),
+            "provenance": {"data_checksums": run.checksums, "launches": saved.launches},
+            "parameters": {
+                k: describe_array(v) | {"dead_units": dead_units(v)}
+                for k, v in _leaves(saved.weights).items()
+            },
+            "optimizer": {
+                k.partition("optimizer/")[2]: describe_array(v) for k, v in optimizer.items()
+            },
+            "learned": saved.explain(instruction),
+        }
+    )
+
+
+def describe_array(array: np.ndarray) -> dict[str, Any]:
+    """Returns an array's shape and dtype, the size of its finite entries, and how many are not."""
+    finite = np.abs(array[np.isfinite(array)].astype(np.float64))
+    return {
+        "shape": list(array.shape),
+        "dtype": str(array.dtype),
+        "norm": np.linalg.norm(finite),
+        "max_abs": finite.max(initial=0),
+        "non_finite": array.size - finite.size,
+    }
+
+
+def dead_units(weights: np.ndarray) -> int | None:
+    """Counts the places along the last axis of a matrix or kernel whose weights have vanished."""
+    if weights.ndim < 2 or weights.dtype.kind != "f":
+        return None
+    return int((np.abs(weights).reshape(-1, weights.shape[-1]).max(axis=0) < _DEAD).sum())
+
+
+def compare_runs(ours: SavedRun, theirs: SavedRun) -> dict[str, Any]:
+    """Returns the config fields, the metrics and the weights of the two, ours first."""
+    left, right = _leaves(ours.weights), _leaves(theirs.weights)
+    before, after = (Run(each.folder).validation(each.step) for each in (ours, theirs))
+    changed = differences(ours.config, theirs.config)
+    return as_json(
+        {
+            "run": str(theirs.folder),
+            "step": theirs.step,
+            "config": changed,
+            "validation": {name: (before.get(name), after.get(name)) for name in before | after},
+            "parameters": {
+                name: _compare(left.get(name), right.get(name)) for name in left | right
+            },
+        }
+    )
+
+
+def as_json(value: Any) -> Any:
+    """Returns `value` with lists for arrays, and `None` for what is not finite, as JSON has it."""
+    if isinstance(value, np.ndarray | np.generic):
+        return as_json(value.tolist())
+    if isinstance(value, Mapping):
+        return {key: as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _compare(ours: np.ndarray | None, theirs: np.ndarray | None) -> dict[str, Any]:
+    shapes = [None if each is None else list(each.shape) for each in (ours, theirs)]
+    if ours is None or theirs is None or ours.shape != theirs.shape:
+        return {"shapes": shapes, "distance": None, "relative": None, "max_abs": None}
+    change = np.asarray(ours, np.float64) - theirs
+    distance, size = np.linalg.norm(change), max(np.linalg.norm(ours), np.linalg.norm(theirs))
+    relative = distance / size if size else 0.0
+    return {
+        "shapes": shapes,
+        "distance": distance,
+        "relative": relative,
+        "max_abs": np.abs(change).max(),
+    }
+
+
+def _leaves(tree: Any) -> dict[str, np.ndarray]:
+    return {k: np.asarray(v) for k, v in traverse_util.flatten_dict(tree, sep="/").items()}

@@ -1,0 +1,1 @@
+"""The tables and figures of Janner, Narasimhan and Barzilay (2018)."""

@@ -1,0 +1,158 @@
+"""Turns tasks into the padded arrays that jitted functions take.
+
+What a model may see goes into an `Observation`. The goal goes into the `World`, and is revealed
+only to the one baseline that is defined by seeing it.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int
+
+from spatial.data.tasks import Task
+from spatial.envs.world import World, make_world
+from spatial.errors import InputError, require
+from spatial.text.vocabulary import PADDING, Vocabulary
+
+Batch = TypeVar("Batch")
+
+_MOST_CELLS, _MOST_PLANE_CELLS = 100_000_000, 2_000_000_000
+
+
+class Observation(NamedTuple):
+    """A batch of maps and instructions, each padded to the largest."""
+
+    inside: Bool[Array, "B H W"]  # False on padding.
+    water: Bool[Array, "B H W"]
+    objects: Bool[Array, "B K H W"]  # A plane for each kind of object in the vocabulary.
+    tokens: Int[Array, "B T"]  # Words first, then `PADDING`.
+    scene: Int[Array, "B"]  # Equal where the terrain, the objects and the agent are.
+    agent: Bool[Array, "B H W"] | None = None  # The object that moves, if training had one.
+    goal: Int[Array, "B 2"] | None = None  # Only for a model that `sees_goal`.
+
+    @property
+    def things(self) -> Bool[Array, "B _ H W"]:
+        """The agent's plane if there is one, and then the objects'."""
+        if self.agent is None:
+            return self.objects
+        return jnp.concatenate([self.agent[..., None, :, :], self.objects], axis=-3)
+
+    @property
+    def terrain(self) -> Bool[Array, "B 2 H W"]:
+        """A plane for water and one for grass."""
+        return jnp.stack([self.water, self.inside & ~self.water], axis=-3)
+
+
+class TrainingSet(NamedTuple):
+    """The tasks that a learner trains on: what the model sees, and where the agent acts."""
+
+    observations: Observation
+    worlds: World
+
+
+def encode_observations(
+    tasks: Sequence[Task], vocabulary: Vocabulary, *, reveal_goals: bool = False
+) -> Observation:
+    """Returns what a model sees of `tasks`. Nothing is truncated; an unknown object is an error."""
+    inside, water = _terrain_planes(tasks)
+    sentences = [vocabulary.tokens(task.instruction) for task in tasks]
+    tokens = np.full((len(tasks), max(1, *map(len, sentences))), PADDING, np.int32)
+    for row, sentence in zip(tokens, sentences, strict=True):
+        row[: len(sentence)] = sentence
+
+    ids: dict[object, int] = {}
+    scenes = [ids.setdefault((t.terrain, t.objects, t.agent), len(ids)) for t in tasks]
+    observation = Observation(
+        inside=inside,
+        water=water,
+        objects=_object_planes(tasks, vocabulary.objects, inside.shape[1:]),
+        tokens=jnp.asarray(tokens),
+        scene=jnp.asarray(np.array(scenes, np.int32)),
+        agent=_agent_planes(tasks, inside.shape[1:]) if vocabulary.has_agent else None,
+        goal=_goals(tasks) if reveal_goals else None,
+    )
+    return jax.device_put(observation)
+
+
+def encode_worlds(tasks: Sequence[Task]) -> World:
+    """Returns the worlds of `tasks`, stacked and padded as their observations are."""
+    inside, water = _terrain_planes(tasks)
+    return _make_worlds(water, _goals(tasks), inside)
+
+
+def encode_tasks(
+    tasks: Sequence[Task], vocabulary: Vocabulary, *, reveal_goals: bool = False
+) -> TrainingSet:
+    """Returns `tasks` as a learner takes them."""
+    observations = encode_observations(tasks, vocabulary, reveal_goals=reveal_goals)
+    return TrainingSet(observations, encode_worlds(tasks))
+
+
+def require_room(count: int, *shape: int, kinds: int = 1) -> None:
+    """Raises `InputError` if so many maps of this shape would exhaust the memory."""
+    cells = count * math.prod(shape)
+    require(
+        cells <= _MOST_CELLS and cells * kinds <= _MOST_PLANE_CELLS,
+        f"{count:,} maps, padded to {'x'.join(map(str, shape))}, are over the limit of "
+        f"{_MOST_CELLS:,} cells, or of {_MOST_PLANE_CELLS:,} times the kinds of object. "
+        "Use fewer tasks, or keep the largest maps apart.",
+    )
+
+
+def take(batch: Batch, indices: Int[Array, "..."]) -> Batch:
+    """Indexes every array of `batch` along its first axis."""
+    return jax.tree.map(lambda array: jnp.asarray(array)[indices], batch)
+
+
+_make_worlds = jax.jit(jax.vmap(make_world))
+
+
+def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
+    require(len(tasks) > 0, "There are no tasks. Give at least one.")
+    shape = np.max([task.shape for task in tasks], axis=0).tolist()
+    require_room(len(tasks), *shape)
+    inside = np.zeros((len(tasks), *shape), bool)
+    water = np.zeros_like(inside)
+    for index, task in enumerate(tasks):
+        height, width = task.shape
+        inside[index, :height, :width] = True
+        water[index, :height, :width] = task.water
+    return inside, water
+
+
+def _object_planes(tasks: Sequence[Task], names: Sequence[str], shape: tuple[int, ...]) -> Any:
+    kinds = {name: index for index, name in enumerate(names)}
+    require_room(len(tasks), *shape, kinds=len(kinds))
+    # Even with no objects there is one plane, since an empty array cannot be checkpointed.
+    planes = np.zeros((len(tasks), max(1, len(kinds)), *shape), bool)
+    for index, task in enumerate(tasks):
+        for name, row, column in task.objects:
+            if name not in kinds:
+                raise InputError(
+                    f"{task.label}: the training data has no object {name!r}. "
+                    f"Use one of its names ({', '.join(kinds)}), or train on tasks that have it."
+                )
+            planes[index, kinds[name], row, column] = True
+    return planes
+
+
+def _agent_planes(tasks: Sequence[Task], shape: tuple[int, ...]) -> Any:
+    planes = np.zeros((len(tasks), *shape), bool)
+    for plane, task in zip(planes, tasks, strict=True):
+        if task.agent is not None:
+            plane[task.agent] = True
+    return planes
+
+
+def _goals(tasks: Sequence[Task]) -> Any:
+    for task in tasks:
+        require(
+            task.goal is not None,
+            f'{task.label}: "goal" is missing. Training, scoring and uvfa_pos need it: '
+            "add [row, column].",
+        )
+    return np.array([task.goal for task in tasks], np.int32)

@@ -1,0 +1,1 @@
+"""The grid world: its transition rule, and planning in it."""

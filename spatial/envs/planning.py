@@ -1,0 +1,106 @@
+"""Dynamic programming in a known world: optimal values, and the values of a given policy."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from spatial.envs.world import MOVES, World, after_moves
+
+DISCOUNT = 0.9
+"""The discount of Puddle World's stored value maps, and so of supervised targets and metrics."""
+
+_SWEEPS_PER_CHECK = 8  # Looking for a change costs more than a sweep does.
+
+_Backup = Callable[[Array], Array]
+_Sweep = tuple[Array, Array, Array]  # The values, whether they just changed, the sweeps so far.
+
+
+def bellman_backup(
+    world: World, values: Float[Array, "H W"], discount: chex.Numeric = DISCOUNT
+) -> Float[Array, "H W"]:
+    """Returns each cell's reward plus the discounted value of its best move (Eq. 1)."""
+    chex.assert_equal_shape([values, *world])
+    return _make_backup(world, discount, _best)(values.ravel()).reshape(values.shape)
+
+
+def value_iteration(world: World, discount: chex.Numeric = DISCOUNT) -> Float[Array, "H W"]:
+    """Returns the optimal value of each cell, and zero on padding. `discount` is below 1."""
+    return _fixed_point(_make_backup(world, discount, _best), world, discount)
+
+
+def softmax_policy(world: World, values: Float[Array, "H W"]) -> Float[Array, "4 H W"]:
+    """Returns each move's probability: a softmax of `values` at the cells that the moves reach."""
+    return jax.nn.softmax(after_moves(values, world.inside), axis=0)
+
+
+def evaluate_policy(
+    world: World, policy: Float[Array, "4 H W"], discount: chex.Numeric = DISCOUNT
+) -> Float[Array, "H W"]:
+    """Returns the expected discounted return of `policy` from each cell, and zero on padding.
+
+    Nothing is sampled: this solves the Bellman expectation equation to float32 precision. It
+    iterates, which is linear in the cells where a dense solve is cubic.
+    """
+    chex.assert_shape(policy, (4, *world.reward.shape))
+
+    def expected(reached: Sequence[Array]) -> Array:
+        return functools.reduce(jnp.add, map(jnp.multiply, policy.reshape(4, -1), reached))
+
+    return _fixed_point(_make_backup(world, discount, expected), world, discount)
+
+
+def _best(reached: Sequence[Array]) -> Array:
+    """`jnp.maximum` takes half as long again, to look out for NaN."""
+    return functools.reduce(lambda a, b: jnp.where(a > b, a, b), reached)
+
+
+def _make_backup(
+    world: World, discount: chex.Numeric, combine: Callable[[Sequence[Array]], Array]
+) -> _Backup:
+    """Returns a backup that `combine`s the values that the four moves reach.
+
+    It takes the rows of a map end to end, since one row is too short to vectorize.
+    """
+    width, size = world.inside.shape[1], world.inside.size
+
+    def beside(cells: Array) -> list[Array]:
+        margin = jnp.zeros(width, cells.dtype)
+        # Copied once, this is faster than `pad`, and than being fused into each of its readers.
+        padded = jax.lax.optimization_barrier(jnp.hstack([margin, cells, margin]))
+        return [padded[(1 + i) * width + j :][:size] for i, j in MOVES]
+
+    columns = [np.arange(size) % width + j for _, j in MOVES]
+    can_move = [
+        is_inside & (column >= 0) & (column < width)
+        for is_inside, column in zip(beside(world.inside.ravel()), columns, strict=True)
+    ]
+    reward = jnp.where(world.inside, world.reward, 0.0).ravel()
+    future = jnp.where(world.inside & ~world.terminal, discount, 0.0).ravel()
+
+    def backup(values: Array) -> Array:
+        return reward + future * combine([*map(jnp.where, can_move, beside(values), [values] * 4)])
+
+    return backup
+
+
+def _fixed_point(backup: _Backup, world: World, discount: chex.Numeric) -> Float[Array, "H W"]:
+    """Applies a contraction until nothing changes, or until what is left is rounding error."""
+    enough = 1 + jnp.log(jnp.finfo(jnp.float32).eps) / jnp.log(discount)
+
+    def unfinished(carry: _Sweep) -> Array:
+        _, changed, sweeps = carry
+        return changed & (sweeps < enough)
+
+    def sweep(carry: _Sweep) -> _Sweep:
+        values, _, sweeps = carry
+        values = jax.lax.fori_loop(1, _SWEEPS_PER_CHECK, lambda _, each: backup(each), values)
+        updated = backup(values)
+        return updated, jnp.any(updated != values), sweeps + _SWEEPS_PER_CHECK
+
+    start = (jnp.zeros_like(world.reward).ravel(), jnp.array(True), jnp.int32(0))
+    return jax.lax.while_loop(unfinished, sweep, start)[0].reshape(world.reward.shape)

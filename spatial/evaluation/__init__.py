@@ -1,0 +1,1 @@
+"""Metrics of one value map, and statistics over many tasks."""

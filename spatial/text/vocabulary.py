@@ -1,0 +1,109 @@
+"""What a model keeps of its training tasks in order to read new ones."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spatial.data.tasks import Task
+from spatial.text import tokens as text
+
+PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
+"""Token ids. The vocabulary's words count from `FIRST_WORD`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """How instructions become words, in training and afterwards.
+
+    Attributes:
+        lemmatize: Whether English words become their lemmas.
+        respell: Whether a rare or unknown word is read as a common one that is spelt much like it.
+    """
+
+    lemmatize: bool = False
+    respell: bool = False
+
+    def validate(self) -> None:
+        """Any combination will do."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    """The words and the object names that a model knows.
+
+    Attributes:
+        words: In the order of their token ids.
+        objects: In the order of their planes.
+        has_agent: Whether the model is shown which object moves.
+        map_shape: The greatest height and width in training, which is all that a baseline can read.
+        reading: How instructions become words.
+        pairs: How often each two words came in a row in training, if that is needed to respell.
+    """
+
+    words: tuple[str, ...] = ()
+    objects: tuple[str, ...] = ()
+    has_agent: bool = False
+    map_shape: tuple[int, int] = (0, 0)
+    reading: Reading = dataclasses.field(default_factory=Reading)
+    pairs: Mapping[str, int] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def from_tasks(cls, tasks: Sequence[Task], reading: Reading | None = None) -> "Vocabulary":
+        """Collects the words and object names of the training tasks, in alphabetical order."""
+        heights, widths = zip((0, 0), *(task.shape for task in tasks), strict=True)
+        return cls(
+            has_agent=any(task.agent is not None for task in tasks),
+            map_shape=(max(heights), max(widths)),
+            reading=reading or Reading(),
+        ).extended(tasks)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Vocabulary":
+        """Undoes `dataclasses.asdict`, and a trip through JSON."""
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in record.items()}
+        fields["reading"] = Reading(**record.get("reading", {}))
+        return cls(**fields)
+
+    def extended(self, tasks: Sequence[Task]) -> "Vocabulary":
+        """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
+        names = sorted({name for task in tasks for name, _, _ in task.objects})
+        grown = dataclasses.replace(self, objects=tuple(dict.fromkeys([*self.objects, *names])))
+        if self.reading.respell:
+            pairs = text.count_pairs(grown._split(task.instruction) for task in tasks)
+            pairs.update(self.pairs)
+            grown = dataclasses.replace(grown, pairs=dict(pairs))
+        words = tuple(dict.fromkeys([*self.words, *grown.unknown_words(tasks)]))
+        return dataclasses.replace(grown, words=words)
+
+    @property
+    def token_count(self) -> int:
+        """The number of token ids, with those for padding and unknown words."""
+        return FIRST_WORD + len(self.words)
+
+    def read(self, instruction: str) -> list[str]:
+        """Returns the words that the model is given for `instruction`."""
+        words = self._split(instruction)
+        return self._speller.mend(words) if self.reading.respell else words
+
+    def tokens(self, instruction: str) -> list[int]:
+        """Returns the token id of each of those words."""
+        return [self._ids.get(word, UNKNOWN) for word in self.read(instruction)]
+
+    def unknown_words(self, tasks: Sequence[Task]) -> list[str]:
+        """Returns the words of `tasks` that will be read as the unknown-word token."""
+        words = {word for task in tasks for word in self.read(task.instruction)}
+        return sorted(words - set(self.words))
+
+    def _split(self, instruction: str) -> list[str]:
+        if self.reading.lemmatize:
+            instruction = text.lemmatize(instruction, self.objects)
+        return text.tokenize(instruction)
+
+    @functools.cached_property
+    def _ids(self) -> dict[str, int]:
+        return {word: index for index, word in enumerate(self.words, start=FIRST_WORD)}
+
+    @functools.cached_property
+    def _speller(self) -> text.Speller:
+        return text.Speller(self.pairs)
