@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install bench
+.PHONY: demo test quick lint install bench
 
 demo: .venv/.core
 	$(BIN)/groundlab demo --workdir=runs/demo
 
 test: .venv/.test
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+quick: .venv/.test
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow"
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -1,10 +1,11 @@
-"""Grounding commentary in an event log, from timestamps alone.
+"""Grounding commentary in an event log, from timestamps and name matching.
 
 After Koncel-Kedziorski, Hajishirzi and Farhadi, "Multi-Resolution Language Grounding with Weak
 Supervision", EMNLP 2014. The public names are those in `__all__`.
 """
 
-from alignment.corpus.records import Alignment, Corpus, Event, Fragment, Utterance
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment, Event, Fragment, Utterance
 from alignment.datasets.robocup import read_robocup
 from alignment.datasets.simulated import simulate
 from alignment.errors import InputError
@@ -24,7 +25,7 @@ from alignment.inference.trellis import (
 from alignment.io.echoes import read_echoes
 from alignment.io.feeds import read_feed
 from alignment.io.readers import format_records, read_alignments, read_events, read_utterances
-from alignment.methods.aligner import Aligner, fit
+from alignment.methods.aligner import Aligner, Method, fit
 from alignment.methods.joint.commentary import Commentator
 from alignment.methods.joint.method import Joint
 from alignment.methods.liang import Liang
@@ -32,7 +33,7 @@ from alignment.methods.multires.pipeline import Multires
 from alignment.methods.multires.prior import Prior
 from alignment.methods.nearest import NearestName
 from alignment.preprocess.candidates import Window, find_candidates
-from alignment.preprocess.scenes import Names, find_offsets
+from alignment.preprocess.scenes import Names, Scene, find_offsets
 
 __all__ = [
     "Aligner",
@@ -45,11 +46,13 @@ __all__ = [
     "InputError",
     "Joint",
     "Liang",
+    "Method",
     "Multires",
     "Names",
     "NearestName",
     "Path",
     "Prior",
+    "Scene",
     "SparseMatrix",
     "StayOrSwitch",
     "Trellis",

@@ -1,4 +1,4 @@
-"""The joint aligner: one trellis over all the candidates and no event at all, fitted by EM.
+"""The joint aligner: an HMM over the candidates, null events and the background, fitted by EM.
 
 docs/joint.md lists every field. Those that suit one data set only, such as the window, follow
 `data.name` unless they are set.
@@ -21,7 +21,7 @@ def get_config() -> ConfigDict:
 
 def get_sweep() -> list[dict[str, Any]]:
     """Returns the ablations of docs/joint.md, for one data set. Nothing is drawn at random."""
-    parts = ("ghosts", "words", "roles", "lag", "mentions", "order", "splits")
+    parts = ("null_events", "words", "roles", "lag", "mentions", "order", "splits")
     return [
         {},
         *({"model.without": (part,)} for part in parts),

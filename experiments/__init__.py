@@ -7,17 +7,27 @@ from experiments.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from experiments.config import load_config
+    from experiments.datasets.corpora import AlignmentDataset
+    from experiments.datasets.tasks import SpatialDataset
     from experiments.reports.page import write_report
     from experiments.reports.paper.page import write_paper
     from experiments.runs.loading import SavedRun, load_run
     from experiments.runs.training import train
     from experiments.sweeps.launching import sweep
     from experiments.sweeps.search import Search
+    from experiments.systems.base import Exhibit, Objective, Scores, System, Trained
 
 __all__ = [
+    "AlignmentDataset",
+    "Exhibit",
+    "Objective",
     "RunError",
     "SavedRun",
+    "Scores",
     "Search",
+    "SpatialDataset",
+    "System",
+    "Trained",
     "UsageError",
     "load_config",
     "load_run",
@@ -29,6 +39,9 @@ __all__ = [
 
 # These are imported on first use, so that `groundlab --help` does not wait for JAX.
 _MODULES = {
+    **dict.fromkeys(("Exhibit", "Objective", "Scores", "System", "Trained"), "systems.base"),
+    "AlignmentDataset": "datasets.corpora",
+    "SpatialDataset": "datasets.tasks",
     "SavedRun": "runs.loading",
     "Search": "sweeps.search",
     "load_config": "config",

@@ -12,7 +12,6 @@ import math
 import numbers
 import os
 import runpy
-import traceback
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -22,8 +21,10 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
-from experiments.files import Location
-from experiments.systems import find_system
+from experiments.files import Location, is_remote
+from experiments.imports import describe_error, search_folders
+from experiments.registry import flatten
+from experiments.systems import SYSTEM
 
 _LOOP_DEFAULTS = {"seed": 0, "log.every": 25, "checkpoint.every": 125, "checkpoint.keep": 2}
 _WHAT_A_CONFIG_IS = (
@@ -34,6 +35,12 @@ _TYPE_NAMES = {
     int: "a whole number",
     float: "a number",
     str: "text",
+}
+_TUPLES: dict[type, str] = {
+    bool: "true and false",
+    int: "whole numbers, such as (3,6,3)",
+    float: "numbers, such as (0.9,0.99)",
+    str: "words, such as player,team",
 }
 
 
@@ -46,7 +53,7 @@ def load_config(name_or_file: Location, overrides: Mapping[str, Any] | None = No
         overrides: Values by dotted name, such as `{"train.epochs": 10}`. Text is read as the
             field's type.
     """
-    return resolve(read_config(name_or_file) | dict(overrides or {}))
+    return resolve(override(read_config(name_or_file), overrides or {}))
 
 
 def read_config(name_or_file: Location) -> dict[str, Any]:
@@ -64,6 +71,16 @@ def read_sweep(name_or_file: Location) -> Any:
     return None if path.suffix == ".json" else _call(path, "get_sweep")
 
 
+def override(fields: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns `fields` with `changes`. A component that is replaced takes its own fields along."""
+    changed = {**fields, **changes}
+    if "system" not in fields:
+        return changed
+    before, after = (SYSTEM.named_in(each).defaults(each) for each in (fields, changed))
+    gone = before.keys() - after.keys() - changes.keys()
+    return {name: value for name, value in changed.items() if name not in gone}
+
+
 def resolve(given: Mapping[str, Any]) -> ConfigDict:
     """Returns the locked config that has the dotted fields `given`, and defaults for the rest."""
     system = given.get("system")
@@ -72,7 +89,7 @@ def resolve(given: Mapping[str, Any]) -> ConfigDict:
         **_LOOP_DEFAULTS,
         "init.run": "",
         "init.step": "",
-        **find_system(system).defaults(given),
+        **SYSTEM.find(system).defaults(given),
     }
     for name, value in given.items():
         if name not in fields:
@@ -83,12 +100,6 @@ def resolve(given: Mapping[str, Any]) -> ConfigDict:
         if not least <= fields[name] < 2**32:
             raise UsageError(f"{name} is {fields[name]}. It must be from {least} to {2**32 - 1}.")
     return ConfigDict(traverse_util.unflatten_dict(fields, sep=".")).lock()
-
-
-def flatten(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the fields of `config` by dotted name."""
-    nested = config.to_dict() if isinstance(config, ConfigDict) else config
-    return dict(traverse_util.flatten_dict(nested, sep="."))
 
 
 def differences(old: ConfigDict, new: ConfigDict) -> dict[str, tuple[Any, Any]]:
@@ -103,7 +114,7 @@ def require_same(
 ) -> None:
     """Raises `UsageError` with the differences, unless `new` is `old` or only trains for longer."""
     changes = {name: pair for name, pair in differences(old, new).items() if name not in ignored}
-    field = find_system(old.system).length_field
+    field = SYSTEM.find(old.system).length_field
     if field in changes and (changes[field][1] or 0) > changes[field][0]:
         del changes[field]
     if changes:
@@ -128,6 +139,8 @@ def _find(name_or_file: str) -> epath.Path:
             f"There is no config {name_or_file!r}. "
             f"Give the path of a config file, or one of: {', '.join(builtin)}."
         )
+    if name_or_file not in builtin and not is_remote(path):
+        search_folders(path.parent)
     return path
 
 
@@ -138,11 +151,10 @@ def _call(path: epath.Path, function: str) -> Any:
             return json.loads(path.read_bytes())
         return runpy.run_path(str(path)).get(function, lambda: None)()
     except Exception as error:  # The user's own code can raise anything.
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        where = f"{path}, line {frames[-1].lineno}" if frames else path
-        cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".")
-        remedy = "Correct that line." if frames else _WHAT_A_CONFIG_IS
-        raise UsageError(f"{where}: {cause}. {remedy}") from None
+        cause, has_line = describe_error(error, path)
+        raise UsageError(
+            f"{cause} {'Correct that line.' if has_line else _WHAT_A_CONFIG_IS}"
+        ) from None
 
 
 def _suggest(name: str, fields: list[str]) -> str:
@@ -161,7 +173,7 @@ def _convert(name: str, given: Any, default: Any) -> Any:
     if kind is str and type(value) is int:  # Such as a step, or a game's name.
         return str(value)
     if kind is tuple:
-        return _convert_tuple(name, given, of_numbers=any(type(item) is int for item in default))
+        return _convert_tuple(name, given, default)
     if isinstance(value, str) and kind is not str:
         value = _parse(value, kind)
     if kind in (int, float):
@@ -173,17 +185,16 @@ def _convert(name: str, given: Any, default: Any) -> Any:
     raise UsageError(f"{name} is {given!r}. It must be {_TYPE_NAMES[kind]}.")
 
 
-def _convert_tuple(name: str, given: Any, of_numbers: bool) -> tuple[Any, ...]:
-    value = given
-    if isinstance(given, str) and of_numbers:
-        value = _parse(given, tuple)
-    elif isinstance(given, str):  # Words need no quotes or brackets: player,team.
-        value = [word for part in given.strip("()[]").split(",") if (word := part.strip(" '\""))]
-    items = value if isinstance(value, list | tuple) else [value]
-    if all(type(item) is int or (type(item) is str and not of_numbers) for item in items):
-        return tuple(items if of_numbers else map(str, items))
-    wanted = "whole numbers, such as (3,6,3)" if of_numbers else "words, such as player,team"
-    raise UsageError(f"{name} is {given!r}. It must be a tuple of {wanted}.")
+def _convert_tuple(name: str, given: Any, default: tuple[Any, ...]) -> tuple[Any, ...]:
+    kind = next((each for each in (float, int, bool) if each in map(type, default)), str)
+    items = given
+    if isinstance(given, str):  # Words need no quotes or brackets: player,team.
+        items = [word for part in given.strip("()[] ").split(",") if (word := part.strip(" '\""))]
+    try:
+        listed = items if isinstance(items, list | tuple) else [items]
+        return tuple(_convert(name, item, kind()) for item in listed)
+    except UsageError:
+        raise UsageError(f"{name} is {given!r}. It must be a tuple of {_TUPLES[kind]}.") from None
 
 
 def _parse(text: str, kind: type) -> Any:

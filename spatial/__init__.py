@@ -16,24 +16,31 @@ from spatial.envs.planning import bellman_backup, evaluate_policy, softmax_polic
 from spatial.envs.world import MOVES, Timestep, Trajectory, World, make_world, reset, rollout, step
 from spatial.errors import InputError
 from spatial.evaluation.metrics import score
-from spatial.learning import train_epochs
+from spatial.learning.base import Learner, train_epochs
 from spatial.learning.belief import BeliefLearner
+from spatial.learning.gradient import GradientLearner, TrainState
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
 from spatial.learning.trials import train_trials
 from spatial.models.base import Model
+from spatial.models.belief import BeliefModel
 from spatial.models.cnn_lstm import CnnLstm
+from spatial.models.lstm import read_instruction
 from spatial.models.planner.model import Planner
 from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
+from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Reading, Vocabulary
 
 __all__ = [
     "MOVES",
     "Agent",
     "BeliefLearner",
+    "BeliefModel",
     "CnnLstm",
+    "GradientLearner",
     "InputError",
+    "Learner",
     "Model",
     "NoGradient",
     "Observation",
@@ -43,7 +50,9 @@ __all__ = [
     "RewardLearner",
     "SupervisedLearner",
     "Task",
+    "TextEncoder",
     "Timestep",
+    "TrainState",
     "TrainingSet",
     "Trajectory",
     "UvfaPos",
@@ -59,6 +68,7 @@ __all__ = [
     "generate_tasks",
     "make_world",
     "read_blocks",
+    "read_instruction",
     "read_puddleworld",
     "read_tasks",
     "reset",

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Float
@@ -16,16 +15,15 @@ from spatial.data.encoding import Observation, encode_observations, encode_world
 from spatial.data.tasks import Cell, Task
 from spatial.envs.world import World
 from spatial.evaluation.metrics import score
-from spatial.models import apply_model
-from spatial.models.base import Model
-from spatial.models.planner.model import Planner
+from spatial.models.base import Model, apply_model
+from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Vocabulary
 
 _CELLS = 10_000  # Of the maps that are scored at once.
 
 
 class Prediction(NamedTuple):
-    """A task's value map, the cell where it is highest, and a planner's belief about the goal."""
+    """A task's value map, the cell where it is highest, and any belief about the goal."""
 
     goal: Cell
     values: Float[np.ndarray, "H W"]
@@ -46,11 +44,12 @@ class Agent:
     model: Model
     params: optax.Params
     vocabulary: Vocabulary
+    encoder: TextEncoder | None = None
 
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
         """Returns a prediction for each task, in order. The tasks need no goals."""
         predictions = []
-        for task, *padded in zip(tasks, *self._maps(tasks), strict=True):
+        for task, *padded in zip(tasks, *jax.tree.leaves(self._maps(tasks)), strict=True):
             height, width = task.shape
             values, *belief = (each[:height, :width] for each in padded)
             predictions.append(Prediction(divmod(int(values.argmax()), width), values, *belief))
@@ -61,19 +60,24 @@ class Agent:
         worlds, values = jax.device_get(encode_worlds(tasks)), self._maps(tasks)[0]
         return _by_batch(_score_each, (worlds, values), _CELLS // values[0].size)
 
+    def explain(self, task: Task) -> dict[str, Any]:
+        """Returns the `values` for `task`, after whatever the model works out on the way."""
+        return self.model.explain(self, task)
+
     def observe(self, tasks: Sequence[Task]) -> Observation:
         """Returns what the model sees of `tasks`."""
         self.model.check(tasks)
-        return encode_observations(tasks, self.vocabulary, reveal_goals=self.model.sees_goal)
+        return encode_observations(
+            tasks, self.vocabulary, reveal_goals=self.model.sees_goal, encoder=self.encoder
+        )
 
-    def _maps(self, tasks: Sequence[Task]) -> tuple[Float[np.ndarray, "N H W"], ...]:
-        """Returns the values, and then a planner's belief."""
+    def _maps(self, tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray | None]:
+        """Returns what `Model.predict` does. A few widths of text serve all instructions."""
         seen: Observation = jax.device_get(self.observe(tasks))
         spare = _round_up(seen.tokens.shape[1], least=16) - seen.tokens.shape[1]
-        seen = seen._replace(tokens=np.pad(seen.tokens, ((0, 0), (0, spare))))  # type: ignore[arg-type]
-        predict = _plan if isinstance(self.model, Planner) else _predict
-        step = functools.partial(predict, self.model, jax.device_put(self.params))
-        return _by_batch(step, seen, self.model.cells_at_once // seen.inside[0].size)
+        seen = seen.map_words(lambda x: np.pad(x, [(0, 0), (0, spare), (0, 0)][: x.ndim]))
+        step = functools.partial(_predict, self.model, jax.device_put(self.params))
+        return _by_batch(step, seen, self.model.cells_at_once // seen.mask[0].size)
 
 
 def _by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
@@ -89,15 +93,7 @@ def _round_up(size: int, least: int) -> int:
     return max(least, 1 << (size - 1).bit_length())
 
 
-@functools.partial(jax.jit, static_argnames="model")
-def _predict(model: Model, params: optax.Params, observations: Observation) -> tuple[Array, ...]:
-    return (apply_model(model, params, observations),)
-
-
-@functools.partial(jax.jit, static_argnames="model")
-def _plan(model: Model, params: optax.Params, observations: Observation) -> tuple[Array, ...]:
-    belief = apply_model(model, params, observations, method="belief")
-    return apply_model(model, params, observations, method="plan", belief=belief), jnp.exp(belief)
+_predict = jax.jit(functools.partial(apply_model, method="predict"), static_argnums=0)
 
 
 @jax.jit

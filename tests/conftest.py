@@ -6,7 +6,7 @@ import pytest
 
 from alignment import simulate
 from alignment.methods.multires.parsing import DEFAULT_PARSER, load_parser, resolve_parser
-from experiments.datasets import blocks, puddleworld, robocup
+from experiments.datasets.catalog import find_dataset
 from spatial import generate_tasks
 
 # Tests spend their time compiling, not running. XLA reads this when its backend starts.
@@ -33,7 +33,7 @@ def private_caches(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def puddleworld_source():
-    source = puddleworld.locate()
+    source = find_dataset("puddleworld").locate()
     if source is None:
         pytest.skip("needs Puddle World: run `groundlab data fetch puddleworld`")
     return source
@@ -41,7 +41,7 @@ def puddleworld_source():
 
 @pytest.fixture(scope="session")
 def blocks_source():
-    if (source := blocks.locate()) is None:
+    if (source := find_dataset("blocks").locate()) is None:
         pytest.skip("needs the blocks data: run `groundlab data fetch blocks`")
     return source
 
@@ -59,7 +59,7 @@ def simulated():
 
 @pytest.fixture(scope="session")
 def robocup_source():
-    if (source := robocup.locate()) is None:
+    if (source := find_dataset("robocup").locate()) is None:
         pytest.skip("needs RoboCup: run `groundlab data fetch robocup`")
     return source
 

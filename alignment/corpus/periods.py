@@ -1,24 +1,49 @@
-"""Soccer's clock, which runs on from one half to the next. Minute stamps are on it."""
+"""Puts two files' records in the same periods, and on a clock that restarts with each.
 
+It goes by the notes that a reader left on the records, and does nothing where there are none.
+"""
+
+import dataclasses
+import logging
 from collections.abc import Sequence
 
-KICK_OFFS = {"1": 0, "2": 45, "3": 90, "4": 105}
-"""The minute at which each period begins."""
+from alignment.corpus.records import Event, Record, Utterance, by_clock
+
+_LOG = logging.getLogger(__name__)
+_EARLY, _OVERRUN = 120.0, 600.0  # Seconds.
 
 
-def period_of(minute: int) -> str:
-    """Returns the period that a stamp falls in, given its minute before any added time."""
-    return max(period for period, first in KICK_OFFS.items() if first < max(minute, 1))
+def infer_periods(
+    records: tuple[Record, ...], others: Sequence[Utterance | Event]
+) -> tuple[Record, ...]:
+    """Gives records that name no period the one that their time implies, if `others` have such."""
+    lacks_periods = all(each.stamped_period and not each.period for each in records)
+    if lacks_periods and {other.period for other in others} <= {*(records[0].period_starts or ())}:
+        return tuple(dataclasses.replace(each, period=each.stamped_period) for each in records)
+    return records
 
 
-def head_start(
-    period: str, ours: Sequence[float], theirs: Sequence[float], is_stamped: bool
-) -> float:
-    """Returns a period's kick-off in seconds if only our times count from the match's, or else 0.
+def restart_clocks(
+    records: tuple[Record, ...], others: Sequence[Utterance | Event]
+) -> tuple[Record, ...]:
+    """Moves each period whose times count from the game's start, where those of `others` do not.
 
-    Times that are not minute stamps might just be late in the period, so they must also run on
-    for ten minutes after theirs have ended.
+    Exact times might just be late in the period, so they must also run well past the others' end.
     """
-    kick_off = 60.0 * KICK_OFFS.get(period, 0)
-    differs = min(ours) >= kick_off - 120 and min(theirs) < kick_off / 2
-    return kick_off if differs and (is_stamped or max(ours) > max(theirs) + 600) else 0.0
+    moved, logged = list(records), by_clock(others)
+    first, name = (
+        ("start", "utterances") if isinstance(records[0], Utterance) else ("time", "events")
+    )
+    for (game, period), members in by_clock(records).items():
+        sample, ours = records[members[0]], [records[i].end for i in members]
+        theirs = [others[i].end for i in logged.get((game, period), [])]
+        starts = sample.period_starts or others[0].period_starts or {}
+        if not (theirs and (start := starts.get(period))):
+            continue
+        differs = min(ours) >= start - _EARLY and min(theirs) < start / 2
+        if differs and (sample.stamped_period or max(ours) > max(theirs) + _OVERRUN):
+            _LOG.warning("Taking period %s of the %s to begin at %d:00.", period, name, start // 60)
+            for i in members:
+                span = {field: getattr(records[i], field) - start for field in (first, "end")}
+                moved[i] = dataclasses.replace(records[i], **span)
+    return tuple(moved)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from alignment.corpus.records import Alignment, Corpus, Event, Fragment, Id, Utterance
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment, Event, Fragment, Id, Utterance
 from alignment.errors import InputError, require
 from alignment.io.sources import File, decode, numbered_lines, read_bytes
 

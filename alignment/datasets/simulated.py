@@ -5,7 +5,8 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from alignment.corpus.records import Alignment, Corpus, Event, Fragment, Utterance
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment, Event, Fragment, Utterance
 from alignment.io.records import parse_event
 
 _PLAYERS_A_SIDE = 11
@@ -15,7 +16,7 @@ _STEMS = """Ash Bram Cald Dov Elk Fenn Gor Holm Ilk Jex Kirk Lum Mab Nev Okk Pry
 _ENDINGS = "by ton well sen ard ic o ez".split()
 _TEAMS = "Athletic Borough County Dynamo Harriers Rovers Wanderers Zenith".split()
 
-# For each kind of play: its event's fields, the chance that it is mentioned, and ways to say it.
+# For each kind of play: its event's fields, the probability of a mention, and ways to say it.
 _PLAYS: dict[str, tuple[dict[str, Any], float, tuple[str, ...]]] = {
     "pass": ({"type": "pass"}, 0.4, ("{a} passes to {b}", "{a} finds {b}", "{a} slides it to {b}")),
     "cross": (

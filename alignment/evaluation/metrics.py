@@ -4,7 +4,8 @@ import re
 from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
-from alignment.corpus.records import Alignment, Corpus, clock
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment, clock
 
 LEVELS = ("utterance", "fragment")
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import jinja2
 
-from alignment.corpus.records import Alignment, Corpus
-from alignment.evaluation.trellises import Table, tabulate
-from alignment.methods.aligner import Aligner
-from alignment.methods.joint.method import Joint
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment
+from alignment.errors import InputError
+from alignment.methods.aligner import Aligner, ShowsTrellis, TrellisTable
 from alignment.preprocess.scenes import Scene, build_scenes
 
 
 def render_page(aligner: Aligner, corpus: Corpus, trellis: bool = False) -> str:
     """Returns a page with each utterance's fragments coloured by event, beside its candidates.
 
-    With `trellis`, which needs `Joint` or `Multires`, each also has its trellis.
+    With `trellis`, which needs a method that shows one, each also has its trellis.
     """
     scenes = build_scenes(corpus, aligner.window, aligner.names)
     return render_scenes(aligner, scenes, aligner.align_scenes(scenes), trellis)
@@ -26,7 +26,12 @@ def render_scenes(
     aligner: Aligner, scenes: Sequence[Scene], alignments: Sequence[Alignment], trellis: bool
 ) -> str:
     """Returns the page of scenes that have been aligned already."""
-    tables = tabulate(aligner, scenes) if trellis else [None] * len(scenes)
+    tables: Sequence[TrellisTable | None] = [None] * len(scenes)
+    legend, method = "", aligner.method
+    if trellis:
+        if not isinstance(method, ShowsTrellis):
+            raise InputError(f"{type(method).__name__} has no trellis to show.")
+        tables, legend = method.tabulate(aligner, scenes), method.legend
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("alignment", "evaluation"),
         autoescape=True,
@@ -36,12 +41,10 @@ def render_scenes(
     )
     environment.filters["minutes"] = _minutes
     rows = [_row(*each) for each in zip(scenes, alignments, tables, strict=True)]
-    return environment.get_template("alignments.html").render(
-        rows=rows, joint=isinstance(aligner.method, Joint)
-    )
+    return environment.get_template("alignments.html").render(rows=rows, legend=legend)
 
 
-def _row(scene: Scene, alignment: Alignment, trellis: Table | None) -> dict[str, Any]:
+def _row(scene: Scene, alignment: Alignment, trellis: TrellisTable | None) -> dict[str, Any]:
     numbers = {event: number for number, event in enumerate(alignment.events, start=1)}
     linked = {numbers[event.id]: event for event in scene.events if event.id in numbers}
     return {
@@ -58,6 +61,7 @@ def _row(scene: Scene, alignment: Alignment, trellis: Table | None) -> dict[str,
         "linked": sorted(linked.items()),
         "others": [event for event in scene.events if event.id not in numbers],
         "trellis": trellis,
+        "words": [scene.utterance.text[word.start : word.end] for word in scene.words],
     }
 
 

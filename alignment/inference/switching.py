@@ -57,5 +57,5 @@ def best_switching_paths(
 
 def _first_best(scores: Float[Array, "E B"]) -> tuple[Int[Array, " B"], Float[Array, " B"]]:
     """Returns `argmax` and `max`. Unlike `argmax`, plain reductions are vectorized."""
-    top, places = scores.max(axis=0), jnp.arange(len(scores), dtype=scores.dtype)[:, None]
-    return jnp.where(scores == top, places, places[-1]).min(axis=0).astype(jnp.int32), top
+    highest, places = scores.max(axis=0), jnp.arange(len(scores), dtype=scores.dtype)[:, None]
+    return jnp.where(scores == highest, places, places[-1]).min(axis=0).astype(jnp.int32), highest

@@ -35,7 +35,7 @@ class Factored(NamedTuple):
     """The edges after each word but the last, when the order of events counts the same everywhere.
 
     From event i to event j scores `leave[i] + order[i, j] + arrive[j]`. An event can also simply
-    `stay`, which adds to the chance of leaving it and arriving at it again.
+    `stay`, which adds to the probability of leaving it and arriving at it again.
     """
 
     stay: Float[AnyArray, "*batch T-1 E"]
@@ -98,7 +98,7 @@ def log_partition(trellis: Trellis) -> Float[Array, "*batch"]:
 
 @jax.jit
 def marginals(trellis: Trellis) -> Float[Array, "*batch T E"]:
-    """Returns the chance that each word takes each event. It is 0 on padding."""
+    """Returns the posterior that each word takes each event. It is 0 on padding."""
     nodes = jnp.asarray(trellis.nodes, float)
     return jax.grad(lambda nodes: log_partition(trellis._replace(nodes=nodes)).sum())(nodes)
 
@@ -268,24 +268,24 @@ def _max(scores: Array) -> Array:
 
 def _log_product(matrix: Float[AnyArray, "E E"], vector: Float[Array, " E"]) -> Float[Array, " E"]:
     """Returns `log(exp(matrix) @ exp(vector))`. Terms under about 1e-30 of the largest are lost."""
-    row_tops, top = _finite_or_zero(matrix.max(axis=1)), _finite_or_zero(vector.max())
-    weights = jnp.exp(matrix - row_tops[:, None])
-    return row_tops + top + _log(jnp.dot(weights, jnp.exp(vector - top), precision="highest"))
+    row_shifts, shift = _finite_or_zero(matrix.max(axis=1)), _finite_or_zero(vector.max())
+    weights = jnp.exp(matrix - row_shifts[:, None])
+    return row_shifts + shift + _log(jnp.dot(weights, jnp.exp(vector - shift), precision="highest"))
 
 
 def _log_add(first: Array, second: Array) -> Array:
-    top = _finite_or_zero(jnp.maximum(first, second))
-    return top + _log(jnp.exp(first - top) + jnp.exp(second - top))
+    shift = _finite_or_zero(jnp.maximum(first, second))
+    return shift + _log(jnp.exp(first - shift) + jnp.exp(second - shift))
 
 
 def _finite_or_zero(shift: AnyArray) -> Array:
     return jax.lax.stop_gradient(jnp.where(shift > -jnp.inf, shift, 0.0))
 
 
-def _log(chance: Array) -> Array:
+def _log(probability: Array) -> Array:
     """Takes what is too small to divide by as 0, where its gradient is 0."""
-    possible = chance > 1e-30
-    return jnp.where(possible, jnp.log(jnp.where(possible, chance, 1.0)), -jnp.inf)
+    possible = probability > 1e-30
+    return jnp.where(possible, jnp.log(jnp.where(possible, probability, 1.0)), -jnp.inf)
 
 
 def _log_sum_exp(scores: Array) -> Array:

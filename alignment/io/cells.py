@@ -6,7 +6,6 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from alignment.corpus.periods import period_of
 from alignment.errors import InputError
 from alignment.io.clocks import Minute, decimal_mark, parse_time
 from alignment.io.columns import Columns
@@ -70,7 +69,7 @@ def _span(given: Mapping[str, Any], start: str, decimal: str | None) -> dict[str
         return {}
     if isinstance(first, Minute):
         last = read["end"] if isinstance(read.get("end"), Minute) else first
-        return {start: first.span[0], "end": last.span[1], "_period": period_of(first.minute)}
+        return {start: first.span[0], "end": last.span[1], "_period": first.period}
     end = read.get("end", first + read["duration"] if type(read.get("duration")) is float else None)
     return {start: first, "end": end.span[1] if isinstance(end, Minute) else end}
 

@@ -14,12 +14,20 @@ _PRIMES = re.compile(r"(\d+)'([0-5]?\d)(?:\"|'')")
 _MINUTE = re.compile(r"(\d+)(?:'|min\.?|'?\+(\d+)'?)")
 _QUOTES = str.maketrans("\u2019\u2032\u00b4`\u201d\u2033\u2212", "''''\"\"-")
 
+KICK_OFFS = {"1": 0.0, "2": 45 * 60.0, "3": 90 * 60.0, "4": 105 * 60.0}
+"""When each period begins on soccer's match clock, which is the one that minute stamps are on."""
+
 
 class Minute(NamedTuple):
     """A stamp such as 45'+2, on the clock of the whole match."""
 
     minute: int
     added: int = 0
+
+    @property
+    def period(self) -> str:
+        """The one that it falls in, by its minute before any added time."""
+        return max(name for name, start in KICK_OFFS.items() if start < 60 * max(self.minute, 1))
 
     @property
     def span(self) -> tuple[float, float]:

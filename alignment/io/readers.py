@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from alignment.corpus.records import Alignment, Corpus, Event, Utterance, by_clock, clock
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment, Event, Utterance, by_clock, clock
 from alignment.errors import require
 from alignment.io import cells, documents, subtitles, tables
 from alignment.io.columns import EVENTS, UTTERANCES, Columns
@@ -29,7 +30,7 @@ def read_utterances(
     Args:
         path: Its contents show its format. A record without an id gets its number, from 0.
         columns: The header of each field that has an unusual one, such as `{"text": "Said"}`.
-        encoding: Of a file that is neither Unicode nor Windows-1252.
+        encoding: Such as `cp1250`. By default it is detected.
     """
     if Path(path).suffix == ".json" and is_echoes(path):
         return read_echoes(path, period=period_in_name(path))
@@ -50,7 +51,7 @@ def read_events(
     return sorted(events, key=lambda e: (clock(e), e.time, re.sub(r"\d+", _widened, str(e.id))))
 
 
-def read_alignments(path: File, corpus: Corpus) -> list[Alignment]:
+def read_alignments(path: File, corpus: Corpus, encoding: str = "") -> list[Alignment]:
     """Reads the labels of `corpus`, or what `align` wrote for it.
 
     Lines about other utterances are skipped, and events that the log lacks are kept, as misses.
@@ -75,7 +76,8 @@ def read_alignments(path: File, corpus: Corpus) -> list[Alignment]:
             )
         return alignment
 
-    alignments = _parse(documents.json_rows(decode(read_bytes(path), path), path), path, parse)
+    rows = documents.json_rows(decode(read_bytes(path), path, encoding), path)
+    alignments = _parse(rows, path, parse)
     kept = [alignment for alignment in alignments if str(alignment.id) in utterances]
     require(bool(kept), f"{path}: none of its ids is an utterance's. Use the utterances' ids.")
     if skipped := len(alignments) - len(kept):

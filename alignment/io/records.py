@@ -8,6 +8,7 @@ from typing import Any
 
 from alignment.corpus.records import Alignment, Event, Fragment, Id, Utterance
 from alignment.errors import InputError, require
+from alignment.io.clocks import KICK_OFFS
 from alignment.io.columns import normalize
 
 _EVENT_KEYS = ("game", "period", "id", "time", "end", "_period")
@@ -18,9 +19,7 @@ def parse_utterance(record: Mapping[str, Any], number: int, origin: str) -> Utte
     text = _needed(record, "text")
     require(isinstance(text, str), f'"text" is {text!r}. It must be text.')
     start, end = _span(record, "start")
-    return Utterance(
-        _id(record, number), text, start, end, *_clock(record), origin, record.get("_period", "")
-    )
+    return Utterance(_id(record, number), text, start, end, *_place(record, origin))
 
 
 def parse_event(record: Mapping[str, Any], number: int, origin: str) -> Event:
@@ -28,16 +27,8 @@ def parse_event(record: Mapping[str, Any], number: int, origin: str) -> Event:
     attributes: dict[str, tuple[str, ...]] = {}
     for name, value in _flatten({k: v for k, v in record.items() if k not in _EVENT_KEYS}):
         attributes[name] = tuple(dict.fromkeys((*attributes.get(name, ()), value)))
-    time, end = _span(record, "time")
-    return Event(
-        _id(record, number),
-        time,
-        end,
-        attributes,
-        *_clock(record),
-        origin,
-        record.get("_period", ""),
-    )
+    start, end = _span(record, "time")
+    return Event(_id(record, number), start, end, attributes, *_place(record, origin))
 
 
 def parse_alignment(record: Mapping[str, Any], number: int, _origin: str) -> Alignment:
@@ -74,11 +65,13 @@ def _id(record: Mapping[str, Any], number: int) -> Id:
     return value
 
 
-def _clock(record: Mapping[str, Any]) -> tuple[str, str]:
+def _place(record: Mapping[str, Any], origin: str) -> tuple[str, str, str, str, dict[str, float]]:
+    """Returns the game, the period, and the notes on how they were read."""
     for key in ("game", "period"):
         value = record.get(key)
         require(not isinstance(value, list | dict), f'"{key}" is {value!r}. It must be one value.')
-    return _text(record.get("game")), _text(record.get("period"))
+    game, period = _text(record.get("game")), _text(record.get("period"))
+    return game, period, origin, record.get("_period", ""), KICK_OFFS
 
 
 def _span(record: Mapping[str, Any], key: str) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """From a file to its text, and errors that say where in it they arose."""
 
 import contextlib
-import json
 import logging
 import os
 import re
@@ -9,12 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import chardet
+
 from alignment.errors import InputError
 
 File = str | os.PathLike[str]
 
 _LOG = logging.getLogger(__name__)
-_OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}")  # No Western word has such a run.
+_ENCODINGS = {  # With their prior weights. In a short file, chardet alone often rules out cp1252.
+    **dict.fromkeys("utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252".split(), 1.0),
+    **dict.fromkeys("utf-32-le utf-32-be cp1250 cp1254".split(), 0.85),
+    **dict.fromkeys("cp1251 cp1253 cp1255 cp1256 cp932 gb18030 cp949".split(), 0.35),
+}
 
 
 class Row(NamedTuple):
@@ -32,21 +37,26 @@ def read_bytes(path: File) -> bytes:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
 
 
-def decode(contents: bytes, path: File, encoding: str = "") -> str:
-    """Returns Unicode text, or else Windows-1252 with a notice. Every line ends in a line feed."""
+def decode(data: bytes, path: File, encoding: str = "") -> str:
+    """Returns the text, in `encoding` or else the one detected. Every line ends in a line feed."""
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        max_bytes=len(data) + 1,
+        compat_names=False,
+        include_encodings=_ENCODINGS,
+    )
+    best = max(guesses, key=lambda g: g["confidence"] * _ENCODINGS.get(g["encoding"] or "", 1))
+    found = encoding or best["encoding"] or "utf-8"
     try:
-        text = contents.decode(encoding or json.detect_encoding(contents))
+        text = data.decode(found)
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Name one such as cp1251.") from None
     except UnicodeDecodeError as error:
-        text, line = contents.decode("cp1252", "replace"), contents.count(b"\n", 0, error.start) + 1
-        is_mixed = not contents.decode("utf-8", "ignore").isascii()
-        if encoding or is_mixed or {"\0", "\ufffd"} & set(text) or _OTHER_SCRIPT.search(contents):
-            raise InputError(
-                f"{path}, line {line}: not {encoding or 'UTF-8'} text. "
-                "Save the file as UTF-8, or name its encoding, as in --encoding=cp1251."
-            ) from None
-        _LOG.warning("%s is not UTF-8. Reading it as Windows-1252: see --encoding.", path)
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not {found.upper()}. Give --encoding.") from None
+    if not (encoding or found.startswith("utf")) and (word := re.search(r"\w*[^\0-~]\w*", text)):
+        _LOG.warning("Reading %s as %s. If %r is wrong, give --encoding.", path, found, word[0])
     return re.sub(r"\r+\n|\r", "\n", re.sub("(?m)^\ufeff+", "", text))
 
 

@@ -1,4 +1,8 @@
-"""The cues of a SubRip or WebVTT file."""
+"""The cues of a SubRip or WebVTT file.
+
+pysubs2 joins a cue whose timing is mistyped to the text before it, without a word, and reads
+WebVTT's notes and cue names as speech.
+"""
 
 import html
 import itertools

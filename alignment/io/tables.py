@@ -1,4 +1,10 @@
-"""The rows of a delimited text file or an Excel workbook, under whichever line is the header."""
+"""The rows of a delimited text file or an Excel workbook, under whichever line is the header.
+
+Table libraries lose records quietly here. Where a row has a cell too many, pandas makes the first
+column an index; it renames a repeated header; polars names no line in its errors; and both take a
+title for the header. calamine gives a formula with no stored result as a blank, and hides the
+number format that tells a typed 12:34 from 12:34:00.
+"""
 
 import csv
 import datetime

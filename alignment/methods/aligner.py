@@ -1,13 +1,15 @@
 """What every method offers, and a fitted method."""
 
+import abc
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 from jaxtyping import PRNGKeyArray
 
-from alignment.corpus.records import Alignment, Corpus, clock
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment, Event, clock
 from alignment.preprocess.candidates import Window
 from alignment.preprocess.scenes import Names, Scene, build_scenes
 from alignment.preprocess.vocabulary import Vocabulary
@@ -16,17 +18,23 @@ Weights = Mapping[str, Any]  # What each finished stage has learned: arrays, in 
 
 
 class Method(Protocol):
-    """The settings of a way to align. It is fitted in stages, on scenes, which hold no labels."""
+    """A frozen dataclass of settings, and a way to align. It is fitted in stages, without labels.
+
+    A subclass writes `align` and, if it learns, `stages` and `fit_stage`. It may also have a
+    `window` and `names` that suit it, and whatever the three protocols below ask for.
+    """
 
     @property
     def stages(self) -> tuple[str, ...]:
         """The names of the stages, in order."""
+        return ()
 
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""
 
     def stage_settings(self, stage: str) -> tuple[Any, ...]:
-        """Returns every setting that what `stage` learns depends on, through earlier stages too."""
+        """Returns every setting that `stage` depends on. A sweep's trials share it if all agree."""
+        return tuple(vars(self).values())
 
     def fit_stage(
         self,
@@ -37,11 +45,56 @@ class Method(Protocol):
         weights: Weights,
     ) -> tuple[Any, dict[str, float]]:
         """Returns what `stage` learns after those in `weights`, and figures to log."""
+        raise ValueError(f"{type(self).__name__} has no fit_stage for the stage {stage!r}.")
 
+    @abc.abstractmethod
     def align(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Alignment]:
         """Aligns each scene. The first stage, if any, must be finished."""
+
+
+@runtime_checkable
+class Explains(Protocol):
+    """A method that can put names to what it has learned."""
+
+    def explain(self, aligner: "Aligner") -> dict[str, Any]:
+        """Returns numbers, matrices and text, in nested dictionaries."""
+
+
+class TrellisTable(NamedTuple):
+    """A scene's trellis. A cell has its `score`, `attribute` and `path`: best, other or empty."""
+
+    rows: list[tuple[Event | None, list[dict[str, Any]]]]
+    splits: list[float]  # The score of a split before each word but the first.
+
+
+@runtime_checkable
+class ShowsTrellis(Protocol):
+    """A method whose trellises a page can show, under a `legend`."""
+
+    @property
+    def legend(self) -> str:
+        """What a cell means."""
+
+    def tabulate(self, aligner: "Aligner", scenes: Sequence[Scene]) -> list[TrellisTable | None]:
+        """Returns the trellis of each scene that has anything to show."""
+
+
+@runtime_checkable
+class UsesTools(Protocol):
+    """A method that depends on what is installed, such as a parser."""
+
+    def pinned(self) -> dict[str, Any]:
+        """Returns the settings that name what it finds here, so that a run goes on with those."""
+
+    def assets(self) -> dict[str, Any]:
+        """Returns JSON values that give meaning to its weights where the tools are absent."""
+
+
+def attribute_field(default: Any) -> Any:
+    """Declares a setting that names an attribute, which a config may spell as its file does."""
+    return dataclasses.field(default=default, metadata={"attribute": True})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +106,11 @@ class Aligner:
     names: Names
     vocabulary: Vocabulary
     weights: Weights
+    assets: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # Of `UsesTools`.
+
+    def explain(self) -> dict[str, Any]:
+        """Returns what the method says that it has learned, if it says."""
+        return self.method.explain(self) if isinstance(self.method, Explains) else {}
 
     def align(self, corpus: Corpus, given: Iterable[Alignment] = ()) -> list[Alignment]:
         """Returns an alignment for each utterance, in order. `given` is as for `fit`."""
@@ -80,12 +138,12 @@ def _in_time(scenes: Sequence[Scene]) -> list[int]:
     return sorted(range(len(scenes)), key=keys.__getitem__)
 
 
-def usual_window(method: Method | type[Method]) -> Window:
+def default_window(method: Method | type[Method]) -> Window:
     """Returns the `window` that suits `method`, if it has one, or else the plain one."""
     return getattr(method, "window", Window())
 
 
-def usual_names(method: Method | type[Method]) -> Names:
+def default_names(method: Method | type[Method]) -> Names:
     """Returns the same for `names`."""
     return getattr(method, "names", Names())
 
@@ -98,7 +156,7 @@ def fit(
     seed: int = 0,
     given: Iterable[Alignment] = (),
 ) -> Aligner:
-    """Fits `method` from the corpus's timestamps.
+    """Fits `method` from the corpus's timestamps and names.
 
     Args:
         method: Such as `Joint()`.
@@ -108,11 +166,12 @@ def fit(
         seed: Of every random draw.
         given: Utterance-level alignments to start from, for some or all of the utterances.
     """
-    window, names = window or usual_window(method), names or usual_names(method)
+    window, names = window or default_window(method), names or default_names(method)
     for settings in (method, window, names):
         settings.validate()
     scenes = build_scenes(corpus, window, names, given)
-    aligner = Aligner(method, window, names, Vocabulary.from_corpus(corpus, names), weights={})
+    assets = method.assets() if isinstance(method, UsesTools) else {}
+    aligner = Aligner(method, window, names, Vocabulary.from_corpus(corpus, names), {}, assets)
     for _ in method.stages:
         aligner, _figures = aligner.fit_next(scenes, seed)
     return aligner

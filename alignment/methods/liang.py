@@ -18,7 +18,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from alignment.corpus.records import Alignment
 from alignment.errors import require_range
 from alignment.inference.batching import AnyArray, buckets, pad_stack, round_up
-from alignment.methods.aligner import Weights
+from alignment.methods.aligner import Aligner, Method, Weights, attribute_field
 from alignment.preprocess.scenes import Scene
 from alignment.preprocess.vocabulary import UNKNOWN, Vocabulary
 
@@ -41,22 +41,22 @@ class Records(NamedTuple):
     types: Int[AnyArray, " C"]
     attributes: Int[AnyArray, "C F"]  # 0 on padding.
     values: Int[AnyArray, "C F"]  # -1 for a name.
-    copies: Float[AnyArray, "T C F"]  # For a name field, the chance that it gives each word.
+    copies: Float[AnyArray, "T C F"]  # For a name field, the probability that it gives each word.
 
 
 def log_likelihood(
-    tables: Tables, records: Records, tilt: Float[Array, "T C"] | float = 1.0
+    tables: Tables, records: Records, probe: Float[Array, "T C"] | float = 1.0
 ) -> Array:
     """Returns the log probability of the words, by the forward algorithm.
 
-    Its gradient times `tables` is their expected counts. Its gradient by `tilt`, which multiplies
-    each word's chance under each record, is the posterior of that record at that word.
+    Its gradient times `tables` is their expected counts. Its gradient by `probe`, which multiplies
+    each word's emission under each record, is the posterior of that record at that word.
     """
     words, types, attributes, values, copies = records
     has_field = attributes > 0
     present = has_field.any(axis=1)
     drawn = tables.words[values, words[:, None, None] - 1]
-    emissions = jnp.where(values < 0, copies, drawn) * has_field * jnp.expand_dims(tilt, -1)
+    emissions = jnp.where(values < 0, copies, drawn) * has_field * jnp.expand_dims(probe, -1)
 
     # Those of one type, or of one attribute, share its probability equally.
     twins = jnp.maximum(((types[:, None] == types) & present).sum(axis=1), 1)
@@ -102,13 +102,13 @@ def normalize(counts: Tables, smoothing: float) -> Tables:
 
 @jax.jit
 def posteriors(tables: Tables, batch: Records) -> Float[Array, "B T C"]:
-    """Returns the chance that each word comes from each record."""
-    tilt = jnp.ones(batch.copies.shape[:-1])
-    return jax.vmap(jax.grad(log_likelihood, argnums=2), (None, 0, 0))(tables, batch, tilt)
+    """Returns the posterior that each word comes from each record."""
+    probe = jnp.ones(batch.copies.shape[:-1])
+    return jax.vmap(jax.grad(log_likelihood, argnums=2), (None, 0, 0))(tables, batch, probe)
 
 
 @dataclasses.dataclass(frozen=True)
-class Liang:
+class Liang(Method):
     """The paper's comparison. Each word takes the record that is likeliest for it.
 
     Attributes:
@@ -121,14 +121,13 @@ class Liang:
 
     iterations: int = 10
     smoothing: float = 0.01
-    kind: str = "type"
+    kind: str = attribute_field("type")
     max_events: int = 4
     min_posterior: float = 0.5
 
     stages: ClassVar[tuple[str, ...]] = ("tables",)
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_range(self, 1, None, "iterations", "max_events")
         require_range(self, 1e-6, None, "smoothing")
         require_range(self, 0, 1, "min_posterior")
@@ -164,15 +163,23 @@ class Liang:
         encoder = _Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
         tables = jax.device_put(Tables(**weights["tables"]))
         for members, batch in encoder.batches(scenes):
-            for index, chances in zip(members, np.asarray(posteriors(tables, batch)), strict=False):
+            for index, probabilities in zip(
+                members, np.asarray(posteriors(tables, batch)), strict=False
+            ):
                 scene = scenes[index]
-                chances = chances[: len(scene.words), : len(scene.events) + 1]
-                links = (chances == chances.max(axis=1, keepdims=True)) & (
-                    chances >= self.min_posterior
+                probabilities = probabilities[: len(scene.words), : len(scene.events) + 1]
+                links = (probabilities == probabilities.max(axis=1, keepdims=True)) & (
+                    probabilities >= self.min_posterior
                 )
-                ranks = np.argsort(np.argsort(-(chances * links)[:, 1:].sum(axis=0), kind="stable"))
+                ranks = np.argsort(
+                    np.argsort(-(probabilities * links)[:, 1:].sum(axis=0), kind="stable")
+                )
                 alignments[index] = scene.alignment(links[:, 1:] & (ranks < self.max_events))
         return alignments
+
+    def explain(self, aligner: Aligner) -> dict[str, Any]:
+        """Returns the likeliest words of each value."""
+        return {"top_words": aligner.vocabulary.top_words(aligner.weights["tables"]["words"])}
 
 
 class _Encoder:

@@ -2,20 +2,18 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar
 
 import numpy as np
-from jaxtyping import PRNGKeyArray
 
 from alignment.corpus.records import Alignment
 from alignment.errors import require_range
-from alignment.methods.aligner import Weights
+from alignment.methods.aligner import Method, Weights
 from alignment.preprocess.scenes import Scene
 from alignment.preprocess.vocabulary import Vocabulary
 
 
 @dataclasses.dataclass(frozen=True)
-class NearestName:
+class NearestName(Method):
     """Learns nothing. A fragment runs from a name to the next one.
 
     Attributes:
@@ -24,24 +22,8 @@ class NearestName:
 
     max_events: int = 4
 
-    stages: ClassVar[tuple[str, ...]] = ()
-
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_range(self, 1, None, "max_events")
-
-    def stage_settings(self, stage: str) -> tuple[Any, ...]:
-        return ()
-
-    def fit_stage(
-        self,
-        stage: str,
-        key: PRNGKeyArray,
-        scenes: Sequence[Scene],
-        vocabulary: Vocabulary,
-        weights: Weights,
-    ) -> tuple[Any, dict[str, float]]:
-        raise ValueError(f"There is no stage {stage!r}: this method has nothing to fit.")
 
     def align(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 from jaxtyping import Int
 
-from alignment.corpus.records import Clock, Corpus, by_clock, clock
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Clock, by_clock, clock
 from alignment.errors import InputError, require_range
 
 _LOG = logging.getLogger(__name__)
@@ -26,7 +27,6 @@ class Window:
     max_offset: float = 0.0
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_range(self, 0, None, "before", "after")
         require_range(self, 0, 3600, "max_offset")
 

@@ -1,4 +1,4 @@
-"""People are named when they are busy. That sets the commentary's clock, and shows who is meant."""
+"""The likelihood of a name, given when its bearer is in events. It sets the commentary's clock."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 _STEP = 0.5  # Seconds between the offsets that are tried.
 _REACHES = np.array([1.0, 2.0, 3.0, 4.5])  # An event counts for more, the more of these it is in.
-_TIMELY = 0.5  # The share of mentions that are taken to be about what is going on.
+_CURRENT = 0.5  # The share of mentions that are taken to be about what is going on.
 _CONVINCING = 10.0  # The log likelihood ratio by which an offset must beat none.
 
 
@@ -31,7 +31,7 @@ class Activity:
         times, at = self._times[name], said[..., None]
         near = np.searchsorted(times, at + _REACHES) - np.searchsorted(times, at - _REACHES)
         usual = (len(times) + 3) / self._span  # So that one event of a substitute proves little.
-        return np.log(1 - _TIMELY + _TIMELY * (near / (2 * _REACHES)).mean(axis=-1) / usual)
+        return np.log(1 - _CURRENT + _CURRENT * (near / (2 * _REACHES)).mean(axis=-1) / usual)
 
     def offset(self, names: Sequence[int], said: Float[np.ndarray, " M"], limit: float) -> float:
         """Returns how late `names` are `said` after their events, if that is clear, or else 0."""

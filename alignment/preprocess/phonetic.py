@@ -21,7 +21,7 @@ _SWAY = np.array([(-3, np.inf), (-np.inf, 5), (-3, 3)])  # How far timing can mo
 _SHORTEST_FUZZY = 3
 
 
-class Hearing:
+class NameMatcher:
     """The odds that each word of a period's commentary is each of its names, against being none.
 
     Args:
@@ -58,8 +58,10 @@ class Hearing:
         self._odds = np.where(np.array(names, str) == "", -np.inf, odds)
         self._spellings = np.unique(np.array(forms, str), return_inverse=True)[1] * 3 + self._cases
 
-    def chances(self, evidence: Float[np.ndarray, "W N"] | None = None) -> Float[np.ndarray, "W N"]:
-        """Returns the chance that each word is each name.
+    def probabilities(
+        self, evidence: Float[np.ndarray, "W N"] | None = None
+    ) -> Float[np.ndarray, "W N"]:
+        """Returns the probability that each word is each name.
 
         With the `evidence` of each word's time, a word is judged by when else it is said, too. Its
         own time is left out, since the aligner will weigh that.
@@ -70,8 +72,8 @@ class Hearing:
             np.add.at(pooled, self._spellings, evidence)
             least, most = _SWAY[self._cases].T[..., None]
             odds = odds + np.clip(pooled[self._spellings] - evidence, least, most)
-        chances = scipy.special.softmax(np.pad(odds, ((0, 0), (1, 0))), axis=1)[:, 1:]
-        return np.where(chances < 0.005, 0, chances).astype(np.float32)
+        probabilities = scipy.special.softmax(np.pad(odds, ((0, 0), (1, 0))), axis=1)[:, 1:]
+        return np.where(probabilities < 0.005, 0, probabilities).astype(np.float32)
 
 
 def _cases(

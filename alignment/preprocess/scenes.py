@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
+from alignment.corpus.corpus import Corpus
 from alignment.corpus.limits import require_few_candidates, require_short
 from alignment.corpus.records import (
     VAGUE,
     Alignment,
     Clock,
-    Corpus,
     Event,
     Fragment,
     Id,
@@ -25,7 +25,7 @@ from alignment.corpus.records import (
 from alignment.errors import require, require_range
 from alignment.preprocess.candidates import Window, find_candidates
 from alignment.preprocess.offsets import Activity
-from alignment.preprocess.phonetic import Hearing
+from alignment.preprocess.phonetic import NameMatcher
 from alignment.preprocess.spelling import name_similarity
 from alignment.preprocess.text import Word, split_words
 
@@ -41,7 +41,7 @@ class Names:
     Attributes:
         attributes: Those that hold names. The first that an event has names who acts in it.
         similarity: The least likeness that is a match.
-        matching: `spelling` compares letters. `sound` also hears misheard names, and gives chances.
+        matching: `spelling` compares letters. `sound` also finds misheard names, as probabilities.
             `timing` adds when a word is said, which finds nicknames.
     """
 
@@ -50,7 +50,6 @@ class Names:
     matching: str = "spelling"
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require(bool(self.attributes), "attributes is empty. Give one or more, such as player.")
         require_range(self, 0.1, 1, "similarity")
         require(
@@ -225,8 +224,8 @@ class _Period:
         if names.matching == "spelling":
             likeness = self._match_spelling(texts, words, names.similarity)
         else:
-            hearing = Hearing(texts, words, self._names.tolist(), names.similarity)
-            likeness = hearing.chances()
+            matcher = NameMatcher(texts, words, self._names.tolist(), names.similarity)
+            likeness = matcher.probabilities()
 
         is_timed = [u.end - u.start < VAGUE for u in utterances.values()]
         places, named = np.nonzero(
@@ -235,7 +234,7 @@ class _Period:
         self.offset = activity.offset(named.tolist(), times[places], max_offset)
         if names.matching == "timing" and events and any(is_timed):
             evidence = [activity.evidence(n, times - self.offset) for n in range(len(self._names))]
-            likeness = hearing.chances(np.transpose(evidence))
+            likeness = matcher.probabilities(np.transpose(evidence))
         starts = np.cumsum([len(each) for each in words])[:-1]
         self._likeness = dict(zip(utterances, np.split(likeness, starts), strict=True))
 

@@ -7,15 +7,17 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
-from alignment.corpus.records import Corpus, Event
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Event
 from alignment.preprocess.scenes import Names
 from alignment.preprocess.text import Word, split_words
 
 UNKNOWN = 0  # The id of a word or a value that the vocabulary lacks, and of padding.
 
 _LOG = logging.getLogger(__name__)
+_TOP_WORDS = 6
 _ALWAYS_KEPT = 20  # In a short log, even the type has nearly as many values as there are events.
 
 
@@ -58,6 +60,17 @@ class Vocabulary:
         """Returns the ids of those of `event`'s values that the vocabulary has."""
         pairs = ((a, value) for a, values in event.attributes.items() for value in values)
         return [self._value_ids[pair] for pair in pairs if pair in self._value_ids]
+
+    def top_words(self, table: Float[np.ndarray, "values words"]) -> dict[str, dict[str, float]]:
+        """Returns the few words with the most weight above 0, for each attribute:value."""
+        return {
+            ":".join(pair): {
+                self.words[word]: row[word]
+                for word in np.argsort(-row, kind="stable")[:_TOP_WORDS]
+                if row[word] > 0
+            }
+            for pair, row in zip(self.values, table[1:, 1:], strict=True)
+        }
 
     @functools.cached_property
     def _word_ids(self) -> dict[str, int]:

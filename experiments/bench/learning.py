@@ -10,12 +10,11 @@ import spatial
 from experiments.bench.devices import jax_entry
 from experiments.bench.measuring import Answer, Entry
 from experiments.config import load_config
-from experiments.registry import build
+from experiments.systems.spatial.components import LEARNER
 from spatial.data.encoding import encode_worlds
 from spatial.envs.planning import DISCOUNT
-from spatial.learning import LEARNERS
 from spatial.learning.replay import Replay
-from spatial.models import predict_values
+from spatial.models.base import predict_values
 
 
 class _Training:
@@ -27,7 +26,7 @@ class _Training:
         vocabulary = spatial.Vocabulary.from_tasks(tasks)
         self.maps, self.data = maps, spatial.encode_tasks(tasks, vocabulary)
         self.model = spatial.ValueMap(vocabulary.token_count)
-        self.learner = build(LEARNERS[config.train.method], config, "train")
+        self.learner: Any = LEARNER.build(config)
         init_key, self.key = jax.random.split(jax.random.key(0))
         self.state = jax.jit(self.learner.init, static_argnums=0)(self.model, init_key, self.data)
 

@@ -62,6 +62,7 @@ def job(inputs: tuple[str, Mapping[str, Any]]) -> Entry:
 
     def run() -> dict[str, float]:
         experiment = build_experiment(load_config(*inputs))
-        return experiment.evaluate(experiment.advance(experiment.init(), experiment.length)[0])
+        state, _ = experiment.advance(experiment.init(), experiment.length)
+        return experiment.evaluate(experiment.weights(state))
 
     return jax_entry(run, dict)

@@ -134,6 +134,7 @@ def _add_eval(commands: Any) -> None:
         metavar="FILE",
         help="write each example's scores, as JSON Lines",
     )
+    _takes_encoding(parser)
     _takes_json(parser)
     _takes_runtime(parser)
 
@@ -142,6 +143,7 @@ def _add_predict(commands: Any) -> None:
     parser = _command(commands, "predict", "predict", "predict goals and value maps")
     _takes_run(parser)
     parser.add_argument("--input", type=_path, metavar="FILE", help="a task file")
+    _takes_encoding(parser)
     parser.add_argument(
         "--instruction",
         metavar="TEXT",
@@ -197,7 +199,7 @@ def _add_commentate(commands: Any) -> None:
     parser.add_argument("--lineups", type=_path, metavar="FILE", help="the feed's second file")
     parser.add_argument("--output", type=_path, metavar="FILE", help="write the comments here")
     parser.add_argument(
-        "--threshold", type=float, default=0.3, help="skip events told of less often (default: 0.3)"
+        "--threshold", type=float, default=0.3, help="skip events mentioned less (default: 0.3)"
     )
     parser.add_argument("--seed", type=int, help="draw the templates, for variety")
     parser.add_argument(
@@ -272,7 +274,11 @@ def _takes_formats(parser: argparse.ArgumentParser, *records: str) -> None:
             metavar="FIELD=HEADER,...",
             help=f"say which column is which field of the {record}s",
         )
-    parser.add_argument("--encoding", metavar="NAME", help="if it is not Unicode or Windows-1252")
+    _takes_encoding(parser)
+
+
+def _takes_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", default="", metavar="NAME", help="default: detect it")
 
 
 def _takes_runtime(parser: argparse.ArgumentParser, distributed: bool = False) -> Any:

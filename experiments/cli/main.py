@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from experiments.cli.arguments import parse
-from experiments.errors import RunError, Stopped, UsageError
+from experiments.errors import RunError, Stopped, UsageError, mistakes
 
 
 def launch() -> int:
@@ -29,15 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command. Returns 0, or 2 after a user's mistake, or 1 after a failed run."""
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
-    except UsageError as error:
+    except UsageError as error:  # JAX is not imported yet, so a mistyped flag is answered at once.
         return _fail(error, 2)
-
-    # Nothing above imports JAX, so that --help and a mistyped flag answer at once.
-    from experiments.mistakes import MISTAKES  # noqa: PLC0415
 
     try:
         _run(args)
-    except MISTAKES as error:
+    except mistakes() as error:
         return _fail(error, 2)
     except RunError as error:
         return _fail(error, 1)

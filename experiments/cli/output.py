@@ -8,21 +8,17 @@ from typing import Any
 
 from etils import epath
 
-from experiments.config import flatten
 from experiments.errors import UsageError
 from experiments.files import Location, is_remote
+from experiments.registry import flatten
+from experiments.reports.tables import format_table
 from experiments.runs.folder import Run, is_run, own_paths
 
 
 def print_results(results: Mapping[str, Any], as_json: bool) -> None:
     """Prints one JSON object, or else a line for each figure."""
-    if as_json:
-        print(json.dumps(results))
-        return
-    figures = flatten(results)
-    width = max(map(len, figures))
-    for name, value in figures.items():
-        print(f"{name:<{width}}  {_format(value)}")
+    rows = [(name, _format(value)) for name, value in flatten(results).items()]
+    print(json.dumps(results) if as_json else format_table(rows))
 
 
 def _format(value: Any) -> str:
@@ -47,7 +43,7 @@ def check_output(output: Path | None, inputs: Iterable[Path | None], run: Locati
     if run and not is_remote(run):
         saved = Run(folder) if is_run(folder := epath.Path(run)) else None
         protected += map(Path, own_paths(folder, saved.assets if saved else ()))
-        fields = saved.config.data.values() if saved else ()
+        fields = saved.config.get("data", {}).values() if saved else ()
         protected += [path for v in fields if isinstance(v, str) and (path := Path(v)).is_file()]
     for path in protected:
         is_same = path.is_file() and output.is_file() and output.samefile(path)

@@ -1,25 +1,19 @@
 """Downloads a data set from GitHub: whole and verified, or not at all."""
 
 import hashlib
-import http.client
 import tempfile
 import urllib.parse
-import urllib.request
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
+from urllib.request import urlretrieve
 
-from tqdm import tqdm
+from tqdm.contrib.concurrent import thread_map
 
 from experiments.errors import UsageError
 
 GITHUB = "https://raw.githubusercontent.com"
 MANIFESTS = Path(__file__).parent / "manifests"
-
-_ATTEMPTS = 3
-_CONNECTIONS = 4
-_TIMEOUT_SECONDS = 60
 
 
 class RemoteFile(NamedTuple):
@@ -62,8 +56,8 @@ def fetch(files: Sequence[RemoteFile], destination: Path, mirror: str = GITHUB) 
     missing = [file for file in files if not (destination / file.path).exists()]
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".fetching-", dir=destination.parent) as staging:
-        staged = Path(staging, destination.name)
-        _download_all(mirror.rstrip("/"), missing, staged)
+        (staged := Path(staging, destination.name)).mkdir()
+        _download(mirror.rstrip("/"), missing, staged)
         _move_into(staged, destination)
 
 
@@ -75,34 +69,25 @@ def _move_into(staged: Path, destination: Path) -> None:
         _move_into(path, destination / path.name)
 
 
-def _download_all(mirror: str, files: Sequence[RemoteFile], folder: Path) -> None:
-    def save(file: RemoteFile) -> None:
-        contents = _download(f"{mirror}/{urllib.parse.quote(file.source)}", file)
-        (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / file.path).write_bytes(contents)
+def _download(mirror: str, files: Sequence[RemoteFile], folder: Path) -> None:
+    import pooch  # noqa: PLC0415  It is slow to import.
 
-    folder.mkdir()
-    pool = ThreadPoolExecutor(_CONNECTIONS)
-    try:
-        with tqdm(desc=folder.name, total=len(files), unit="file", mininterval=0.5) as bar:
-            for _ in pool.map(save, files):
-                bar.update()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    pooch.get_logger().setLevel("WARNING")
+    urls = {file.path: f"{mirror}/{urllib.parse.quote(file.source)}" for file in files}
+    store = pooch.Pooch(folder, "", dict.fromkeys(urls), urls, retry_if_failed=2)
+    copy = None if mirror.startswith("http") else lambda url, to, _: urlretrieve(url, to)
 
-
-def _download(url: str, file: RemoteFile) -> bytes:
-    cause: str | None
-    for _ in range(_ATTEMPTS):
+    def download(file: RemoteFile) -> None:
         try:
-            with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-                contents: bytes = response.read()
-        except (OSError, http.client.HTTPException) as error:
+            cause = file.fault(Path(store.fetch(file.path, downloader=copy)).read_bytes())
+        except OSError as error:
             cause = f"could not be downloaded ({error})"
-            continue
-        if (cause := file.fault(contents)) is None:
-            return contents
-    raise UsageError(
-        f"{url} {cause}. Nothing was kept. Check the connection and fetch again, "
-        "or give another source with --mirror=URL."
-    )
+        if cause:
+            raise UsageError(
+                f"{urls[file.path]} {cause}. Nothing was kept. Check the connection and fetch "
+                "again, or give another source with --mirror=URL."
+            )
+
+    for path in urls:  # pooch's threads would race to make them.
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    thread_map(download, files, max_workers=4, desc=folder.name, unit="file", mininterval=0.5)

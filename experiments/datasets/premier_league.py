@@ -5,20 +5,14 @@ import functools
 import json
 import logging
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from alignment import Alignment, Corpus, Event, read_alignments, read_echoes, read_feed
+from alignment import Alignment, Corpus, Event, Liang, read_alignments, read_echoes, read_feed
 from alignment.io.records import parse_event, to_record
 from experiments.datasets.caching import cached
 from experiments.datasets.fetching import MANIFESTS, RemoteFile, pinned
-from experiments.datasets.folders import complete_folder, missing_data_set
+from experiments.datasets.published import Published
 
-TERMS = (
-    "The events are StatsBomb open data. Its terms allow research that credits StatsBomb, and "
-    "forbid redistribution and commercial use. Read them before you use the data: "
-    "https://github.com/statsbomb/open-data"
-)
 HALVES = MANIFESTS / "premier_league_halves.csv"
 GOLD = MANIFESTS / "premier_league_gold.jsonl"  # Model-labelled.
 
@@ -27,51 +21,58 @@ _STATSBOMB = "statsbomb/open-data/master/data"  # We know of no commit to pin.
 _LOG = logging.getLogger(__name__)
 
 
-def files() -> list[RemoteFile]:
-    """Returns each half's transcript, and each match's events and line-ups."""
-    transcripts = [
-        pinned(
-            f"{_ECHOES}/whisper_{half['whisper']}/england_epl/2015-2016/{half['folder']}"
-            f"/{half['period']}_asr.json",
-            _transcript(half),
-            half["sha256"],
-        )
-        for half in _halves()
-    ]
-    faults: dict[str, Callable[[bytes], str | None]] = {}
-    for game in _games():
-        events, lineups = _feed(game)
-        faults |= {events: functools.partial(_events_fault, game), lineups: _lineups_fault}
-    feeds = [RemoteFile(f"{_STATSBOMB}/{path}", path, fault) for path, fault in faults.items()]
-    return transcripts + feeds
+class PremierLeague(Published):
+    """SoccerNet-Echoes commentary (CC BY 4.0) and StatsBomb events. Model-labelled."""
 
+    folder = "premier_league"
+    terms = (
+        "The events are StatsBomb open data. Its terms allow research that credits StatsBomb, and "
+        "forbid redistribution and commercial use. Read them before you use the data: "
+        "https://github.com/statsbomb/open-data"
+    )
+    validation = ("3753984", "3754012", "3754147")
+    tuned: ClassVar = {Liang: {"model.iterations": 3}}
 
-def locate() -> Path | None:
-    """Returns the folder `premier_league`, if it has every file."""
-    return complete_folder("premier_league", (file.path for file in files()))
-
-
-def load() -> tuple[Corpus, list[Alignment]]:
-    """Returns the matches and their labels. The feeds are read again only when they change."""
-    if (folder := locate()) is None:
-        raise missing_data_set("premier_league")
-    feeds = {game: [folder / path for path in _feed(game)] for game in _games()}
-
-    def read() -> list[dict[str, Any]]:
-        _LOG.info("Reading the feeds in %s", folder)
-        return [
-            to_record(event)
-            for game, (events, lineups) in feeds.items()
-            for event in read_feed("statsbomb", events, lineups, game)
+    def files(self) -> list[RemoteFile]:
+        """Returns each half's transcript, and each match's events and line-ups."""
+        transcripts = [
+            pinned(
+                f"{_ECHOES}/whisper_{half['whisper']}/england_epl/2015-2016/{half['folder']}"
+                f"/{half['period']}_asr.json",
+                _transcript(half),
+                half["sha256"],
+            )
+            for half in _halves()
         ]
+        faults: dict[str, Callable[[bytes], str | None]] = {}
+        for game in _games():
+            events, lineups = _feed(game)
+            faults |= {events: functools.partial(_events_fault, game), lineups: _lineups_fault}
+        feeds = [RemoteFile(f"{_STATSBOMB}/{path}", path, fault) for path, fault in faults.items()]
+        return transcripts + feeds
 
-    def parse(records: Any) -> list[Event]:
-        return [parse_event(record, number, "") for number, record in enumerate(records)]
+    def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
+        """Returns the matches and their labels. The feeds are read again only when they change."""
+        folder = self.source()
+        feeds = {game: [folder / path for path in _feed(game)] for game in _games()}
 
-    events = cached("premier_league-1", [p for pair in feeds.values() for p in pair], read, parse)
-    said = (read_echoes(folder / _transcript(h), h["game"], h["period"]) for h in _halves())
-    corpus = Corpus((utterance for half in said for utterance in half), events)
-    return corpus, read_alignments(GOLD, corpus)
+        def read() -> list[dict[str, Any]]:
+            _LOG.info("Reading the feeds in %s", folder)
+            return [
+                to_record(event)
+                for game, (events, lineups) in feeds.items()
+                for event in read_feed("statsbomb", events, lineups, game)
+            ]
+
+        def parse(records: Any) -> list[Event]:
+            return [parse_event(record, number, "") for number, record in enumerate(records)]
+
+        events = cached(
+            "premier_league-1", [p for pair in feeds.values() for p in pair], read, parse
+        )
+        said = (read_echoes(folder / _transcript(h), h["game"], h["period"]) for h in _halves())
+        corpus = Corpus((utterance for half in said for utterance in half), events)
+        return corpus, read_alignments(GOLD, corpus)
 
 
 def _halves() -> list[dict[str, str]]:

@@ -1,26 +1,43 @@
-"""Finds the RoboCup sportscasting corpus in the data folder, and reads it."""
+"""The RoboCup sportscasting corpus."""
 
-from pathlib import Path
+from typing import Any, ClassVar
 
-from alignment import Alignment, Corpus, read_robocup
+from alignment import Alignment, Corpus, Joint, Liang, Multires, NearestName, Prior, read_robocup
+from alignment.datasets.robocup import stitch
 from experiments.datasets.fetching import MANIFESTS, RemoteFile, read_manifest
-from experiments.datasets.folders import complete_folder, missing_data_set
+from experiments.datasets.published import Published
 
 _UPSTREAM = "yakazimir/Stuttgart-Code/ac636f1742280c1bd8b801bfeb9497dcaf31ef6b/sportscasterCorpus"
 
 
-def files() -> list[RemoteFile]:
-    """Returns the comments, the events and the gold of each game."""
-    return read_manifest(MANIFESTS / "robocup.sha256", _UPSTREAM)
+def _tuned(max_events: int) -> dict[type, dict[str, Any]]:
+    return {
+        object: {"data.merge_identical": True, "window.before": 5.0, "window.after": 0.0},
+        Joint: {"window.before": 20.0, "window.after": 2.0, "model.threshold": 0.9},
+        Prior: {"model.max_events": max_events, "model.threshold": 0.6},
+        Liang: {"model.max_events": max_events, "model.iterations": 15, "model.min_posterior": 0.7},
+        NearestName: {"model.max_events": max_events},
+    }
 
 
-def locate() -> Path | None:
-    """Returns the folder `robocup`, if it has every file."""
-    return complete_folder("robocup", (file.path for file in files()))
+class RoboCup(Published):
+    """Chen and Mooney (2008), with commentary and labels by people. No licence stated."""
+
+    folder = "robocup"
+    validation = ("2001",)
+    tuned: ClassVar = _tuned(max_events=1) | {Multires: {"model.clause_affinity": -1.0}}
+
+    def files(self) -> list[RemoteFile]:
+        return read_manifest(MANIFESTS / "robocup.sha256", _UPSTREAM)
+
+    def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
+        return read_robocup(self.source())
 
 
-def load() -> tuple[Corpus, list[Alignment]]:
-    """Returns the four games and their gold."""
-    if (folder := locate()) is None:
-        raise missing_data_set("robocup")
-    return read_robocup(folder)
+class Stitched(RoboCup):
+    """RoboCup, with up to three comments joined into an utterance."""
+
+    tuned: ClassVar = _tuned(max_events=3)
+
+    def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
+        return stitch(*super().load_corpus())

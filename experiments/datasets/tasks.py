@@ -1,19 +1,41 @@
 """The `data` section of a spatial config, and the tasks that it stands for."""
 
+import abc
 import dataclasses
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
+from ml_collections import ConfigDict
 
-from experiments.datasets import blocks, puddleworld
+from experiments.datasets.blocks import Blocks
+from experiments.datasets.generated import Generated
+from experiments.datasets.puddleworld import PuddleWorld
 from experiments.errors import UsageError
-from spatial import Task, format_tasks, generate_tasks, read_tasks
-from spatial.errors import require, require_choice, require_positive
+from experiments.registry import Kind, build, defaults_of
+from spatial import Task, format_tasks, read_tasks
+from spatial.errors import require, require_choice
 
 SPLITS = ("train", "validation", "test")
 
 Splits = dict[str, list[Task]]
+
+
+class SpatialDataset(Protocol):
+    """A frozen dataclass of settings. A `seed` or a `subset` is shared with `TaskSource`."""
+
+    @abc.abstractmethod
+    def load_tasks(self) -> Mapping[str, Sequence[Task]]:
+        """Returns the `train` tasks, and any for `validation` and `test`."""
+
+
+DATASET: Kind[SpatialDataset] = Kind(
+    "data.name",
+    SpatialDataset,
+    {"generated": Generated, "puddleworld": PuddleWorld, "blocks": Blocks},
+    default="generated",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,45 +43,51 @@ class TaskSource:
     """Where a run's tasks come from.
 
     Attributes:
-        name: The data set. It is not read when `train` is given.
+        dataset: It is not read when `train` is given.
         subset: `local` or `global` keeps the tasks of that group, and `combined` keeps all.
         hold_out: If false, the validation tasks are trained on too, as for a final figure.
         limit: If above 0, only this many training tasks are kept, drawn at random.
         train: A task file to train on, in place of the data set.
         validation: A task file, in place of the data set's split.
         test: A task file, in place of the data set's split.
-        seed: Of the generated data and of that draw, which the run's own seed leaves alone.
-        maps: Generated training maps. Validation and test each have a tenth as many again.
-        instructions_per_map: Of the generated data.
-        height: Of a generated map.
-        width: Of a generated map.
+        encoding: Of those files. By default it is detected.
+        seed: Of that draw, which the run's own seed leaves alone.
     """
 
-    name: str = "generated"
+    dataset: SpatialDataset
     subset: str = "combined"
     hold_out: bool = True
     limit: int = 0
     train: str = ""
     validation: str = ""
     test: str = ""
+    encoding: str = ""
     seed: int = 0
-    maps: int = 300
-    instructions_per_map: int = 10
-    height: int = 10
-    width: int = 10
+
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the section's fields. Stored configs have the generator's, whatever they name."""
+        own, generator = defaults_of(cls, "data"), defaults_of(Generated, "data")
+        return own | generator | DATASET.defaults(given, reserved=own.keys() - generator.keys())
+
+    @classmethod
+    def from_config(cls, config: ConfigDict) -> "TaskSource":
+        """Checks the settings, and reads nothing."""
+        return build(cls, config, "data", dataset=DATASET.build(config))
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
-        require_choice("name", self.name, _LOADERS)
         require_choice("subset", self.subset, ("local", "global", "combined"))
-        require_positive(self, "maps", "instructions_per_map", "height", "width")
         require(self.limit >= 0, f"limit is {self.limit}. It must be 0, for all tasks, or more.")
         require(0 <= self.seed < 2**32, f"seed is {self.seed}. It must be from 0 to {2**32 - 1}.")
 
     def load(self) -> Splits:
         """Returns the tasks of each split. Only `train` is sure to have any."""
-        splits = {name: [] for name in SPLITS} if self.train else _LOADERS[self.name](self)
-        splits |= {name: read_tasks(path) for name in SPLITS if (path := getattr(self, name))}
+        loaded = {} if self.train else self.dataset.load_tasks()
+        for name in loaded:
+            require_choice(f"A split of {type(self.dataset).__name__}", name, SPLITS)
+        splits = {name: [*map(_checked, loaded.get(name, ()))] for name in SPLITS}
+        files = {name: path for name in SPLITS if (path := getattr(self, name))}
+        splits |= {name: read_tasks(path, self.encoding) for name, path in files.items()}
         if self.subset != "combined":
             splits = {name: self._in_subset(name, tasks) for name, tasks in splits.items()}
         if not self.hold_out:
@@ -73,8 +101,8 @@ class TaskSource:
         kept = [task for task in tasks if task.group == self.subset]
         if tasks and not kept:
             raise UsageError(
-                f'No task in {getattr(self, split) or self.name} has "group": "{self.subset}". '
-                "Set data.subset=combined to use every task."
+                f"No task in {getattr(self, split) or type(self.dataset).__name__} has "
+                f'"group": "{self.subset}". Set data.subset=combined to use every task.'
             )
         return kept
 
@@ -84,26 +112,6 @@ def checksum(tasks: Sequence[Task]) -> str:
     return hashlib.sha256(format_tasks(tasks).encode()).hexdigest()
 
 
-def _generate(source: TaskSource) -> Splits:
-    held_out_maps = max(1, source.maps // 10)
-    tasks = generate_tasks(
-        source.seed,
-        source.maps + 2 * held_out_maps,
-        subset=source.subset,
-        instructions_per_map=source.instructions_per_map,
-        height=source.height,
-        width=source.width,
-    )
-    count = held_out_maps * source.instructions_per_map
-    return {
-        "train": tasks[2 * count :],
-        "validation": tasks[:count],
-        "test": tasks[count : 2 * count],
-    }
-
-
-_LOADERS: dict[str, Callable[[TaskSource], Splits]] = {
-    "generated": _generate,
-    "puddleworld": lambda _: puddleworld.load(),
-    "blocks": lambda _: blocks.load(),
-}
+def _checked(task: Task) -> Task:
+    """A task that was made in code has not been through a reader's checks."""
+    return task if task.origin else Task.from_record(task.to_record(), task.label)

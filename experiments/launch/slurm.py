@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from experiments.errors import UsageError
-from experiments.extras import import_extra
 from experiments.files import Location, is_remote
+from experiments.imports import import_extra
 
 _DEFAULTS = {"job_name": "groundlab", "time": 240, "cpus_per_task": 2}
 _MOST_TIMEOUTS = 20  # A job that runs out of time is queued again, this often at most.

@@ -1,5 +1,6 @@
 """Summaries of a saved run's arrays, and of how two runs differ."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from flax import traverse_util
 
 from experiments.config import differences
+from experiments.errors import MissingError
 from experiments.runs.folder import Run
 from experiments.runs.loading import SavedRun
 
@@ -16,14 +18,16 @@ _DEAD = 1e-6  # Weight decay takes a unit that gets no gradient below this.
 
 def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, Any]:
     """Returns all that `inspect` shows, as JSON values."""
-    run = Run(saved.folder)
+    run, best = Run(saved.folder, tolerant=True), None
+    with contextlib.suppress(MissingError):
+        best = run.checkpoints.best(run.system.objective())
     optimizer = {k: v for k, v in _leaves(saved.state).items() if "optimizer" in k.split("/")}
     return as_json(
         {
             "run": str(saved.folder),
             "step": saved.step,
             "steps": saved.steps,
-            "best_step": run.checkpoints.best(run.system.objective),
+            "best_step": best,
             "validation": run.validation(saved.step),
             "config": saved.config.to_dict(),
             "provenance": {"data_checksums": run.checksums, "launches": saved.launches},
@@ -34,7 +38,7 @@ def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, A
             "optimizer": {
                 k.partition("optimizer/")[2]: describe_array(v) for k, v in optimizer.items()
             },
-            "learned": saved.explain(instruction),
+            "learned": {} if saved.missing else saved.explain(instruction),
         }
     )
 
@@ -61,7 +65,7 @@ def dead_units(weights: np.ndarray) -> int | None:
 def compare_runs(ours: SavedRun, theirs: SavedRun) -> dict[str, Any]:
     """Returns the config fields, the metrics and the weights of the two, ours first."""
     left, right = _leaves(ours.weights), _leaves(theirs.weights)
-    before, after = (Run(each.folder).validation(each.step) for each in (ours, theirs))
+    before, after = (Run(r.folder, tolerant=True).validation(r.step) for r in (ours, theirs))
     changed = differences(ours.config, theirs.config)
     return as_json(
         {
@@ -78,7 +82,7 @@ def compare_runs(ours: SavedRun, theirs: SavedRun) -> dict[str, Any]:
 
 def as_json(value: Any) -> Any:
     """Returns `value` with lists for arrays, and `None` for what is not finite, as JSON has it."""
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):
         return as_json(value.tolist())
     if isinstance(value, Mapping):
         return {key: as_json(each) for key, each in value.items()}

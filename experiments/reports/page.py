@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import jinja2
 import numpy as np
 from etils import epath
 
-from experiments.config import flatten
-from experiments.datasets.catalog import DATA_SETS
-from experiments.errors import UsageError
+from experiments.datasets.catalog import describe_dataset
+from experiments.errors import UsageError, mistakes
 from experiments.files import Location, write_text
-from experiments.mistakes import MISTAKES
+from experiments.registry import flatten
 from experiments.reports import plots
 from experiments.reports.inspection import describe_run
 from experiments.reports.tables import format_value
@@ -58,7 +58,7 @@ def _run(folder: epath.Path, step: int | str | None, title: str = "Run") -> dict
     run = Run(folder)
     section = {
         "title": f"{title} {folder.name or folder}",
-        "data": _describe_data(run.config.data),
+        "data": _describe_data(run.config.get("data", {})),
         "curves": plots.curves(run.history()),
         "config": flatten(run.config),
         "launches": [flatten(launch) for launch in run.launches],
@@ -69,15 +69,15 @@ def _run(folder: epath.Path, step: int | str | None, title: str = "Run") -> dict
     section |= {key: description[key] for key in ("validation", "parameters")}
     section |= {"note": f"At step {saved.step}.", **_learned(description["learned"])}
     try:
-        return section | {"exhibits": run.system.analysis.exhibits(run.load(saved.step), _EXHIBITS)}
-    except MISTAKES as error:
+        return section | {"exhibits": run.system.exhibits(run.load(saved.step), _EXHIBITS)}
+    except mistakes() as error:
         _LOG.warning("The report of %s has no predictions: %s", folder, error)
         return section | {"no_exhibits": str(error)}
 
 
 def _describe_data(data: Any) -> str:
     own = data.get("train") or data.get("utterances")
-    return own or f"{data.name}. {DATA_SETS[data.name].description}"
+    return own or ". ".join(filter(None, (name := data.get("name"), describe_dataset(name))))
 
 
 def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,7 +98,7 @@ def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_weights(value: Any) -> bool:
-    return isinstance(value, Mapping) and not any(isinstance(v, str) for v in value.values())
+    return isinstance(value, Mapping) and all(isinstance(v or 0, Real) for v in value.values())
 
 
 def _sweep(folder: epath.Path, step: int | str | None) -> list[dict[str, Any]]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tabulate import tabulate
+
 
 def format_value(value: Any) -> str:
     """Returns a short form of a JSON value."""
@@ -16,5 +18,4 @@ def format_value(value: Any) -> str:
 def format_table(rows: Sequence[Sequence[Any]]) -> str:
     """Returns `rows` in aligned columns."""
     cells = [[format_value(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return tabulate(cells, tablefmt="plain", disable_numparse=True)

@@ -8,22 +8,23 @@ from typing import Any
 
 from etils import epath
 
-from experiments.config import flatten, require_same
+from experiments.config import require_same
 from experiments.errors import RunError, UsageError
 from experiments.files import sole_writer
 from experiments.launch import hosts
+from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run
 from experiments.runs.logs import MetricLog
-from experiments.systems.interface import Experiment
+from experiments.systems.base import System
 
 _LOG = logging.getLogger(__name__)
 
 
-class Trainee:
-    """An experiment in its run folder. Only process 0 writes there. Get one from `open_trainee`."""
+class ActiveRun:
+    """An experiment in its run folder. Only process 0 writes there. Get one from `open_run`."""
 
     def __init__(
-        self, experiment: Experiment, run: Run, step: int, cleanup: contextlib.ExitStack
+        self, experiment: System, run: Run, step: int, cleanup: contextlib.ExitStack
     ) -> None:
         self.experiment, self.run, self.step = experiment, run, step
         self._cleanup, self._saved = cleanup, step
@@ -65,7 +66,7 @@ class Trainee:
             experiment, checkpoints, self._saved = self.experiment, self.run.checkpoints, self.step
             checkpoints.save(self.step, state, experiment.weights(state), validation)
             keep = experiment.config.checkpoint.keep
-            hosts.by_leader(lambda: checkpoints.prune(keep, experiment.objective))
+            hosts.by_leader(lambda: checkpoints.prune(keep, experiment.objective()))
 
     def _open_logs(self) -> None:
         self.run.record_launch(self.experiment, self.step)
@@ -73,14 +74,15 @@ class Trainee:
         self._log = self._cleanup.enter_context(contextlib.closing(log))
 
     def _score_and_log(self, state: Any, training: Mapping[str, float]) -> dict[str, float]:
-        validation = self.experiment.evaluate(state)
+        validation = self.experiment.evaluate(self.experiment.weights(state))
+        validation = {name: float(value) for name, value in validation.items()}
         assert self._log, "`start` comes first."
         self._log.write(self.step, flatten({"train": training, "validation": validation}))
         return validation
 
 
 @contextlib.contextmanager
-def open_trainee(experiment: Experiment, folder: epath.Path) -> Iterator[Trainee]:
+def open_run(experiment: System, folder: epath.Path) -> Iterator[ActiveRun]:
     """Locks `folder`, and creates its run or checks that `experiment` can resume it."""
     with contextlib.ExitStack() as cleanup:
 
@@ -94,16 +96,17 @@ def open_trainee(experiment: Experiment, folder: epath.Path) -> Iterator[Trainee
         step = run.checkpoints.resumable()
         hosts.by_leader(lambda: None)  # All must have read before anything is moved.
         hosts.by_leader(lambda: run.checkpoints.clear_after(step))
-        yield Trainee(experiment, run, step, cleanup)
+        yield ActiveRun(experiment, run, step, cleanup)
 
 
-def _check_resumable(run: Run, experiment: Experiment) -> None:
+def _check_resumable(run: Run, experiment: System) -> None:
     require_same(
         run.config,
         experiment.config,
         f"{run.folder} holds a run",
         f"Choose a new workdir, or resume with --config={run.folder / 'config.json'}.",
     )
+    run.note_changed_code()
     for name, checksum in experiment.checksums.items():
         if run.checksums.get(name) != checksum:
             raise UsageError(

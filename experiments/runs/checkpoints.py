@@ -23,7 +23,7 @@ from orbax.checkpoint import v1 as ocp
 
 from experiments.errors import DamagedError
 from experiments.files import Location, absolute, is_remote
-from experiments.systems.interface import Objective
+from experiments.systems.base import Objective
 
 _LOG = logging.getLogger(__name__)
 _COMMITTED = "commit_success.txt"  # In a bucket, which cannot rename, Orbax writes this last.

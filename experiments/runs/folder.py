@@ -1,30 +1,37 @@
 """Creates and opens run folders. docs/runs.md describes the format."""
 
 import json
+import logging
 from collections.abc import Iterable
 from typing import Any
 
 from etils import epath
+from ml_collections import ConfigDict
 
-from experiments.config import flatten, resolve
-from experiments.errors import UsageError
+from experiments.config import resolve
+from experiments.errors import MissingError, UsageError
 from experiments.files import Location, read_json, require_format, write_json
+from experiments.registry import flatten, source_hashes
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.logs import METRICS, read_history
 from experiments.runs.provenance import describe_launch
-from experiments.systems import find_system
-from experiments.systems.interface import Experiment, Trained
+from experiments.systems import SYSTEM
+from experiments.systems.base import System, Trained
 
 FORMAT_VERSION = 1
 
+_LOG = logging.getLogger(__name__)
 _MANIFEST, _CONFIG, _CHECKPOINTS = "run.json", "config.json", "checkpoints"
 _USUAL_ASSETS = ("vocabulary", "example", "features")  # Reserved before a run has named its own.
 
 
 class Run:
-    """An existing run folder. Opening it needs no data set and changes nothing."""
+    """An existing run folder. Opening it needs no data set and changes nothing.
 
-    def __init__(self, folder: Location) -> None:
+    With `tolerant`, a component that cannot be imported is noted as `missing`, and not raised.
+    """
+
+    def __init__(self, folder: Location, tolerant: bool = False) -> None:
         self.folder = epath.Path(folder)
         if not is_run(self.folder):
             raise UsageError(
@@ -33,8 +40,13 @@ class Run:
             )
         self._manifest = self._read(_MANIFEST)
         require_format(folder, self._manifest.get("format_version"), FORMAT_VERSION)
-        self.config = resolve(flatten(self._read(_CONFIG)))
-        self.system = find_system(self.config.system)
+        self.missing: MissingError | None = None
+        try:
+            self.config = resolve(flatten(stored := self._read(_CONFIG)))
+        except MissingError as error:
+            if not tolerant:
+                raise
+            self.config, self.missing = ConfigDict(stored).lock(), error
         if lacking := {"data_checksums", "launches", "assets"} - self._manifest.keys():
             raise UsageError(
                 f"{self.folder / _MANIFEST} lacks {min(lacking)}. Restore it from a copy."
@@ -44,8 +56,12 @@ class Run:
         self.launches: list[dict[str, Any]] = self._manifest["launches"]
         self.checkpoints = Checkpoints(self.folder / _CHECKPOINTS)
 
+    @property
+    def system(self) -> type[System]:
+        return SYSTEM.named_in(self.config)
+
     @classmethod
-    def create(cls, folder: epath.Path, experiment: Experiment) -> "Run":
+    def create(cls, folder: epath.Path, experiment: System) -> "Run":
         """Starts a run in `folder`. It may hold other files, but none by a name that a run uses."""
         taken = [*own_paths(folder, experiment.assets), folder / "sweep.json"]
         clashes = [path.name for path in taken if path.exists()]
@@ -65,12 +81,19 @@ class Run:
         write_json(folder / _CONFIG, experiment.config.to_dict())  # Last: this makes it a run.
         return cls(folder)
 
-    def record_launch(self, experiment: Experiment, step: int) -> None:
+    def record_launch(self, experiment: System, step: int) -> None:
         """Notes that `experiment`, which may be longer than the stored one, trains from `step`."""
         self.config = experiment.config
-        self.launches.append(describe_launch(step))
+        self.launches.append(describe_launch(step) | {"components": source_hashes(self.config)})
         write_json(self.folder / _MANIFEST, self._manifest)
         write_json(self.folder / _CONFIG, self.config.to_dict())
+
+    def note_changed_code(self) -> None:
+        """Warns of each component whose module has changed since the last launch."""
+        before = self.launches[-1].get("components", {}) if self.launches else {}
+        for name, digest in source_hashes(self.config).items():
+            if before.get(name, digest) != digest:
+                _LOG.warning("The source of %s has changed since %s trained.", name, self.folder)
 
     def find_step(self, step: int | str | None) -> int:
         """Returns the saved step that a number, `best`, or `None` for the latest, stands for."""
@@ -81,7 +104,7 @@ class Run:
         if step is None:
             return steps[-1]
         if step == "best":
-            if (best := self.checkpoints.best(self.system.objective)) is None:
+            if (best := self.checkpoints.best(self.system.objective())) is None:
                 raise UsageError(f"{self.folder} has no validation data to be best on. {choices}")
             return best
         if str(step) not in map(str, steps):
@@ -91,6 +114,7 @@ class Run:
     def load(self, step: int | str | None = None) -> Trained:
         """Returns the model as it was at `step`, as for `find_step`. `None` skips damaged steps."""
         found = self.find_step(step)
+        self.note_changed_code()
         assets = {name: self._read(f"{name}.json") for name in self.assets}
         if step is None:
             found, weights = self.checkpoints.latest_whole(self.checkpoints.weights)

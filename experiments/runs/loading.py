@@ -5,6 +5,7 @@ from typing import Any
 
 from experiments.files import Location
 from experiments.runs.folder import Run
+from experiments.systems.base import System
 
 
 class SavedRun:
@@ -18,10 +19,12 @@ class SavedRun:
         launches: For each launch, its first step, versions, git commit and devices.
         history: The metrics of each logged step. `pandas.DataFrame` takes it as it is.
         weights: What predicts, as nested dictionaries of NumPy arrays.
+        missing: The error, if a component cannot be imported. `model` and `explain` raise it.
     """
 
     def __init__(self, workdir: Location, step: int | str | None = None) -> None:
-        self._run = run = Run(workdir)
+        self._run = run = Run(workdir, tolerant=True)
+        self.missing = run.missing
         self.folder, self.config, self.launches = run.folder, run.config, run.launches
         self._trained = run.load(step)
         self.step, self.weights = self._trained.step, self._trained.weights
@@ -30,7 +33,7 @@ class SavedRun:
     @functools.cached_property
     def model(self) -> Any:
         """A `spatial.Agent` or an `alignment.Aligner`."""
-        return self._run.system.analysis.restore(self._trained)
+        return self._system.restore(self._trained)
 
     @functools.cached_property
     def state(self) -> Any:
@@ -39,7 +42,13 @@ class SavedRun:
 
     def explain(self, instruction: str | None = None) -> dict[str, Any]:
         """Returns what the model has learned, as `groundlab inspect` shows it."""
-        return self._run.system.analysis.explain(self._trained, instruction)
+        return self._system.explain(self._trained, instruction)
+
+    @property
+    def _system(self) -> type[System]:
+        if self.missing:
+            raise self.missing
+        return self._run.system
 
     def __repr__(self) -> str:
         return f"SavedRun({str(self.folder)!r}, step={self.step})"

@@ -1,4 +1,4 @@
-"""The training loop that every system shares, for one run or for a cohort that advances as one."""
+"""The training loop that every system shares, for one run or for a batch of trials."""
 
 import contextlib
 import logging
@@ -11,16 +11,17 @@ from etils import epath
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from experiments.config import flatten, resolve
+from experiments.config import resolve
 from experiments.errors import RunError, Stopped, UsageError
 from experiments.files import Location, is_remote
 from experiments.launch import hosts
 from experiments.launch.signals import holding_signals
-from experiments.runs.active import Trainee, open_trainee
+from experiments.registry import flatten
+from experiments.runs.active import ActiveRun, open_run
 from experiments.runs.folder import Run
 from experiments.runs.logs import TENSORBOARD
-from experiments.systems import find_system
-from experiments.systems.interface import Cohort, Experiment
+from experiments.systems import SYSTEM
+from experiments.systems.base import System, TrialBatch
 
 _LOG = logging.getLogger(__name__)
 
@@ -45,71 +46,71 @@ def train(
     return run_experiment(experiment, workdir, shard_batch or not hosts.is_alone(), profile)
 
 
-def build_experiment(config: ConfigDict, like: Experiment | None = None) -> Experiment:
+def build_experiment(config: ConfigDict, like: System | None = None) -> System:
     """Returns the experiment of `config`, which shares its data with `like` if it can."""
     start = Run(config.init.run).load(config.init.step or None) if config.init.run else None
-    if start:
-        start.require_system(config.system, "Give another as init.run.")
-    return find_system(config.system)(config, start, like)
+    if start and (system := start.config.system) != config.system:
+        raise UsageError(f"That run is of the {system} system. Give another as init.run.")
+    return SYSTEM.find(config.system)(config, start, like)
 
 
 def run_experiment(
-    experiment: Experiment, workdir: Location, shard_batch: bool = False, profile: int | None = None
+    experiment: System, workdir: Location, shard_batch: bool = False, profile: int | None = None
 ) -> dict[str, float]:
     """Does what `train` does, for an experiment that is built already."""
-    cohort = experiment.sharded() if shard_batch else Solo(experiment)
+    batch = experiment.sharded() if shard_batch else SingleRun(experiment)
     if profile is not None and (is_remote(workdir) or not 0 < profile <= experiment.length):
         raise UsageError(
             f"--profile needs a step from 1 to {experiment.length}, and a local workdir."
         )
-    with open_trainee(experiment, epath.Path(workdir)) as trainee:
-        if profile is not None and profile <= trainee.step:
+    with open_run(experiment, epath.Path(workdir)) as active:
+        if profile is not None and profile <= active.step:
             _LOG.warning("Step %d is done already, so there will be no trace of it.", profile)
-        if trainee.step >= experiment.length:
-            _LOG.info("%s has already finished its %d steps.", workdir, trainee.step)
+        if active.step >= experiment.length:
+            _LOG.info("%s has already finished its %d steps.", workdir, active.step)
         else:
-            for _, error in train_cohort(cohort, [trainee], "train", profile):
+            for _, error in train_batch(batch, [active], "train", profile):
                 raise error
-        return trainee.run.validation(experiment.length)
+        return active.run.validation(experiment.length)
 
 
-def train_cohort(
-    cohort: Cohort, trainees: Sequence[Trainee], label: str, profile: int | None = None
-) -> Iterator[tuple[Trainee, RunError]]:
+def train_batch(
+    batch: TrialBatch, runs: Sequence[ActiveRun], label: str, profile: int | None = None
+) -> Iterator[tuple[ActiveRun, RunError]]:
     """Trains runs that are at one step and share a schedule. Yields each that fails, as it does."""
-    first = trainees[0]
+    first = runs[0]
     step, length, config = first.step, first.experiment.length, first.experiment.config
-    cohort.load([trainee.start() for trainee in trainees])
-    _LOG.info("Training on %s.", cohort.devices)
-    going = dict(enumerate(trainees))
-    metric, quiet = first.experiment.objective.metric, not hosts.is_leader()
+    batch.load([active.start() for active in runs])
+    _LOG.info("Training on %s.", batch.devices)
+    going = dict(enumerate(runs))
+    metric, quiet = first.experiment.objective().metric, not hosts.is_leader()
 
     bar = tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet)
     with holding_signals() as signals, bar:
         while step < length and going:
             count = _chunk(step, length, (config.log.every, config.checkpoint.every), profile)
             with _tracing(first.run.folder, enabled=step + 1 == profile and not quiet):
-                training = cohort.advance(count)
+                training = batch.advance(count)
             step += count
-            for index, trainee in list(going.items()):
+            for index, active in list(going.items()):
                 try:
-                    validation = trainee.record(step, cohort.state(index), training[index])
+                    validation = active.record(step, batch.state(index), training[index])
                 except RunError as error:
                     yield going.pop(index), error
-            if len(trainees) == 1 and going:
+            if len(runs) == 1 and going:
                 shown = training[0] | {k: v for k, v in validation.items() if k == metric}
                 bar.set_postfix(shown, refresh=False)
             bar.update(count)
             if received := hosts.greatest(max(signals, default=0)):
-                for index, trainee in going.items():
-                    trainee.save(cohort.state(index), validation={})
+                for index, active in going.items():
+                    active.save(batch.state(index), validation={})
                 raise Stopped(received)
 
 
-class Solo:
-    """One experiment on one device. Implements `Cohort`."""
+class SingleRun:
+    """One experiment on one device. Implements `TrialBatch`."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: System) -> None:
         self._experiment = experiment
         self.devices = f"1 of {jax.device_count()} devices ({jax.local_devices()[0].device_kind})"
 
@@ -118,7 +119,7 @@ class Solo:
 
     def advance(self, steps: int) -> list[dict[str, float]]:
         self._state, metrics = self._experiment.advance(self._state, steps)
-        return [metrics]
+        return [{name: float(value) for name, value in metrics.items()}]
 
     def state(self, index: int) -> Any:
         return self._state

@@ -8,14 +8,14 @@ from typing import Any
 from etils import epath
 from ml_collections import ConfigDict
 
-from experiments.config import flatten, require_same, resolve
+from experiments.config import override, require_same, resolve
 from experiments.errors import UsageError
 from experiments.files import Location, read_json, require_format, write_json
-from experiments.registry import fingerprint
+from experiments.registry import fingerprint, flatten
 from experiments.runs.folder import Run, is_run
 from experiments.sweeps.space import Point, require_few_trials
-from experiments.systems import find_system
-from experiments.systems.interface import Outline
+from experiments.systems import SYSTEM
+from experiments.systems.base import Outline
 
 FORMAT_VERSION = 1
 MANIFEST, FAILURE, RESULTS = "sweep.json", "failure.json", "results.csv"
@@ -34,7 +34,7 @@ class Trial:
 
     @functools.cached_property
     def outline(self) -> Outline:
-        return find_system(self.config.system).outline(self.config)
+        return SYSTEM.find(self.config.system).outline(self.config)
 
     def failure(self) -> dict[str, str] | None:
         """Returns the `status` and the `message` with which it stopped, if it did."""
@@ -95,7 +95,7 @@ class Sweep:
         require_few_trials(len(points))
         known, chosen = {fingerprint(trial.config): trial for trial in self.trials}, {}
         for point in points:
-            config = resolve(self.base | point)
+            config = resolve(override(self.base, point))
             if (key := fingerprint(config)) not in known:
                 known[key] = Trial(self.folder / _name(len(self.trials)), config)
                 self.trials.append(known[key])
@@ -124,9 +124,9 @@ class Sweep:
     def _check_base(self, base: Mapping[str, Any], swept: Sequence[str]) -> None:
         # A base may set fields that exist only once a point has chosen, say, the model.
         sample = self.point(self.trials[0])
-        old, new = resolve(self.base | sample), resolve({**base, **sample})
+        old, new = (resolve(override(each, sample)) for each in (self.base, base))
         require_same(old, new, f"{self.folder} holds a sweep", "Choose a new workdir.", swept)
-        field = find_system(new.system).length_field
+        field = SYSTEM.find(new.system).length_field
         if field and field not in self.swept:
             longer = {field: flatten(new)[field]}
             self.trials = [

@@ -10,15 +10,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from experiments.errors import BusyError, RunError
+from experiments.errors import BusyError, RunError, mistakes
 from experiments.files import write_json
 from experiments.launch import hosts
-from experiments.mistakes import MISTAKES
-from experiments.runs.active import Trainee, open_trainee
+from experiments.runs.active import ActiveRun, open_run
 from experiments.runs.folder import Run
-from experiments.runs.training import Solo, build_experiment, train_cohort
+from experiments.runs.training import SingleRun, build_experiment, train_batch
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
-from experiments.systems.interface import Experiment
+from experiments.systems.base import System
 
 _LOG = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._siblings: Sequence[Trial] = ()
-        self._last: Experiment | None = None
+        self._last: System | None = None
 
     def check(self, sweep: Sweep, job: Job) -> None:
         """Raises now, before anything is written, if the data that all trials have is bad."""
@@ -92,26 +91,26 @@ class Worker:
 
     def _train(self, trials: Sequence[Trial], width: int) -> None:
         with contextlib.ExitStack() as stack:
-            by_step: dict[int, dict[Trainee, Trial]] = collections.defaultdict(dict)
+            by_step: dict[int, dict[ActiveRun, Trial]] = collections.defaultdict(dict)
             for trial in trials:
                 if hosts.by_leader(trial.status) in ("pending", "crashed"):
-                    trainee = stack.enter_context(open_trainee(self._build(trial), trial.folder))
+                    active = stack.enter_context(open_run(self._build(trial), trial.folder))
                     hosts.by_leader(
                         functools.partial((trial.folder / FAILURE).unlink, missing_ok=True)
                     )
-                    by_step[trainee.step][trainee] = trial
+                    by_step[active.step][active] = trial
             for members in by_step.values():
-                first, *others = (trainee.experiment for trainee in members)
+                first, *others = (active.experiment for active in members)
                 alone = width == 1 and hosts.is_alone()
-                cohort = Solo(first) if alone else first.stacked(others, width)
+                batch = SingleRun(first) if alone else first.stacked(others, width)
                 names = [trial.name for trial in members.values()]
                 label = names[0] + (f" and {len(others)} more" if others else "")
-                for trainee, error in train_cohort(cohort, list(members), label):
+                for active, error in train_batch(batch, list(members), label):
                     hosts.by_leader(
-                        functools.partial(_record_failure, members[trainee], "diverged", error)
+                        functools.partial(_record_failure, members[active], "diverged", error)
                     )
 
-    def _build(self, trial: Trial) -> Experiment:
+    def _build(self, trial: Trial) -> System:
         self._last = experiment = build_experiment(trial.config, like=self._last)
         for other in () if trial.outline.stacks else self._siblings:
             if other is not trial and other.outline.family == trial.outline.family and other.step():
@@ -122,7 +121,7 @@ class Worker:
 
 def _record_failure(trial: Trial, status: str, error: Exception) -> None:
     record = {"status": status, "message": _summary(error)}
-    if isinstance(error, MISTAKES):
+    if isinstance(error, mistakes()):
         record["cause"] = "input"
     elif not isinstance(error, RunError):
         record["traceback"] = "".join(traceback.format_exception(error))
@@ -131,6 +130,6 @@ def _record_failure(trial: Trial, status: str, error: Exception) -> None:
 
 
 def _summary(error: Exception) -> str:
-    if isinstance(error, (*MISTAKES, RunError)):
+    if isinstance(error, (*mistakes(), RunError)):
         return str(error)
     return f"{type(error).__name__}: {error}".partition("\n")[0]

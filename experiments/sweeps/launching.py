@@ -11,11 +11,13 @@ from typing import Any
 
 from etils import epath
 
-from experiments.config import flatten, read_config, read_sweep, resolve
+from experiments.config import override, read_config, read_sweep, resolve
 from experiments.errors import RunError, UsageError
 from experiments.files import Location, absolute, sole_writer
+from experiments.imports import search_folders
 from experiments.launch import hosts, slurm
 from experiments.launch.runtime import Runtime, log_to_stderr
+from experiments.registry import flatten
 from experiments.sweeps.folder import Sweep, Trial
 from experiments.sweeps.jobs import Job, Worker, plan
 from experiments.sweeps.results import find_objective, trial_result, write_results
@@ -105,7 +107,8 @@ class Request:
             stored, jobs = self.dry_run()
             stored.save()
             write_results(stored)
-            work = [functools.partial(_run_job, str(folder), job, runtime) for job in jobs]
+            beside = search_folders(".")
+            work = [functools.partial(_run_job, str(folder), job, runtime, beside) for job in jobs]
             return slurm.submit(executor, work) if work else []
 
     def _lock(self) -> contextlib.AbstractContextManager[None]:
@@ -135,13 +138,15 @@ class Request:
                 raise UsageError(f"{field} is swept, and also set some other way. Choose one.")
 
         stored = Sweep(self.workdir)
-        fields = read_config(self.name_or_file) | dict(self.overrides)
+        fields = override(read_config(self.name_or_file), self.overrides)
         stored.rebase(json.loads(json.dumps(fields, default=str)), swept)
         objective = find_objective(fields.get("system", ""), self.metric or stored.metric)
         stored.metric = objective.metric
-        if not self.search:
-            return stored, stored.add(grid)
-        return stored, self._extend_search(stored, self.search, grid, seen)
+        search = self.search
+        trials = self._extend_search(stored, search, grid, seen) if search else stored.add(grid)
+        if unused := self.overrides.keys() - {k for trial in trials for k in flatten(trial.config)}:
+            raise UsageError(f"No trial's config has the field {min(unused)}. Leave it out.")
+        return stored, trials
 
     def _extend_search(
         self, stored: Sweep, search: Search, grid: Sequence[Point], seen: set[str]
@@ -152,7 +157,7 @@ class Request:
         if stored.search.setdefault("space", space) != space:
             raise UsageError(f"{stored.folder} holds another search. Choose a new workdir.")
         points: list[Point] = stored.search.setdefault("points", [])
-        defaults = flatten(resolve(stored.base | grid[0]))
+        defaults = flatten(resolve(override(stored.base, grid[0])))
 
         def trials_of(points: Sequence[Point]) -> list[Trial]:
             return stored.add([point | each for point in points for each in grid])
@@ -190,8 +195,9 @@ def _loss(stored: Sweep, trials: Sequence[Trial]) -> float | None:
     return -mean if objective.maximize else mean
 
 
-def _run_job(folder: str, job: Job, runtime: Runtime) -> None:
+def _run_job(folder: str, job: Job, runtime: Runtime, modules: Sequence[Location] = ()) -> None:
     log_to_stderr(logging.INFO)
+    search_folders(*modules)
     runtime.start()
     Worker().run(stored := Sweep(folder), job)
     write_results(stored)

@@ -15,16 +15,16 @@ from experiments.errors import UsageError
 from experiments.files import write_text
 from experiments.runs.folder import Run
 from experiments.sweeps.folder import RESULTS, Sweep, Trial
-from experiments.systems import find_system
-from experiments.systems.interface import Objective
+from experiments.systems import SYSTEM
+from experiments.systems.base import Objective
 
 
 def find_objective(system: str, metric: str | None) -> Objective:
     """Returns the validation metric of that name, or else the system's own."""
-    known = {objective.metric: objective for objective in find_system(system).objectives}
+    known = {objective.metric: objective for objective in SYSTEM.find(system).objectives}
     if metric is not None and metric not in known:
         raise UsageError(f"There is no metric {metric!r}. Choose one of: {', '.join(known)}.")
-    return known[metric or find_system(system).objective.metric]
+    return known[metric or SYSTEM.find(system).objective().metric]
 
 
 def trial_result(sweep: Sweep, trial: Trial) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def summarize(sweep: Sweep) -> dict[str, Any]:
 def write_results(sweep: Sweep) -> dict[str, Any]:
     """Writes `results.csv`, with a row for each trial, and returns the summary."""
     summary, text = summarize(sweep), io.StringIO()
-    metrics = [objective.metric for objective in find_system(sweep.base["system"]).objectives]
+    metrics = [objective.metric for objective in SYSTEM.find(sweep.base["system"]).objectives]
     writer = csv.DictWriter(
         text, ["trial", "status", "step", *sweep.swept, *metrics, "message"], extrasaction="ignore"
     )

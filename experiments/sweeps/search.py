@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from experiments.errors import UsageError
-from experiments.extras import import_extra
+from experiments.imports import import_extra
 from experiments.sweeps.space import Point
 
 _RANDOM_FIRST = 6  # Points that `tpe` draws at random before it adapts.

@@ -5,17 +5,19 @@ only to the one baseline that is defined by seeing it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
+from spatial.aliases import renamed
 from spatial.data.tasks import Task
 from spatial.envs.world import World, make_world
 from spatial.errors import InputError, require
+from spatial.text.encoders import Learned, TextEncoder
 from spatial.text.vocabulary import PADDING, Vocabulary
 
 Batch = TypeVar("Batch")
@@ -23,19 +25,21 @@ Batch = TypeVar("Batch")
 _MOST_CELLS, _MOST_PLANE_CELLS = 100_000_000, 2_000_000_000
 
 
+@renamed(inside="mask", things="object_planes")
 class Observation(NamedTuple):
     """A batch of maps and instructions, each padded to the largest."""
 
-    inside: Bool[Array, "B H W"]  # False on padding.
+    mask: Bool[Array, "B H W"]  # False on padding.
     water: Bool[Array, "B H W"]
     objects: Bool[Array, "B K H W"]  # A plane for each kind of object in the vocabulary.
     tokens: Int[Array, "B T"]  # Words first, then `PADDING`.
     scene: Int[Array, "B"]  # Equal where the terrain, the objects and the agent are.
     agent: Bool[Array, "B H W"] | None = None  # The object that moves, if training had one.
     goal: Int[Array, "B 2"] | None = None  # Only for a model that `sees_goal`.
+    word_vectors: Float[Array, "B T D"] | None = None  # A `TextEncoder`'s, if it gives any.
 
     @property
-    def things(self) -> Bool[Array, "B _ H W"]:
+    def object_planes(self) -> Bool[Array, "B _ H W"]:
         """The agent's plane if there is one, and then the objects'."""
         if self.agent is None:
             return self.objects
@@ -44,7 +48,12 @@ class Observation(NamedTuple):
     @property
     def terrain(self) -> Bool[Array, "B 2 H W"]:
         """A plane for water and one for grass."""
-        return jnp.stack([self.water, self.inside & ~self.water], axis=-3)
+        return jnp.stack([self.water, self.mask & ~self.water], axis=-3)
+
+    def map_words(self, function: Callable[[Any], Any]) -> "Observation":
+        """Applies `function` to each field whose second axis is the words."""
+        tokens, vectors = jax.tree.map(function, (self.tokens, self.word_vectors))
+        return self._replace(tokens=tokens, word_vectors=vectors)
 
 
 class TrainingSet(NamedTuple):
@@ -55,40 +64,51 @@ class TrainingSet(NamedTuple):
 
 
 def encode_observations(
-    tasks: Sequence[Task], vocabulary: Vocabulary, *, reveal_goals: bool = False
+    tasks: Sequence[Task],
+    vocabulary: Vocabulary,
+    *,
+    reveal_goals: bool = False,
+    encoder: TextEncoder | None = None,
 ) -> Observation:
     """Returns what a model sees of `tasks`. Nothing is truncated; an unknown object is an error."""
-    inside, water = _terrain_planes(tasks)
-    sentences = [vocabulary.tokens(task.instruction) for task in tasks]
+    mask, water = _terrain_planes(tasks)
+    sentences = [vocabulary.read(task.instruction) for task in tasks]
     tokens = np.full((len(tasks), max(1, *map(len, sentences))), PADDING, np.int32)
     for row, sentence in zip(tokens, sentences, strict=True):
-        row[: len(sentence)] = sentence
+        row[: len(sentence)] = vocabulary.token_ids(sentence)
 
     ids: dict[object, int] = {}
     scenes = [ids.setdefault((t.terrain, t.objects, t.agent), len(ids)) for t in tasks]
     observation = Observation(
-        inside=inside,
+        mask=mask,
         water=water,
-        objects=_object_planes(tasks, vocabulary.objects, inside.shape[1:]),
+        objects=_object_planes(tasks, vocabulary.objects, mask.shape[1:]),
         tokens=jnp.asarray(tokens),
         scene=jnp.asarray(np.array(scenes, np.int32)),
-        agent=_agent_planes(tasks, inside.shape[1:]) if vocabulary.has_agent else None,
+        agent=_agent_planes(tasks, mask.shape[1:]) if vocabulary.has_agent else None,
         goal=_goals(tasks) if reveal_goals else None,
+        word_vectors=_word_vectors(encoder or Learned(), sentences, tokens.shape[1]),
     )
     return jax.device_put(observation)
 
 
 def encode_worlds(tasks: Sequence[Task]) -> World:
     """Returns the worlds of `tasks`, stacked and padded as their observations are."""
-    inside, water = _terrain_planes(tasks)
-    return _make_worlds(water, _goals(tasks), inside)
+    mask, water = _terrain_planes(tasks)
+    return _make_worlds(water, _goals(tasks), mask)
 
 
 def encode_tasks(
-    tasks: Sequence[Task], vocabulary: Vocabulary, *, reveal_goals: bool = False
+    tasks: Sequence[Task],
+    vocabulary: Vocabulary,
+    *,
+    reveal_goals: bool = False,
+    encoder: TextEncoder | None = None,
 ) -> TrainingSet:
     """Returns `tasks` as a learner takes them."""
-    observations = encode_observations(tasks, vocabulary, reveal_goals=reveal_goals)
+    observations = encode_observations(
+        tasks, vocabulary, reveal_goals=reveal_goals, encoder=encoder
+    )
     return TrainingSet(observations, encode_worlds(tasks))
 
 
@@ -115,13 +135,13 @@ def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
     require(len(tasks) > 0, "There are no tasks. Give at least one.")
     shape = np.max([task.shape for task in tasks], axis=0).tolist()
     require_room(len(tasks), *shape)
-    inside = np.zeros((len(tasks), *shape), bool)
-    water = np.zeros_like(inside)
+    mask = np.zeros((len(tasks), *shape), bool)
+    water = np.zeros_like(mask)
     for index, task in enumerate(tasks):
         height, width = task.shape
-        inside[index, :height, :width] = True
+        mask[index, :height, :width] = True
         water[index, :height, :width] = task.water
-    return inside, water
+    return mask, water
 
 
 def _object_planes(tasks: Sequence[Task], names: Sequence[str], shape: tuple[int, ...]) -> Any:
@@ -146,6 +166,21 @@ def _agent_planes(tasks: Sequence[Task], shape: tuple[int, ...]) -> Any:
         if task.agent is not None:
             plane[task.agent] = True
     return planes
+
+
+def _word_vectors(encoder: TextEncoder, sentences: Sequence[Sequence[str]], width: int) -> Any:
+    encoded = encoder.encode_words(sentences)
+    shapes = [np.shape(each) for each in encoded]
+    features = shapes[0][-1] if shapes and shapes[0] else 0
+    require(
+        shapes == [(len(words), features) for words in sentences],
+        f"{type(encoder).__name__}.encode_words must give each sentence a matrix of equal width, "
+        "with a row for each word.",
+    )
+    vectors = np.zeros((len(sentences), width, features), np.float32)
+    for rows, own in zip(vectors, encoded, strict=True):
+        rows[: len(own)] = own
+    return vectors if features else None
 
 
 def _goals(tasks: Sequence[Task]) -> Any:

@@ -8,16 +8,23 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from spatial.data.tasks import Task
 from spatial.errors import InputError, require
 
 _LOG = logging.getLogger(__name__)
+_ENCODINGS = {  # With their prior weights. In a short file, chardet alone often rules out cp1252.
+    **dict.fromkeys("utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252".split(), 1.0),
+    **dict.fromkeys("utf-32-le utf-32-be cp1250 cp1254".split(), 0.85),
+    **dict.fromkeys("cp1251 cp1253 cp1255 cp1256 cp932 gb18030 cp949".split(), 0.35),
+}
 
 
-def read_tasks(path: str | os.PathLike[str]) -> list[Task]:
-    """Reads a task file. A task without an id gets its number in the file, from 0."""
+def read_tasks(path: str | os.PathLike[str], encoding: str = "") -> list[Task]:
+    """Reads a task file, detecting its `encoding` by default. A missing id is a count from 0."""
     tasks: list[Task] = []
-    for record, origin in _records(_read_text(path), path):
+    for record, origin in _records(_read_text(path, encoding), path):
         if isinstance(record, dict) and record.get("id") is None:
             record["id"] = len(tasks)
         tasks.append(Task.from_record(record, origin))
@@ -30,20 +37,29 @@ def format_tasks(tasks: Iterable[Task]) -> str:
     return "".join(json.dumps(task.to_record()) + "\n" for task in tasks)
 
 
-def _read_text(path: str | os.PathLike[str]) -> str:
+def _read_text(path: str | os.PathLike[str], encoding: str) -> str:
     try:
-        contents = Path(path).read_bytes()
-        return contents.decode(json.detect_encoding(contents))
+        data = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give the path of a task file.") from None
-    except UnicodeDecodeError as error:
-        line = contents.count(b"\n", 0, error.start) + 1
-    text = contents.decode("cp1252", "replace")
-    is_western = contents.decode("utf-8", "ignore").isascii() and "\ufffd" not in text
-    require(is_western, f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.")
-    _LOG.warning(
-        "%s is not UTF-8. Reading it as Windows-1252: if it is not, save it as UTF-8.", path
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        max_bytes=len(data) + 1,
+        compat_names=False,
+        include_encodings=_ENCODINGS,
     )
+    best = max(guesses, key=lambda g: g["confidence"] * _ENCODINGS.get(g["encoding"] or "", 1))
+    found = encoding or best["encoding"] or "utf-8"
+    try:
+        text = data.decode(found)
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}. Name one such as cp1251.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not {found.upper()}. Give --encoding.") from None
+    if not (encoding or found.startswith("utf")) and (word := re.search(r"\w*[^\0-~]\w*", text)):
+        _LOG.warning("Reading %s as %s. If %r is wrong, give --encoding.", path, found, word[0])
     return text
 
 

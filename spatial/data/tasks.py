@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 import numpy as np
 from jaxtyping import Bool
 
@@ -15,6 +16,15 @@ GRASS, WATER = ".", "~"
 LONGEST_SIDE, MOST_WORDS, MOST_CHARACTERS = 128, 1_000, 20_000
 
 Cell = tuple[int, int]
+
+_FORMS = {
+    "terrain": 'a list of rows, such as ["..~", "..."]',
+    "objects": 'a list, and each must be [name, row, column], such as ["star", 1, 2]',
+    "step": "a whole number",
+    **dict.fromkeys(("instruction", "group"), "text"),
+    **dict.fromkeys(("id", "map"), "text or a whole number"),
+    **dict.fromkeys(("goal", "agent"), "two whole numbers: row and column"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,26 +77,23 @@ class Task:
         """Checks one record of a task file and returns its task. Unknown keys are ignored."""
         try:
             require(isinstance(record, Mapping), "not a JSON object. Write one {...} per line.")
+            given = {key: record[key] for key in _FORMS if record.get(key) is not None}
             for key in ("terrain", "objects", "instruction"):
                 require(
-                    record.get(key) is not None,
+                    key in given,
                     f'"{key}" is missing. A task needs "terrain", "objects" and "instruction".',
                 )
-            terrain = _terrain(record["terrain"])
-            return cls(
-                id=_optional(record, "id", str, int) if record.get("id") is not None else 0,
-                terrain=terrain,
-                objects=_objects(record["objects"], terrain),
-                instruction=_instruction(record["instruction"]),
-                goal=_optional_cell(record, "goal", terrain),
-                map=_optional(record, "map", str, int),
-                group=_optional(record, "group", str),
-                agent=_optional_cell(record, "agent", terrain),
-                step=_optional(record, "step", int),
-                origin=origin,
-            )
+            task = msgspec.convert({"id": 0, "origin": origin} | given, cls)
+            _check_terrain(task.terrain)
+            _check_cells(task)
+            _check_instruction(task.instruction)
+        except msgspec.ValidationError as error:
+            key = re.findall(r"`\$\.(\w+)", str(error))[-1]
+            raise InputError(f'{origin}: "{key}" must be {_FORMS[key]} ({error}).') from None
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
+        objects = [(unicodedata.normalize("NFC", name), r, c) for name, r, c in task.objects]
+        return dataclasses.replace(task, objects=tuple(objects))
 
     def to_record(self) -> dict[str, Any]:
         """Returns the task as a record of a task file, without the keys that it lacks."""
@@ -98,11 +105,8 @@ def format_terrain(water: Iterable[Iterable[bool]]) -> tuple[str, ...]:
     return tuple("".join(WATER if wet else GRASS for wet in row) for row in water)
 
 
-def _terrain(rows: Any) -> tuple[str, ...]:
-    require(
-        isinstance(rows, list | tuple) and bool(rows) and all(r and type(r) is str for r in rows),
-        '"terrain" must be a list of rows, such as ["..~", "..."].',
-    )
+def _check_terrain(rows: tuple[str, ...]) -> None:
+    require(bool(rows and rows[0]), f'"terrain" must be {_FORMS["terrain"]}.')
     require(
         max(len(rows), len(rows[0])) <= LONGEST_SIDE,
         f"the map is {len(rows)}x{len(rows[0])}, and the limit is {LONGEST_SIDE} a side. Crop it.",
@@ -117,57 +121,24 @@ def _terrain(rows: Any) -> tuple[str, ...]:
             raise InputError(
                 f"terrain row {index} has {strange[0]!r}. Use '.' for grass and '~' for water."
             )
-    return tuple(rows)
 
 
-def _objects(entries: Any, terrain: tuple[str, ...]) -> tuple[tuple[str, int, int], ...]:
+def _check_cells(task: Task) -> None:
+    cells = [(f"the object {name!r}", (row, column)) for name, row, column in task.objects]
+    height, width = task.shape
+    for what, cell in [*cells, ("the goal", task.goal), ("the agent", task.agent)]:
+        if cell and not (0 <= cell[0] < height and 0 <= cell[1] < width):
+            raise InputError(
+                f"{what} is at {list(cell)}, outside the {height}x{width} map. "
+                "Rows and columns count from 0."
+            )
+
+
+def _check_instruction(text: str) -> None:
+    words = len(re.findall(r"\w+", text))
+    require(words > 0, f'"instruction" is {text!r}. It must be text with at least one word.')
     require(
-        isinstance(entries, list | tuple), '"objects" must be a list, such as [["star", 1, 2]].'
-    )
-    for entry in entries:
-        require(
-            isinstance(entry, list | tuple) and len(entry) == 3 and isinstance(entry[0], str),
-            f'the object {entry!r} must be [name, row, column], such as ["star", 1, 2].',
-        )
-    return tuple(
-        (unicodedata.normalize("NFC", name), *_cell(cell, f"the object {name!r}", terrain))
-        for name, *cell in entries
-    )
-
-
-def _instruction(text: Any) -> str:
-    require(
-        isinstance(text, str) and re.search(r"\w", text) is not None,
-        f'"instruction" is {text!r}. It must be text with at least one word.',
-    )
-    require(
-        len(text) <= MOST_CHARACTERS and len(re.findall(r"\w+", text)) <= MOST_WORDS,
+        len(text) <= MOST_CHARACTERS and words <= MOST_WORDS,
         f'"instruction" is over the limit of {MOST_WORDS} words or {MOST_CHARACTERS} characters. '
         "Shorten it.",
     )
-    return str(text)
-
-
-def _cell(cell: Any, what: str, terrain: tuple[str, ...]) -> Cell:
-    require(
-        isinstance(cell, list | tuple) and len(cell) == 2 and all(type(x) is int for x in cell),
-        f"{what} is at {cell!r}. A cell is two whole numbers: row and column.",
-    )
-    (row, column), height, width = cell, len(terrain), len(terrain[0])
-    require(
-        0 <= row < height and 0 <= column < width,
-        f"{what} is at [{row}, {column}], outside the {height}x{width} map. "
-        "Rows and columns count from 0.",
-    )
-    return row, column
-
-
-def _optional_cell(record: Mapping[str, Any], key: str, terrain: tuple[str, ...]) -> Cell | None:
-    return None if record.get(key) is None else _cell(record[key], f"the {key}", terrain)
-
-
-def _optional(record: Mapping[str, Any], key: str, *types: type) -> Any:
-    value = record.get(key)
-    wanted = " or ".join({str: "text", int: "a whole number"}[kind] for kind in types)
-    require(value is None or type(value) in types, f'"{key}" is {value!r}. It must be {wanted}.')
-    return value

@@ -35,11 +35,11 @@ def draw_prediction(task: Task, prediction: Prediction, start: Cell | None = Non
     _box(world_axes, prediction.goal, 0.96, _PREDICTED, "-", "predicted goal")
     value_axes.set_title("Predicted values")
     figure.colorbar(draw_values(value_axes, task, prediction.values), ax=value_axes)
-    for (row, column), chance in prediction.top_goals():
-        if chance >= _NOTABLE:
+    for (row, column), probability in prediction.top_goals():
+        if probability >= _NOTABLE:
             backing = {"color": "white", "alpha": 0.8, "pad": 1}
             value_axes.text(
-                column, row, f"{chance:.0%}", ha="center", va="center", size=7, bbox=backing
+                column, row, f"{probability:.0%}", ha="center", va="center", size=7, bbox=backing
             )
 
     for axes in (world_axes, value_axes):

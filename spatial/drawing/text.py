@@ -29,8 +29,8 @@ def format_prediction(task: Task, prediction: Prediction, start: Cell | None = N
     ]
     width = max(len(cell) for row in world + values for cell in row)
     likeliest = "\n".join(
-        f"{chance:6.1%}  row {row}, column {column}"
-        for (row, column), chance in prediction.top_goals()
+        f"{probability:6.1%}  row {row}, column {column}"
+        for (row, column), probability in prediction.top_goals()
     )
     return "\n\n".join(
         [

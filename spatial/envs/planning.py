@@ -35,7 +35,7 @@ def value_iteration(world: World, discount: chex.Numeric = DISCOUNT) -> Float[Ar
 
 def softmax_policy(world: World, values: Float[Array, "H W"]) -> Float[Array, "4 H W"]:
     """Returns each move's probability: a softmax of `values` at the cells that the moves reach."""
-    return jax.nn.softmax(after_moves(values, world.inside), axis=0)
+    return jax.nn.softmax(after_moves(values, world.mask), axis=0)
 
 
 def evaluate_policy(
@@ -66,7 +66,7 @@ def _make_backup(
 
     It takes the rows of a map end to end, since one row is too short to vectorize.
     """
-    width, size = world.inside.shape[1], world.inside.size
+    width, size = world.mask.shape[1], world.mask.size
 
     def beside(cells: Array) -> list[Array]:
         margin = jnp.zeros(width, cells.dtype)
@@ -76,11 +76,11 @@ def _make_backup(
 
     columns = [np.arange(size) % width + j for _, j in MOVES]
     can_move = [
-        is_inside & (column >= 0) & (column < width)
-        for is_inside, column in zip(beside(world.inside.ravel()), columns, strict=True)
+        on_map & (column >= 0) & (column < width)
+        for on_map, column in zip(beside(world.mask.ravel()), columns, strict=True)
     ]
-    reward = jnp.where(world.inside, world.reward, 0.0).ravel()
-    future = jnp.where(world.inside & ~world.terminal, discount, 0.0).ravel()
+    reward = jnp.where(world.mask, world.reward, 0.0).ravel()
+    future = jnp.where(world.mask & ~world.terminal, discount, 0.0).ravel()
 
     def backup(values: Array) -> Array:
         return reward + future * combine([*map(jnp.where, can_move, beside(values), [values] * 4)])

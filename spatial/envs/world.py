@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
+from spatial.aliases import renamed
+
 MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
 """Up, down, left and right. A tie between moves goes to the first."""
 
@@ -19,12 +21,13 @@ WATER_REWARD = -1.0
 MAX_STEPS = 75
 
 
+@renamed(inside="mask")
 class World(NamedTuple):
     """The decision process that one instruction sets on one map. Reward belongs to the cell."""
 
     reward: Float[Array, "H W"]
     terminal: Bool[Array, "H W"]
-    inside: Bool[Array, "H W"]  # False on padding.
+    mask: Bool[Array, "H W"]  # False on padding.
 
 
 class Timestep(NamedTuple):
@@ -47,8 +50,9 @@ class Trajectory(NamedTuple):
 _Walk = tuple[Timestep, Array, Array]  # The agent, the values that draw it, whether it still moves.
 
 
+@renamed(inside="mask")
 def make_world(
-    water: Bool[Array, "H W"], goal: Int[Array, "2"], inside: Bool[Array, "H W"] | None = None
+    water: Bool[Array, "H W"], goal: Int[Array, "2"], mask: Bool[Array, "H W"] | None = None
 ) -> World:
     """Returns a puddle world: water costs 1, and the goal adds 3 and ends the episode."""
     chex.assert_shape([water, goal], [(None, None), (2,)])
@@ -56,13 +60,13 @@ def make_world(
     return World(
         reward=(WATER_REWARD * water + GOAL_REWARD * terminal).astype(jnp.float32),
         terminal=terminal,
-        inside=jnp.ones(water.shape, bool) if inside is None else inside,
+        mask=jnp.ones(water.shape, bool) if mask is None else mask,
     )
 
 
 def reset(key: PRNGKeyArray, world: World) -> Timestep:
     """Starts an episode on a uniformly random cell, which may be water or the goal."""
-    return _arrive(world, jax.random.randint(key, (2,), 0, extent(world.inside), jnp.int32))
+    return _arrive(world, jax.random.randint(key, (2,), 0, extent(world.mask), jnp.int32))
 
 
 def step(world: World, cell: Int[Array, "2"], move: Int[Array, ""]) -> Timestep:
@@ -132,18 +136,18 @@ def neighbors(grid: Shaped[Array, "H W"], outside: chex.Numeric) -> Shaped[Array
     return jnp.stack([padded[1 + i : 1 + i + height, 1 + j : 1 + j + width] for i, j in MOVES])
 
 
-def after_moves(grid: Shaped[Array, "H W"], inside: Bool[Array, "H W"]) -> Shaped[Array, "4 H W"]:
+def after_moves(grid: Shaped[Array, "H W"], mask: Bool[Array, "H W"]) -> Shaped[Array, "4 H W"]:
     """Returns `grid` where each move ends: `step`, for all cells and moves at once."""
-    return jnp.where(neighbors(inside, False), neighbors(grid, 0), grid)
+    return jnp.where(neighbors(mask, False), neighbors(grid, 0), grid)
 
 
-def extent(inside: Bool[Array, "H W"]) -> Int[Array, "2"]:
+def extent(mask: Bool[Array, "H W"]) -> Int[Array, "2"]:
     """Returns the height and width of a map without its padding."""
-    return jnp.stack([inside[:, 0].sum(dtype=jnp.int32), inside[0].sum(dtype=jnp.int32)])
+    return jnp.stack([mask[:, 0].sum(dtype=jnp.int32), mask[0].sum(dtype=jnp.int32)])
 
 
 def _destinations(world: World, cell: Int[Array, "2"]) -> Int[Array, "4 2"]:
-    return jnp.clip(cell + jnp.array(MOVES, jnp.int32), 0, extent(world.inside) - 1)
+    return jnp.clip(cell + jnp.array(MOVES, jnp.int32), 0, extent(world.mask) - 1)
 
 
 def _arrive(world: World, cell: Int[Array, "2"]) -> Timestep:

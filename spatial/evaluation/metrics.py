@@ -9,21 +9,21 @@ from spatial.envs.planning import evaluate_policy, softmax_policy, value_iterati
 from spatial.envs.world import MAX_STEPS, World, after_moves
 
 
-def best_cell(values: Float[Array, "H W"], inside: Bool[Array, "H W"]) -> Int[Array, "2"]:
+def best_cell(values: Float[Array, "H W"], mask: Bool[Array, "H W"]) -> Int[Array, "2"]:
     """Returns the cell of highest value: the predicted goal. Ties go to the first, row by row."""
-    flat = jnp.argmax(jnp.where(inside, values, -jnp.inf))
+    flat = jnp.argmax(jnp.where(mask, values, -jnp.inf))
     return jnp.stack(jnp.unravel_index(flat, values.shape))
 
 
 def goal_distance(world: World, values: Float[Array, "H W"]) -> Int[Array, ""]:
     """Returns the Manhattan distance from the predicted goal to the true one."""
     goal = jnp.stack(jnp.nonzero(world.terminal, size=1), axis=1)[0]
-    return jnp.abs(best_cell(values, world.inside) - goal).sum()
+    return jnp.abs(best_cell(values, world.mask) - goal).sum()
 
 
 def softmax_return(world: World, values: Float[Array, "H W"]) -> Float[Array, ""]:
     """Returns the expected return of the softmax policy on `values`, over all start cells."""
-    return evaluate_policy(world, softmax_policy(world, values)).mean(where=world.inside)
+    return evaluate_policy(world, softmax_policy(world, values)).mean(where=world.mask)
 
 
 def policy_quality(
@@ -43,11 +43,11 @@ def greedy_arrivals(
     world: World, values: Float[Array, "H W"], max_steps: int = MAX_STEPS
 ) -> Bool[Array, "H W"]:
     """Returns the cells from which greedy moves on `values` reach the goal within `max_steps`."""
-    greedy = after_moves(values, world.inside).argmax(axis=0)
-    taken = jax.nn.one_hot(greedy, 4, dtype=bool, axis=0) & world.inside
+    greedy = after_moves(values, world.mask).argmax(axis=0)
+    taken = jax.nn.one_hot(greedy, 4, dtype=bool, axis=0) & world.mask
 
     def one_move_further(_: Array, arrives: Array) -> Array:
-        return arrives | jnp.any(taken & after_moves(arrives, world.inside), axis=0)
+        return arrives | jnp.any(taken & after_moves(arrives, world.mask), axis=0)
 
     return jax.lax.fori_loop(0, max_steps, one_move_further, world.terminal)
 
@@ -60,7 +60,7 @@ def score(world: World, values: Float[Array, "H W"]) -> dict[str, Float[Array, "
     return {
         "policy_quality": policy_quality(world, values, true_values),
         "distance": distance.astype(jnp.float32),
-        "mse": jnp.square(values - true_values).mean(where=world.inside),
+        "mse": jnp.square(values - true_values).mean(where=world.mask),
         "accuracy": (distance == 0).astype(jnp.float32),
-        "success": greedy_arrivals(world, values).mean(where=world.inside),
+        "success": greedy_arrivals(world, values).mean(where=world.mask),
     }

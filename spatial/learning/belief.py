@@ -1,4 +1,4 @@
-"""Learning a planner from reward, by posterior sampling.
+"""Learning a `BeliefModel` from reward, by posterior sampling.
 
 The agent draws a goal from its belief, plans toward it, and walks. An episode that ends has shown
 the goal's cell, and one that does not has ruled out the cells that it crossed. Updates raise the
@@ -8,7 +8,7 @@ probability of what is left. The worlds are touched in one place, `_play`, throu
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,10 +20,9 @@ from spatial.data.encoding import Observation, TrainingSet, take
 from spatial.envs.planning import DISCOUNT
 from spatial.envs.world import MAX_STEPS, Trajectory, play_episodes, summarize_episodes
 from spatial.errors import require_fraction, require_positive
-from spatial.learning.descent import Descent, Network, static
-from spatial.models import apply_model, predict_values
-from spatial.models.base import Model
-from spatial.models.planner.model import reward_features
+from spatial.learning.gradient import GradientLearner, TrainState, static
+from spatial.models.base import Model, apply_model, predict_values
+from spatial.models.belief import reward_features
 from spatial.text.vocabulary import PADDING
 
 _SHORT = 16  # Most instructions have at most this many words, or a third of the longest's.
@@ -47,10 +46,10 @@ class Experience(NamedTuple):
 
 
 class BeliefState(NamedTuple):
-    """All that learning a planner needs in order to go on."""
+    """All that learning a belief model needs in order to go on."""
 
     epoch: Int[Array, ""]
-    network: Network
+    network: TrainState
     experience: Experience
 
 
@@ -72,16 +71,16 @@ def remember(
     return Experience(possible, experience.moments + moments)
 
 
-def surprise(
+def negative_log_likelihood(
     log_belief: Float[Array, "... H W"], possible: Bool[Array, "H W"], noise: Any
 ) -> Float[Array, "..."]:
-    """Returns -log of the chance that the goal is in `possible`, with a floor of `noise` a cell."""
-    chances = jnp.exp(log_belief) + noise / possible.size + 1e-20
-    return -jnp.log(jnp.sum(chances, axis=(-2, -1), where=possible))
+    """Returns -log P(the goal is in `possible`), with `noise` spread evenly over the cells."""
+    probabilities = jnp.exp(log_belief) + noise / possible.size + 1e-20
+    return -jnp.log(jnp.sum(probabilities, axis=(-2, -1), where=possible))
 
 
 @struct.dataclass
-class BeliefLearner(Descent):
+class BeliefLearner(GradientLearner):
     """Plays episodes, and then goes once through the tasks, fitting beliefs to its experience.
 
     Attributes:
@@ -95,8 +94,9 @@ class BeliefLearner(Descent):
     max_steps: int = static(MAX_STEPS)
     label_noise: float = 0.0
 
+    fits: ClassVar[str] = "beliefs"
+
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range. Call it on the host."""
         super().validate()
         require_positive(self, "episodes_per_epoch", "max_steps")
         require_fraction(self, "label_noise")
@@ -105,8 +105,8 @@ class BeliefLearner(Descent):
         self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: optax.Params | None = None
     ) -> BeliefState:
         """Returns the first weights, and no experience."""
-        inside = jnp.copy(data.observations.inside)
-        experience = Experience(inside, jnp.zeros((3, 4), jnp.float32))
+        mask = jnp.copy(data.observations.mask)
+        experience = Experience(mask, jnp.zeros((3, 4), jnp.float32))
         network = self.init_network(model, key, data.observations, start)
         return BeliefState(jnp.int32(0), network, experience)
 
@@ -120,7 +120,7 @@ class BeliefLearner(Descent):
         network, loss = self._fit(model, fit_key, state.network, data.observations, experience)
         rewards = {"rewards": experience.rewards}
         network = network._replace(
-            params=network.params | rewards, average=network.average | rewards
+            params=network.params | rewards, ema_params=network.ema_params | rewards
         )
         return BeliefState(state.epoch + 1, network, experience), {
             "loss": loss,
@@ -135,11 +135,11 @@ class BeliefLearner(Descent):
         self, model: Model, key: PRNGKeyArray, state: BeliefState, data: TrainingSet
     ) -> tuple[Int[Array, "E"], Trajectory]:
         task_key, goal_key, start_key = jax.random.split(key, 3)
-        params, experience, count = state.network.average, state.experience, self.episodes_per_epoch
-        task = jnp.resize(_shuffle_within(task_key, experience.found), (count,))
+        params, experience = state.network.ema_params, state.experience
+        task = jnp.resize(_shuffle_within(task_key, experience.found), (self.episodes_per_epoch,))
         observations, worlds = take(data, task)
 
-        belief = predict_values(model, params, observations, "belief")
+        belief = predict_values(model, params, observations, method="belief")
         posterior = jnp.where(experience.possible[task], belief, -jnp.inf)
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.
         values = apply_model(model, params, observations, method="plan", belief=drawn)
@@ -149,27 +149,27 @@ class BeliefLearner(Descent):
         self,
         model: Model,
         key: PRNGKeyArray,
-        network: Network,
+        network: TrainState,
         observations: Observation,
         experience: Experience,
-    ) -> tuple[Network, Float[Array, ""]]:
+    ) -> tuple[TrainState, Float[Array, ""]]:
         """Batches hold short instructions or long ones, so that most skip most of the padding."""
         count, longest = observations.tokens.shape
         short = max(_SHORT, longest // 3)
 
         def loss_of(width: int, params: optax.Params, task: Array, key: PRNGKeyArray) -> Array:
             word_key, dropout_key = jax.random.split(key)
-            batch = take(observations._replace(tokens=observations.tokens[:, :width]), task)
-            grounding, _, _ = apply_model(
+            batch = take(observations.map_words(lambda x: x[:, :width]), task)
+            log_beliefs = apply_model(
                 model,
                 params,
                 self.drop_words(word_key, batch),
-                method="interpret",
+                method="log_beliefs",
                 training=True,
                 rngs={"dropout": dropout_key},
             )
-            each = jax.vmap(surprise, (1, 0, None))
-            return each(grounding.goal, experience.possible[task], self.label_noise).mean()
+            each = jax.vmap(negative_log_likelihood, (1, 0, None))
+            return each(log_beliefs, experience.possible[task], self.label_noise).mean()
 
         def loss_and_gradient(params: optax.Params, batch: tuple[Array, Array]) -> Any:
             narrow, wide = (

@@ -14,15 +14,15 @@ def has_collapsed(values: Float[Array, "N H W"], data: TrainingSet) -> Bool[Arra
 
     The second catches a dead hidden layer: the layers after it still draw the map's border.
     """
-    inside = data.observations.inside
+    mask = data.observations.mask
 
     def spread(axis: int | tuple[int, int]) -> Array:
-        highest = values.max(axis, where=inside, initial=-jnp.inf)
-        return jnp.max(highest - values.min(axis, where=inside, initial=jnp.inf))
+        highest = values.max(axis, where=mask, initial=-jnp.inf)
+        return jnp.max(highest - values.min(axis, where=mask, initial=jnp.inf))
 
     def varies(batch: object) -> Array:
         return jnp.stack([jnp.any(x != x[0]) for x in jax.tree.leaves(batch)]).any()
 
-    flat = (spread((1, 2)) < _TOLERANCE) & (inside.sum() > len(inside))
+    flat = (spread((1, 2)) < _TOLERANCE) & (mask.sum() > len(mask))
     blind = (spread(0) < _TOLERANCE) & varies(data.observations) & varies(data.worlds.terminal)
     return flat | blind

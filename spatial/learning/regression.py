@@ -12,9 +12,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from spatial.data.encoding import Observation, take
 from spatial.errors import require_choice
-from spatial.learning.descent import Descent, Network, static
-from spatial.models import apply_model
-from spatial.models.base import Model
+from spatial.learning.gradient import GradientLearner, TrainState, static
+from spatial.models.base import Model, apply_model
 
 LOSSES: dict[str, Callable[..., chex.Array]] = {
     "squared": optax.squared_error,
@@ -31,8 +30,8 @@ class Targets(NamedTuple):
 
 
 @struct.dataclass
-class Regression(Descent):
-    """Descent on the error of value maps.
+class Regression(GradientLearner):
+    """Gradient descent on the error of value maps.
 
     Attributes:
         loss: `squared` (the paper) or `huber` (the released code).
@@ -41,7 +40,6 @@ class Regression(Descent):
     loss: str = static("squared")
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range. Call it on the host."""
         super().validate()
         require_choice("loss", self.loss, LOSSES)
 
@@ -49,10 +47,10 @@ class Regression(Descent):
         self,
         model: Model,
         key: PRNGKeyArray,
-        network: Network,
+        network: TrainState,
         observations: Observation,
         batches: Targets,
-    ) -> tuple[Network, Float[Array, ""]]:
+    ) -> tuple[TrainState, Float[Array, ""]]:
         """Takes an update for each of `batches`, shaped `[updates, batch]`, and gives the loss.
 
         The loss (Eqs. 6 and 7) sums over the cells in the mask and divides by all the batch's
@@ -62,7 +60,7 @@ class Regression(Descent):
         def loss_of(params: optax.Params, batch: tuple[Observation, Targets]) -> Array:
             observation, targets = batch
             errors = LOSSES[self.loss](apply_model(model, params, observation), targets.values)
-            return jnp.sum(errors, where=targets.mask) / observation.inside.sum()
+            return jnp.sum(errors, where=targets.mask) / observation.mask.sum()
 
         inputs = self.drop_words(key, take(observations, batches.task))
         return self.descend(network, jax.value_and_grad(loss_of), (inputs, batches))

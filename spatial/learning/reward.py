@@ -18,18 +18,17 @@ from spatial.data.encoding import TrainingSet, take
 from spatial.envs.world import MAX_STEPS, Trajectory, neighbors, play_episodes, summarize_episodes
 from spatial.errors import require_fraction, require_positive
 from spatial.learning import replay
-from spatial.learning.descent import Network, static
+from spatial.learning.gradient import TrainState, static
 from spatial.learning.regression import Regression, Targets
 from spatial.learning.replay import Episodes, Replay
-from spatial.models import predict_values
-from spatial.models.base import Model
+from spatial.models.base import Model, predict_values
 
 
 class RewardState(NamedTuple):
     """All that learning from reward needs in order to go on."""
 
     epoch: Int[Array, ""]
-    network: Network
+    network: TrainState
     # The target network is frozen between copies, so its maps stand in for its weights.
     target_values: Float[Array, "N H W"]
     replay: Replay
@@ -38,7 +37,7 @@ class RewardState(NamedTuple):
 def bellman_targets(
     trajectory: Trajectory,
     target_values: Float[Array, "H W"],
-    inside: Bool[Array, "H W"],
+    mask: Bool[Array, "H W"],
     discount: chex.Numeric,
 ) -> tuple[Float[Array, "H W"], Bool[Array, "H W"]]:
     """Returns a map of the targets of Eq. 6, and the visited cells, which alone have one.
@@ -46,16 +45,16 @@ def bellman_targets(
     The maximum is over neighbours on the grid. Only a terminal cell has no future: an episode
     that ran out of steps or of unvisited cells still bootstraps.
     """
-    best_next = neighbors(jnp.where(inside, target_values, -jnp.inf), -jnp.inf).max(axis=0)
+    best_next = neighbors(jnp.where(mask, target_values, -jnp.inf), -jnp.inf).max(axis=0)
     rows, columns = trajectory.cells.T
     future = jnp.where(trajectory.terminal, 0.0, discount * best_next[rows, columns])
     # Steps after the episode's end are sent off the map, where their writes are dropped.
-    rows = jnp.where(jnp.arange(len(rows)) < trajectory.length, rows, len(inside))
+    rows = jnp.where(jnp.arange(len(rows)) < trajectory.length, rows, len(mask))
     return (
         jnp.zeros_like(target_values)
         .at[rows, columns]
         .set(trajectory.rewards + future, mode="drop"),
-        jnp.zeros_like(inside).at[rows, columns].set(True, mode="drop"),
+        jnp.zeros_like(mask).at[rows, columns].set(True, mode="drop"),
     )
 
 
@@ -87,7 +86,6 @@ class RewardLearner(Regression):
     target_period: int = static(20)
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range. Call it on the host."""
         super().validate()
         require_fraction(self, "discount")
         require_positive(self, "warmup_episodes", "episodes_per_epoch", "updates_per_epoch")
@@ -107,7 +105,7 @@ class RewardLearner(Regression):
         return RewardState(
             epoch=jnp.int32(0),
             network=network,
-            target_values=jnp.zeros(data.observations.inside.shape, jnp.float32),  # Set in epoch 0.
+            target_values=jnp.zeros(data.observations.mask.shape, jnp.float32),  # Set in epoch 0.
             replay=replay.create(episodes, self.replay_size),
         )
 
@@ -128,7 +126,7 @@ class RewardLearner(Regression):
 
         task, drawn = replay.sample(sample_key, memory, (self.updates_per_epoch, self.batch_size))
         targets_of = jax.vmap(jax.vmap(functools.partial(bellman_targets, discount=self.discount)))
-        targets = Targets(task, *targets_of(drawn, target_values[task], observations.inside[task]))
+        targets = Targets(task, *targets_of(drawn, target_values[task], observations.mask[task]))
         network, loss = self.regress(model, update_key, state.network, observations, targets)
 
         return RewardState(state.epoch + 1, network, target_values, memory), {

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from spatial.data.encoding import TrainingSet
 from spatial.envs.planning import value_iteration
-from spatial.learning.descent import Network
+from spatial.learning.gradient import TrainState
 from spatial.learning.regression import Regression, Targets
 from spatial.models.base import Model
 
@@ -20,7 +20,7 @@ class SupervisedState(NamedTuple):
     """All that supervised learning needs in order to go on."""
 
     epoch: Int[Array, ""]
-    network: Network
+    network: TrainState
     true_values: Float[Array, "N H W"]
 
 
@@ -47,6 +47,6 @@ class SupervisedLearner(Regression):
         count = len(state.true_values)
         shape = (math.ceil(count / self.batch_size), self.batch_size)
         task = jnp.resize(jax.random.permutation(order_key, count), shape)
-        targets = Targets(task, state.true_values[task], data.observations.inside[task])
+        targets = Targets(task, state.true_values[task], data.observations.mask[task])
         network, loss = self.regress(model, update_key, state.network, data.observations, targets)
         return state._replace(epoch=state.epoch + 1, network=network), {"loss": loss}

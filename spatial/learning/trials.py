@@ -8,7 +8,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from spatial.data.encoding import TrainingSet
-from spatial.learning import Learner, train_epochs
+from spatial.learning.base import Learner, train_epochs
 from spatial.models.base import Model
 
 
@@ -31,8 +31,8 @@ def train_trials(
     def train_share(learners: Any, keys: Any, states: Any, data: Any, count: Any) -> Any:
         # With an epoch for each trial, vmap would run both sides of every branch on it, such as
         # the copy of the target network.
-        shared = states._replace(epoch=states.epoch[0])
-        axes = jax.tree.map(lambda _: 0, shared)._replace(epoch=None)
+        shared = jax.tree.map(lambda x: x[0] if x is states.epoch else x, states)
+        axes = jax.tree.map(lambda x: None if x is states.epoch else 0, states)
 
         def train(learner: Learner, key: PRNGKeyArray, state: Any) -> Any:
             return train_epochs(learner, model, key, state, data, count)

@@ -1,26 +1,57 @@
-"""What every model is."""
+"""What every model is, and how one is applied."""
 
+import abc
+import functools
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from flax import traverse_util
+from jaxtyping import Array, Float
 
+from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
+from spatial.errors import require
+from spatial.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from spatial.agent import Agent
+
+BATCH_AXIS = "batch"
+"""Under `jax.set_mesh` of a mesh with this axis, every batch of maps is split along it."""
 
 
 class Model(nn.Module):
-    """Maps a batch of observations to value maps, which are zero on padding.
+    """A Flax module from a batch of observations to value maps. Only `__call__` must be written.
 
     Attributes:
         token_count: `Vocabulary.token_count`.
         sees_goal: Whether its observations reveal the goal.
         cells_at_once: About how many cells a batch has when many tasks are predicted.
+        learns: What a learner must fit, as `Learner.fits` names it.
     """
 
     token_count: int
 
     sees_goal: ClassVar[bool] = False
     cells_at_once: ClassVar[int] = 5_000
+    learns: ClassVar[str] = "values"
+
+    @abc.abstractmethod
+    def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
+        """Returns the value maps, which are zero on padding."""
+
+    def predict(self, observation: Observation) -> tuple[Array, Array | None]:
+        """Returns the value maps and, if it has one, the probability that each cell is the goal."""
+        return self(observation), None
+
+    @classmethod
+    def sizes(cls, vocabulary: Vocabulary) -> dict[str, Any]:
+        """Returns the fields that the training data decides."""
+        return {"token_count": vocabulary.token_count}
 
     @nn.nowrap
     def validate(self) -> None:
@@ -29,3 +60,47 @@ class Model(nn.Module):
     @nn.nowrap
     def check(self, tasks: Sequence[Task]) -> None:
         """Raises `InputError` on a task that this model cannot read."""
+
+    @nn.nowrap
+    def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:
+        """Returns what it makes of `task`, by name. By default, the `intermediates` it sows."""
+        values, sown = jax.device_get(trace(self, agent.params, agent.observe([task])))
+        inner = {name: each[-1] for name, each in traverse_util.flatten_dict(sown, sep="/").items()}
+        inner["values"] = values
+        return {name: x[0] if x.shape[:1] == (1,) else x for name, x in inner.items()}
+
+
+def apply_model(model: Model, params: optax.Params, observations: Observation, **more: Any) -> Any:
+    """Returns the value maps of one batch, or with `method=` what that method gives."""
+    if BATCH_AXIS in jax.sharding.get_abstract_mesh().auto_axes:
+        observations = jax.lax.with_sharding_constraint(observations, jax.P(BATCH_AXIS))
+    output = model.apply({"params": params}, observations, **more)
+    shape, wanted = getattr(output, "shape", None), observations.mask.shape
+    require(
+        bool(more) or shape == wanted,
+        f"{type(model).__name__} gives the shape {shape}. Return a value for each cell: {wanted}.",
+    )
+    return output
+
+
+def predict_values(
+    model: Model, params: optax.Params, observations: Observation, **more: Any
+) -> Any:
+    """Does `apply_model` for any number of observations, in batches of bounded memory."""
+    count, height, width = observations.mask.shape
+    batches = min(count, -(-count * height * width // model.cells_at_once))
+    size = -(-count // batches)
+    batched = jax.tree.map(lambda x: jnp.resize(x, (batches, size, *x.shape[1:])), observations)
+    maps = jax.lax.map(lambda batch: apply_model(model, params, batch, **more), batched)
+    return jax.tree.map(lambda x: x.reshape(-1, height, width)[:count], maps)
+
+
+@functools.partial(jax.jit, static_argnames=("model", "layers"))
+def trace(
+    model: Model, params: optax.Params, observations: Observation, layers: bool = False
+) -> tuple[Array, dict[str, Any]]:
+    """Returns the value maps, and what the model sows. With `layers`, every layer's output too."""
+    values, kept = apply_model(
+        model, params, observations, mutable="intermediates", capture_intermediates=layers
+    )
+    return values, kept.get("intermediates", {})

@@ -41,7 +41,6 @@ class CnnLstm(Positional):
 
     @nn.nowrap
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_positive(self, "word_features", "lstm_features", "joint_features")
         features, channels = self.cell_features, self.channels
         require(features >= 2, f"cell_features is {features}. It must be 2 or more.")
@@ -49,12 +48,12 @@ class CnnLstm(Positional):
 
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
-        things, terrain = self.pad(observation.things), self.pad(observation.terrain)
+        object_planes, terrain = self.pad(observation.object_planes), self.pad(observation.terrain)
         table = self.param(
-            "cells", nn.initializers.normal(1.0), (things.shape[1], self.cell_features - 1)
+            "cells", nn.initializers.normal(1.0), (object_planes.shape[1], self.cell_features - 1)
         )
         water = self.param("water", nn.initializers.ones, (1,)) * terrain[:, 0]
-        cells = jnp.concatenate([jnp.einsum("kc,bkhw->cbhw", table, things), water[None]])
+        cells = jnp.concatenate([jnp.einsum("kc,bkhw->cbhw", table, object_planes), water[None]])
 
         widths = itertools.pairwise((self.cell_features + 1, *self.channels))
         first, *later = (self._layer(index, *pair) for index, pair in enumerate(widths))
@@ -64,7 +63,7 @@ class CnnLstm(Positional):
         )
 
         text = read_instruction(
-            observation.tokens, self.token_count, self.word_features, self.lstm_features
+            observation, self.token_count, self.word_features, self.lstm_features
         )
         text = nn.Dense(self.joint_features, name="text")(text)
         # One layer on the two vectors joined is the sum of a layer on each.

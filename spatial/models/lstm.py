@@ -2,7 +2,8 @@
 
 Most instructions have about 8 words and the longest has 43, so a `scan` over the padded length
 spends most of a training step on padding. A loop of dynamic length does not, but JAX cannot
-differentiate one in reverse, so backpropagation through time is spelled out here.
+differentiate one in reverse, so backpropagation through time is spelled out here. On two CPU cores
+the gradient is 6.6 times as fast as with Flax's `OptimizedLSTMCell` at batch 4, and 2.5 at 32.
 """
 
 import functools
@@ -15,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from spatial.data.encoding import Observation
 from spatial.text.vocabulary import PADDING
 
 _WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
@@ -23,12 +25,15 @@ _LANES = 16  # The state is padded to a multiple of this, or its loops are not v
 
 
 def read_instruction(
-    tokens: Int[Array, "B T"], token_count: int, word_features: int, features: int
+    observation: Observation, token_count: int, word_features: int, features: int
 ) -> Float[Array, "B F"]:
-    """Embeds the words and runs an `LSTM` over them. Call it inside a compact module."""
+    """Returns an LSTM's last state, over embeddings and any word vectors. Use `nn.compact`."""
     word_init = nn.initializers.normal(_WORD_SCALE)
-    words = nn.Embed(token_count, word_features, embedding_init=word_init, name="words")
-    return LSTM(features, name="lstm")(words(tokens.T), tokens.T != PADDING)
+    tokens = observation.tokens.T
+    words = nn.Embed(token_count, word_features, embedding_init=word_init, name="words")(tokens)
+    if observation.word_vectors is not None:
+        words = jnp.append(words, observation.word_vectors.swapaxes(0, 1), axis=-1)
+    return LSTM(features, name="lstm")(words, tokens != PADDING)
 
 
 class LSTM(nn.Module):

@@ -6,7 +6,7 @@ later layers do not depend on the instruction, so they run once for each scene o
 """
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -17,6 +17,7 @@ from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
 from spatial.errors import require
 from spatial.models.base import Model
+from spatial.text.vocabulary import Vocabulary
 
 
 class Positional(Model):
@@ -29,6 +30,10 @@ class Positional(Model):
     map_shape: tuple[int, int]
 
     cells_at_once: ClassVar[int] = 50_000  # A wide batch repeats more scenes.
+
+    @classmethod
+    def sizes(cls, vocabulary: Vocabulary) -> dict[str, Any]:
+        return super().sizes(vocabulary) | {"map_shape": vocabulary.map_shape}
 
     @nn.nowrap
     def check(self, tasks: Sequence[Task]) -> None:
@@ -50,8 +55,8 @@ class Positional(Model):
     @nn.nowrap
     def as_maps(self, values: Float[Array, "B H*W"], like: Observation) -> Float[Array, "B h w"]:
         """Returns the values of all positions as maps of the observations' size."""
-        _, height, width = like.inside.shape
-        return values.reshape(-1, *self.map_shape)[:, :height, :width] * like.inside
+        _, height, width = like.mask.shape
+        return values.reshape(-1, *self.map_shape)[:, :height, :width] * like.mask
 
 
 def once_per_scene(

@@ -44,7 +44,6 @@ class _Uvfa(Positional):
 
     @nn.nowrap
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_positive(self, "rank")
         require(min(self.hidden, default=0) > 0, f"hidden is {self.hidden}. Give widths above 0.")
 
@@ -68,16 +67,15 @@ class UvfaText(_Uvfa):
 
     @nn.nowrap
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         super().validate()
         require_positive(self, "word_features", "lstm_features")
 
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         state = self.embed("state", self.pad(observation.terrain), at_each_position=True)
-        objects = self.embed("objects", self.pad(observation.things))
+        objects = self.embed("objects", self.pad(observation.object_planes))
         text = read_instruction(
-            observation.tokens, self.token_count, self.word_features, self.lstm_features
+            observation, self.token_count, self.word_features, self.lstm_features
         )
         goal = objects * nn.Dense(self.rank, name="text")(text)
         return self.as_maps(jnp.einsum("bpr,br->bp", state, goal), observation)
@@ -91,7 +89,7 @@ class UvfaPos(_Uvfa):
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         assert observation.goal is not None, "Encode the tasks with reveal_goals=True."
-        planes = jnp.concatenate([observation.terrain, observation.things], axis=1)
+        planes = jnp.concatenate([observation.terrain, observation.object_planes], axis=1)
         state = self.embed("state", self.pad(planes), at_each_position=True)
         goal = self.embed("goal", (2 * observation.goal + 1) / jnp.array(self.map_shape) - 1)
         return self.as_maps(jnp.einsum("bpr,br->bp", state, goal), observation)

@@ -1,18 +1,26 @@
 """The paper's model (section 4): text becomes a kernel and a plane, and a CNN makes them values."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from spatial.data.encoding import Observation
+from spatial.data.encoding import Observation, take
+from spatial.data.tasks import Task
 from spatial.envs.world import extent
 from spatial.errors import require, require_choice, require_positive
-from spatial.models.base import Model
+from spatial.models.base import Model, trace
 from spatial.models.convolution import LEAK, Convolution, from_strip, shift_and_add, to_strip
 from spatial.models.lstm import read_instruction
+from spatial.text.vocabulary import FIRST_WORD
+
+if TYPE_CHECKING:
+    from spatial.agent import Agent
+
+_PROBES = (64, 6)  # Random instructions and their words. A channel that none excites is dead.
 
 
 def local_map(
@@ -29,12 +37,10 @@ def local_map(
     return shift_and_add(taps.reshape(batch, -1, height, width), size)
 
 
-def gradient_map(
-    coefficients: Float[Array, "3"], inside: Bool[Array, "H W"]
-) -> Float[Array, "H W"]:
+def gradient_map(coefficients: Float[Array, "3"], mask: Bool[Array, "H W"]) -> Float[Array, "H W"]:
     """Returns z2, the plane `a * row + b * column + c` (Eq. 4). Rows and columns span [-1, 1]."""
-    last = jnp.maximum(extent(inside) - 1, 1)
-    rows, columns = 2 * jnp.indices(inside.shape) / last[:, None, None] - 1
+    last = jnp.maximum(extent(mask) - 1, 1)
+    rows, columns = 2 * jnp.indices(mask.shape) / last[:, None, None] - 1
     a, b, c = coefficients
     return a * rows + b * columns + c
 
@@ -64,7 +70,6 @@ class ValueMap(Model):
 
     @nn.nowrap
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_choice("cells", self.cells, ("joint", "split"))
         require_positive(self, "word_features", "lstm_features")
         features, size, channels = self.cell_features, self.kernel_size, self.channels
@@ -74,9 +79,9 @@ class ValueMap(Model):
 
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
-        inside = observation.inside
+        mask = observation.mask
         text = read_instruction(
-            observation.tokens, self.token_count, self.word_features, self.lstm_features
+            observation, self.token_count, self.word_features, self.lstm_features
         )
 
         planes, table, maps = self._describe_cells(observation)
@@ -84,20 +89,43 @@ class ValueMap(Model):
         maps.append(local_map(planes, table, kernel(text)))
         self.sow("intermediates", "z1", maps[-1])
         if self.has_gradient:
-            maps.append(jax.vmap(gradient_map)(nn.Dense(3, name="gradient")(text), inside))
+            maps.append(jax.vmap(gradient_map)(nn.Dense(3, name="gradient")(text), mask))
             self.sow("intermediates", "z2", maps[-1])
 
         # Eq. 5. Masking each layer makes padding look like the zeros beyond the map's edge.
-        hidden, mask, (_, height, width) = to_strip(jnp.stack(maps)), to_strip(inside), inside.shape
+        hidden, on_map, (_, height, width) = to_strip(jnp.stack(maps)), to_strip(mask), mask.shape
         for index, features in enumerate(self.channels):
-            hidden = Convolution(features, width, name=f"conv{index}")(hidden * mask)
+            hidden = Convolution(features, width, name=f"conv{index}")(hidden * on_map)
             hidden = nn.leaky_relu(hidden, LEAK)
-        values = Convolution(1, width, name="value")(hidden * mask)[0]
-        return from_strip(values, height, width) * inside
+        values = Convolution(1, width, name="value")(hidden * on_map)[0]
+        return from_strip(values, height, width) * mask
+
+    @nn.nowrap
+    def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:
+        """`kernel_by_object` is what z1 at the middle cell gains from an object in each place."""
+        seen, names = agent.observe([task]), agent.vocabulary.objects
+        values, inner = jax.device_get(trace(self, agent.params, seen, layers=True))
+        words = np.random.default_rng(0).integers(FIRST_WORD, self.token_count, _PROBES)
+        probes = take(seen.map_words(lambda x: x[:, [0] * _PROBES[1]]), jnp.zeros(len(words), int))
+        _, probed = trace(self, agent.params, probes._replace(tokens=jnp.array(words)), layers=True)
+
+        def dead_channels(layer: str) -> list[int]:
+            maps = from_strip(probed[layer]["__call__"][0], *task.shape)
+            return np.flatnonzero(maps.max(axis=(1, 2, 3)) <= 0).tolist()
+
+        kernel = inner["kernel"]["__call__"][0][0]
+        embeddings = np.asarray(agent.params["cells"])[-seen.objects.shape[1] :]
+        return {
+            "dead_channels": {k: dead_channels(k) for k in inner if k.startswith("conv")},
+            "kernel": kernel,
+            "kernel_by_object": {name: kernel @ embeddings[i] for i, name in enumerate(names)},
+            **{name: inner[name][0][0] for name in ("z1", "z2") if name in inner},
+            "values": values[0],
+        }
 
     def _describe_cells(self, observation: Observation) -> tuple[Array, Array, list[Array]]:
         """Returns the planes to convolve, their embeddings, and what goes straight to the CNN."""
-        planes, features, direct = observation.things, self.cell_features, []
+        planes, features, direct = observation.object_planes, self.cell_features, []
         if self.cells == "joint":
             planes = jnp.concatenate([observation.terrain, planes], axis=1)
         else:

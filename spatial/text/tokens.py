@@ -81,7 +81,7 @@ class Speller:
         halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
         split = [pair for pair in halves if min(map(self._counts.__getitem__, pair)) >= _TRUSTED]
         close = self._within(word, 1)
-        if self._counts[word] and len(word) < 4:  # Short words are close to many by chance.
+        if self._counts[word] and len(word) < 4:  # Short words are close to many by accident.
             close = [*close, (word,)]
         further = self._within(word, 2) if len(word) >= _LONG_WORD else []
         return [*close, *split] or further or [(word,)]

@@ -88,7 +88,11 @@ class Vocabulary:
 
     def tokens(self, instruction: str) -> list[int]:
         """Returns the token id of each of those words."""
-        return [self._ids.get(word, UNKNOWN) for word in self.read(instruction)]
+        return self.token_ids(self.read(instruction))
+
+    def token_ids(self, words: Sequence[str]) -> list[int]:
+        """Returns the token id of each of `words`."""
+        return [self._ids.get(word, UNKNOWN) for word in words]
 
     def unknown_words(self, tasks: Sequence[Task]) -> list[str]:
         """Returns the words of `tasks` that will be read as the unknown-word token."""

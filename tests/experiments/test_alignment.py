@@ -10,7 +10,7 @@ from alignment import Alignment, format_records, read_alignments, score
 from alignment.methods.multires import parsing
 from experiments import load_config, load_run, train
 from experiments.runs.folder import Run
-from experiments.systems.alignment.experiment import AlignmentExperiment
+from experiments.systems.alignment.system import AlignmentSystem
 from tests.alignment.io.feeds import write_feed
 from tests.builders import snapshot
 
@@ -184,6 +184,6 @@ def test_defaults_follow_the_data_set_unless_set_or_given_files():
 @pytest.mark.usefixtures("robocup_source")
 def test_robocup_is_learned():
     config = load_config("align_multires", {"data.name": "robocup", "model.parser": "none"})
-    experiment = AlignmentExperiment(config)
+    experiment = AlignmentSystem(config)
     state, _ = experiment.advance(experiment.init(), experiment.length)
     assert experiment.evaluate(state)["utterance.f1"] > 0.85

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from experiments import UsageError, load_config
-from experiments.config import builtin_configs, differences, flatten
+from experiments import UsageError, load_config, load_run, train
+from experiments.config import builtin_configs, differences
+from experiments.registry import flatten
+from tests.builders import blocks_files, release_files, write_files
 
 
 def test_overrides_are_read_as_their_fields_types():
@@ -109,3 +111,24 @@ def test_a_data_sets_default_for_one_method_leaves_the_others_alone():
         return load_config("align_joint", fields).model.iterations
 
     assert (iterations("liang"), iterations("joint")) == (3, 14)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", builtin_configs())
+def test_every_config_trains_at_toy_size(name, tmp_path, monkeypatch):
+    """A published data set's place is taken by a synthetic miniature of its files."""
+    monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path))
+    write_files(tmp_path / "blocks", blocks_files())
+    write_files(tmp_path / "puddleworld", release_files())
+    toy = {"train.epochs": 3, "train.warmup_episodes": 8, "train.episodes_per_epoch": 8}
+    toy |= {"train.updates_per_epoch": 4, "train.replay_size": 20, "train.batch_size": 4}
+    toy |= {"data.games": 1, "data.minutes": 8, "model.parser": "none", "model.members": 1}
+    fields = flatten(load_config(name))
+    config = load_config(name, {k: v for k, v in toy.items() if k in fields} | {"log.every": 1})
+    validation = train(config, tmp_path / "run")
+    if config.system == "alignment":
+        assert validation["utterance.f1"] > 0.5
+    else:
+        history = load_run(tmp_path / "run").history
+        falling = [row["train.loss" if "planner" in name else "validation.mse"] for row in history]
+        assert falling[-1] < falling[0]

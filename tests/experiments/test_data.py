@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from alignment import read_echoes
-from experiments import UsageError
+from experiments import UsageError, load_config
 from experiments.datasets import blocks, premier_league, puddleworld, robocup
 from experiments.datasets.corpora import CorpusSource
 from experiments.datasets.fetching import verify
@@ -20,6 +20,11 @@ from tests.alignment.io.feeds import statsbomb
 from tests.builders import blocks_files, release_files, snapshot, task, write_files
 
 PINNED = "alanamarzoev/spatial-reasoning/fb504fbe77a0d74e460af421d23bf06f5ff1e5ca/data"
+
+
+def load(config, **data):
+    source = CorpusSource if config.startswith("align") else TaskSource
+    return source.from_config(load_config(config, {f"data.{k}": v for k, v in data.items()})).load()
 
 
 @pytest.fixture
@@ -106,37 +111,43 @@ def test_the_pinned_checksums_are_those_of_the_release(puddleworld_source, fetch
 @pytest.mark.parametrize("place", ["puddleworld/any-name", "puddleworld"])
 def test_an_archive_is_found_in_or_beside_the_folder(data, tmp_path, place):
     shutil.make_archive(data / place, "zip", write_files(tmp_path / "files", release_files()))
-    assert len(puddleworld.load()["test"]) == 2
+    assert len(puddleworld.PuddleWorld().load_tasks()["test"]) == 2
 
 
 def test_the_cache_is_used_until_it_is_damaged_or_the_data_changes(data, tmp_path, monkeypatch):
     write_files(data / "puddleworld", release_files())
     before, reads, read = snapshot(data), [], puddleworld.read_puddleworld
     monkeypatch.setattr(puddleworld, "read_puddleworld", lambda path: reads.append(1) or read(path))
-    first = puddleworld.load()
-    assert (puddleworld.load(), len(reads), snapshot(data)) == (first, 1, before)
+    first = puddleworld.PuddleWorld().load_tasks()
+    assert (puddleworld.PuddleWorld().load_tasks(), len(reads), snapshot(data)) == (
+        first,
+        1,
+        before,
+    )
 
     (cache,) = (tmp_path / "cache").iterdir()
     cache.write_text("{")
-    assert (puddleworld.load(), len(reads)) == (first, 2)
+    assert (puddleworld.PuddleWorld().load_tasks(), len(reads)) == (first, 2)
 
     changed = release_files()["local.p"].replace(b"below star", b"under star")
     (data / "puddleworld" / "local.p").write_bytes(changed)
-    assert puddleworld.load()["train"][0].instruction == "under star"
+    assert puddleworld.PuddleWorld().load_tasks()["train"][0].instruction == "under star"
 
 
 def test_export_writes_task_files_and_spares_other_ones(groundlab, data, tmp_path):
     write_files(data / "puddleworld", release_files())
     words = ("data", "export", "puddleworld", "--output", tmp_path / "out")
     groundlab(*words)
-    assert {p.stem: read_tasks(p) for p in (tmp_path / "out").iterdir()} == puddleworld.load()
+    assert {
+        p.stem: read_tasks(p) for p in (tmp_path / "out").iterdir()
+    } == puddleworld.PuddleWorld().load_tasks()
     (tmp_path / "out" / "test.jsonl").write_text("mine")
     assert "other contents" in groundlab(*words, status=2).err
 
 
 def test_a_final_run_trains_on_validation_but_never_on_test(data):
     write_files(data / "puddleworld", release_files())
-    splits = TaskSource("puddleworld", subset="global", hold_out=False).load()
+    splits = load("puddle_rl", subset="global", hold_out=False)
     assert {name: [each.map for each in tasks] for name, tasks in splits.items()} == {
         "train": ["global-1", "global-7"],
         "validation": [],
@@ -145,7 +156,7 @@ def test_a_final_run_trains_on_validation_but_never_on_test(data):
 
 
 def test_generated_splits_share_no_map():
-    splits = TaskSource("generated", maps=4).load()
+    splits = load("puddle_rl", name="generated", maps=4)
     maps = [{(each.terrain, each.objects) for each in tasks} for tasks in splits.values()]
     assert ([len(each) for each in maps], len(set.union(*maps))) == ([4, 1, 1], 6)
 
@@ -153,32 +164,35 @@ def test_generated_splits_share_no_map():
 def test_a_subset_that_matches_no_task_is_refused(tmp_path):
     (tmp_path / "t").write_text(format_tasks([task()]))
     with pytest.raises(UsageError, match=r"data\.subset=combined"):
-        TaskSource(subset="local", train=str(tmp_path / "t")).load()
+        load("puddle_rl", subset="local", train=tmp_path / "t")
 
 
 def test_robocup_is_fetched_by_its_pinned_checksums(robocup_source, fetch, data, tmp_path):
-    files = {file.source: (robocup_source / file.path).read_bytes() for file in robocup.files()}
+    files = {
+        file.source: (robocup_source / file.path).read_bytes() for file in robocup.RoboCup().files()
+    }
     write_files(tmp_path / "served", files)
     fetch(name="robocup_stitched")
-    assert len(CorpusSource("robocup_stitched").load()[0].utterances) == 1182
+    assert len(load("align_joint", name="robocup_stitched")[0].utterances) == 1182
 
 
 def test_blocks_is_fetched_only_if_it_matches_its_checksums(fetch, data, tmp_path, monkeypatch):
     files = blocks_files()
-    write_files(tmp_path / "served", {file.source: files[file.path] for file in blocks.files()})
+    write_files(
+        tmp_path / "served", {file.source: files[file.path] for file in blocks.Blocks().files()}
+    )
     assert "pinned checksum" in fetch(name="blocks", status=2).err
 
     lines = [f"{hashlib.sha256(contents).hexdigest()}  {path}" for path, contents in files.items()]
     (tmp_path / "blocks.sha256").write_text("\n".join(lines))
     monkeypatch.setattr(blocks, "MANIFESTS", tmp_path)
     fetch(name="blocks")
-    assert [len(tasks) for tasks in TaskSource("blocks").load().values()] == [6, 6, 6]
+    assert [len(tasks) for tasks in load("blocks_rl").values()] == [6, 6, 6]
 
 
 def test_a_limit_keeps_nested_random_samples_of_the_training_tasks(task_files):
     def kept(limit, seed=0):
-        source = TaskSource(limit=limit, seed=seed, **{k: str(v) for k, v in task_files.items()})
-        splits = source.load()
+        splits = load("puddle_rl", limit=limit, seed=seed, **task_files)
         assert len(splits["validation"]) == 10
         return {task.id for task in splits["train"]}
 
@@ -200,7 +214,9 @@ def one_match(tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
         monkeypatch.setattr(premier_league, name, tmp_path / name)
     contents = [transcript, *(text.encode() for text in statsbomb())]
-    files = dict(zip((file.source for file in premier_league.files()), contents, strict=True))
+    files = dict(
+        zip((file.source for file in premier_league.PremierLeague().files()), contents, strict=True)
+    )
     write_files(tmp_path / "served", files)
     return [tmp_path / "served" / source for source in files]
 
@@ -210,10 +226,10 @@ def test_premier_league_shows_the_terms_and_fetches_only_what_is_missing(fetch, 
     assert "forbid redistribution" in fetch(name="premier_league").err
     shutil.rmtree(data / "premier_league" / "events")
     with pytest.raises(UsageError, match="data fetch premier_league"):
-        premier_league.load()
+        premier_league.PremierLeague().load_corpus()
     one_match[0].unlink()
     fetch(name="premier_league")
-    corpus, gold = premier_league.load()
+    corpus, gold = premier_league.PremierLeague().load_corpus()
     assert (corpus.events[0].game, gold[0].events) == ("7", (corpus.events[0].id,))
 
 
@@ -227,7 +243,7 @@ def test_the_real_transcripts_give_the_utterances_that_were_labelled():
     folder = data_folder() / "premier_league"
     if not (folder / "asr").is_dir():
         pytest.skip("needs the transcripts: run `groundlab data fetch premier_league`")
-    verify(premier_league.files(), folder)
+    verify(premier_league.PremierLeague().files(), folder)
     paths = sorted((folder / "asr").glob("*.json"))
     said = [u for path in paths for u in read_echoes(path, *path.stem.split("_"))]
     lengths = {utterance.id: len(utterance.text) for utterance in said}
@@ -238,9 +254,9 @@ def test_the_real_transcripts_give_the_utterances_that_were_labelled():
 
 def test_the_real_feeds_give_the_benchmarks_events():
     pytest.importorskip("kloppy", reason="needs the feeds extra: run `make install`")
-    if premier_league.locate() is None:
+    if premier_league.PremierLeague().locate() is None:
         pytest.skip("needs StatsBomb's events: run `groundlab data fetch premier_league`")
-    corpus, gold = premier_league.load()
+    corpus, gold = premier_league.PremierLeague().load_corpus()
     assert len(corpus.events) == 18_942
     assert {id for each in gold for id in each.events} <= {event.id for event in corpus.events}
 
@@ -248,5 +264,5 @@ def test_the_real_feeds_give_the_benchmarks_events():
 def test_an_exported_corpus_reads_back_as_a_users_own_files(groundlab, tmp_path):
     groundlab("data", "export", "simulated", "--output", tmp_path)
     files = {path.stem: str(path) for path in tmp_path.iterdir()}
-    (ours, labels), (theirs, gold) = CorpusSource().load(), CorpusSource(**files).load()
+    (ours, labels), (theirs, gold) = load("align_joint"), load("align_joint", **files)
     assert (ours.utterances, ours.events, labels) == (theirs.utterances, theirs.events, gold)

@@ -17,7 +17,7 @@ from experiments import load_config, load_run, sweep, train
 from experiments.files import write_text
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.folder import Run
-from experiments.systems.spatial.experiment import SpatialExperiment
+from experiments.systems.spatial.system import SpatialSystem
 from tests.builders import snapshot
 from tests.experiments.test_training import on_cpu
 
@@ -38,14 +38,14 @@ def resuming(finished, folder):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_first(groundlab, monkeypatch, tmp_path, finished, number):
-    advance, before = SpatialExperiment.advance, signal.getsignal(number)
+    advance, before = SpatialSystem.advance, signal.getsignal(number)
 
     def signal_in_step_2(self, state, steps):
         if state.epoch == 1:
             signal.raise_signal(number)
         return advance(self, state, steps)
 
-    monkeypatch.setattr(SpatialExperiment, "advance", signal_in_step_2)
+    monkeypatch.setattr(SpatialSystem, "advance", signal_in_step_2)
     usual = signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL
     signal.signal(number, usual)  # A job in the background starts with SIGINT ignored.
     try:

@@ -9,7 +9,7 @@ import pytest
 
 from experiments import load_run, sweep
 from experiments.reports.inspection import dead_units, describe_array
-from spatial import Task, introspection
+from spatial import Task
 from tests.builders import snapshot
 
 
@@ -71,7 +71,7 @@ def test_a_channel_that_never_fires_is_dead(finished):
     agent, example = load_run(finished).model, json.loads((finished / "example.json").read_text())
     layer = agent.params["conv0"] | {"bias": np.array([99, -99, 99], np.float32)}
     broken = dataclasses.replace(agent, params=agent.params | {"conv0": layer})
-    learned = introspection.explain(broken, Task.from_record(example))
+    learned = broken.explain(Task.from_record(example))
     assert learned["dead_channels"] == {"conv0": [1]}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from alignment import Corpus, Joint, fit, format_records, read_alignments, read_utterances
 from experiments import load_config, load_run, train
-from experiments.systems.alignment.experiment import AlignmentExperiment
+from experiments.systems.alignment.system import AlignmentSystem
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +82,6 @@ def test_inspect_shows_the_lag_and_the_templates(groundlab, run):
 
 @pytest.mark.usefixtures("robocup_source")
 def test_stitched_robocup_is_split_without_punctuation():
-    experiment = AlignmentExperiment(load_config("align_joint", {"data.name": "robocup_stitched"}))
+    experiment = AlignmentSystem(load_config("align_joint", {"data.name": "robocup_stitched"}))
     state, _ = experiment.advance(experiment.init(), 1)
     assert experiment.evaluate(state)["fragment.f1"] > 0.85

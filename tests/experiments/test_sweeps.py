@@ -7,12 +7,12 @@ import pytest
 from alignment import Multires
 from experiments import Search, load_run, sweep, train
 from experiments.config import builtin_configs
-from experiments.runs.active import Trainee
+from experiments.runs.active import ActiveRun
 from experiments.sweeps.results import rank
 from experiments.sweeps.search import suggest
 from experiments.sweeps.space import parse_axes
-from experiments.systems.interface import Objective
-from experiments.systems.spatial.experiment import SpatialExperiment
+from experiments.systems.base import Objective
+from experiments.systems.spatial.system import SpatialSystem
 from spatial import RewardLearner, train_epochs, train_trials
 from tests.builders import snapshot
 
@@ -56,7 +56,7 @@ def test_eight_trials_trace_once_and_each_equals_its_run_alone(
 def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
     tmp_path, toy, monkeypatch
 ):
-    grid, recorded, record = {"train.learning_rate": [1e30, 1e-3, 3e-3]}, [], Trainee.record
+    grid, recorded, record = {"train.learning_rate": [1e30, 1e-3, 3e-3]}, [], ActiveRun.record
 
     def note(self, step, *rest):
         recorded.append((self.run.folder.name[-1], step))
@@ -65,7 +65,7 @@ def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
         return record(self, step, *rest)
 
     sweep("puddle_rl", tmp_path / "whole", grid, toy["puddle_rl"])
-    monkeypatch.setattr(Trainee, "record", note)
+    monkeypatch.setattr(ActiveRun, "record", note)
     with pytest.raises(KeyboardInterrupt):
         sweep("puddle_rl", tmp_path / "cut", grid, toy["puddle_rl"])
     before = len(recorded)
@@ -84,11 +84,9 @@ def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
 
 
 def test_one_trials_crash_spares_its_cohort_and_is_tried_again(tmp_path, toy, monkeypatch):
-    init = SpatialExperiment.init
+    init = SpatialSystem.init
     with monkeypatch.context() as patch:
-        patch.setattr(
-            SpatialExperiment, "init", lambda self: init(self) if self.config.seed else 1 / 0
-        )
+        patch.setattr(SpatialSystem, "init", lambda self: init(self) if self.config.seed else 1 / 0)
         summary = sweep("puddle_rl", tmp_path, {"seed": [0, 1]}, toy["puddle_rl"])
     assert [each["status"] for each in summary["trials"]] == ["crashed", "finished"]
     assert (

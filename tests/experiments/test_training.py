@@ -10,7 +10,7 @@ import pytest
 from experiments import load_config, load_run, train
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.folder import Run
-from experiments.systems.spatial.experiment import SpatialExperiment
+from experiments.systems.spatial.system import SpatialSystem
 from spatial import format_tasks
 from tests.builders import snapshot, task
 
@@ -23,7 +23,7 @@ def logged(folder):
 
 def last_state(folder):
     run = Run(folder)
-    return run.checkpoints.state(6, like=SpatialExperiment(run.config).abstract_state())
+    return run.checkpoints.state(6, like=SpatialSystem(run.config).abstract_state())
 
 
 @on_cpu
@@ -32,7 +32,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit(tmp_path, monkeyp
     config, whole, resumed = load_config(name, toy[name]), tmp_path / "a", tmp_path / "b"
     train(config, whole)
 
-    advance = SpatialExperiment.advance
+    advance = SpatialSystem.advance
 
     def interrupt(self, state, steps):
         if state.epoch == 5:
@@ -40,7 +40,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit(tmp_path, monkeyp
         return advance(self, state, steps)
 
     with monkeypatch.context() as patch:
-        patch.setattr(SpatialExperiment, "advance", interrupt)
+        patch.setattr(SpatialSystem, "advance", interrupt)
         with pytest.raises(KeyboardInterrupt):
             train(config, resumed)
     assert (Run(resumed).checkpoints.steps(), len(logged(resumed))) == ([3], 5)
@@ -168,7 +168,7 @@ def test_a_diverging_run_stops_and_saves_nothing_broken(groundlab, tmp_path, toy
 
 
 def test_a_collapsed_run_stops_and_keeps_its_earlier_steps(groundlab, monkeypatch, tmp_path, toy):
-    advance = SpatialExperiment.advance
+    advance = SpatialSystem.advance
 
     def kill_a_layer(self, state, steps):
         state, metrics = advance(self, state, steps)
@@ -177,7 +177,7 @@ def test_a_collapsed_run_stops_and_keeps_its_earlier_steps(groundlab, monkeypatc
             layer.update(kernel=jnp.zeros_like(layer["kernel"]), bias=jnp.ones_like(layer["bias"]))
         return state, metrics
 
-    monkeypatch.setattr(SpatialExperiment, "advance", kill_a_layer)
+    monkeypatch.setattr(SpatialSystem, "advance", kill_a_layer)
     words = ("train", "--config=puddle_rl", "--workdir", tmp_path)
     printed = groundlab(*words, config=toy["puddle_rl"], status=1)
     assert "step 4: the model has collapsed" in printed.err
@@ -185,7 +185,7 @@ def test_a_collapsed_run_stops_and_keeps_its_earlier_steps(groundlab, monkeypatc
 
 
 def test_pruning_keeps_the_latest_steps_and_the_best(tmp_path):
-    checkpoints, lowest = Checkpoints(tmp_path), SpatialExperiment.objective
+    checkpoints, lowest = Checkpoints(tmp_path), SpatialSystem.objective()
     for step, distance in enumerate([3.0, 1.0, 2.0, 4.0, 5.0], start=8):
         checkpoints.save(step, {"x": np.array(step)}, {"w": np.array(step)}, {"distance": distance})
         checkpoints.prune(keep=2, objective=lowest)

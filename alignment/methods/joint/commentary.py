@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from alignment.corpus.records import Alignment, Corpus, Event, Fragment, Utterance, by_clock, clock
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import Alignment, Event, Fragment, Utterance, by_clock, clock
 from alignment.errors import import_extra, require
 from alignment.evaluation.metrics import Counts
 from alignment.methods.aligner import Aligner
@@ -14,7 +15,7 @@ from alignment.methods.joint.templates import Templates
 from alignment.preprocess.vocabulary import Vocabulary
 
 _PAUSE = 1.0  # Events closer than this many seconds get one comment between them.
-_SMOOTHING = 2.0
+_PRIOR = 2.0  # Unmentioned events that every value starts with.
 
 Comment = tuple[Utterance, Alignment]
 
@@ -34,13 +35,15 @@ class Commentator:
             "templates" in aligner.weights,
             "This aligner has no templates. Use the last step of a run of align_joint.",
         )
-        templates = Templates(**aligner.weights["templates"])
+        templates = Templates.from_weights(aligner.weights["templates"])
         return cls(templates, aligner.vocabulary, aligner.names.attributes)
 
-    def chance(self, event: Event) -> float:
-        """Returns how often events like this were told of: its type, or its most striking value."""
-        told, logged, values = self.templates.told, self.templates.logged, self._values(event)
-        return float(np.max(told[values] / (logged[values] + _SMOOTHING), initial=0))
+    def mention_probability(self, event: Event) -> float:
+        """Returns how often such events were mentioned: by type, or by the most striking value."""
+        known, values = self.templates, self._values(event)
+        return float(np.max(known.mentioned[values] / (known.logged[values] + _PRIOR), initial=0))
+
+    chance = mention_probability  # An alias.
 
     def describe(self, event: Event, draws: np.random.Generator | None = None) -> str | None:
         """Returns the likeliest words for `event`, or a draw, or `None` if no template fits."""
@@ -52,8 +55,8 @@ class Commentator:
             return None
         # Naive Bayes over the values that the event has and lacks, within its type.
         fitting = np.flatnonzero(uses >= min(uses.max(), 2))
-        usual = (known.values[fitting].sum(axis=0) + 0.1) / (known.uses[fitting].sum() + 0.2)
-        shares = (known.values[fitting] + 0.5 * usual) / (known.uses[fitting, None] + 0.5)
+        overall = (known.values[fitting].sum(axis=0) + 0.1) / (known.uses[fitting].sum() + 0.2)
+        shares = (known.values[fitting] + 0.5 * overall) / (known.uses[fitting, None] + 0.5)
         fits = np.log(np.where(has, shares, 1 - shares))[:, 1:].sum(axis=1)
         noise = 0 if draws is None else draws.gumbel(size=len(fitting))
         index = fitting[np.argmax(np.log(uses[fitting]) + fits + noise)]
@@ -63,7 +66,7 @@ class Commentator:
     def commentate(
         self, events: Sequence[Event], threshold: float = 0.3, seed: int | None = None
     ) -> list[Comment]:
-        """Returns a comment, and its event, for each event with a `chance` of at least `threshold`.
+        """Returns a comment, and its event, where `mention_probability` reaches `threshold`.
 
         With a `seed`, templates are drawn by how well they fit. Otherwise the best is used.
         """
@@ -91,10 +94,11 @@ class Commentator:
 
     def _select(self, events: Sequence[Event], threshold: float) -> list[Event]:
         chosen: list[Event] = []
-        for event in sorted(events, key=self.chance, reverse=True):
+        for event in sorted(events, key=self.mention_probability, reverse=True):
             at = bisect.bisect(chosen, event.end, key=lambda other: other.end)
             gaps = (abs(other.end - event.end) for other in chosen[max(at - 1, 0) : at + 1])
-            if min(gaps, default=_PAUSE) >= _PAUSE and self.chance(event) >= threshold:
+            is_free = min(gaps, default=_PAUSE) >= _PAUSE
+            if is_free and self.mention_probability(event) >= threshold:
                 chosen.insert(at, event)
         return chosen
 
@@ -108,7 +112,7 @@ class Commentator:
 def compare(
     commentator: Commentator, comments: Sequence[Comment], corpus: Corpus, gold: Sequence[Alignment]
 ) -> dict[str, dict[str, float]]:
-    """Scores the `selection` of events in `comments`, and the `wording` of those really told of.
+    """Scores the `selection` of events in `comments`, and the `wording` of those really mentioned.
 
     The wording's `bleu` is over the labelled fragments, each with itself as the one reference.
     `template_free` is that of the event's own names and values, as logged.
@@ -126,7 +130,7 @@ def compare(
     ]
     require(bool(real), "No label names an event of this game, so there is nothing to compare.")
 
-    ours = {(clock(said), str(told.events[0])) for said, told in comments}
+    ours = {(clock(said), str(each.events[0])) for said, each in comments}
     theirs = {key for key, _ in real}
     references = [[text for _, text in real]]
     worded = [commentator.describe(events[key]) or "" for key, _ in real]

@@ -28,24 +28,24 @@ PEOPLE = 2
 
 _LINE, _BATCH = 256, 8_192  # In words.
 _NARROW = 64  # Scenes with more candidates are batched apart, and so again at each doubling.
-_BUSY = 10.0  # The seconds over which being in an event makes a name timely.
-_IDLE = 0.1  # The weight of anyone at all, for when nobody is busy.
+_ACTIVE = 10.0  # The seconds over which being in an event fades.
+_IDLE = 0.1  # The weight of anyone at all, for when nobody is active.
 
 
 class Batch(NamedTuple):
     """Lines of T words, each beside its utterance's C candidates, which have up to R names."""
 
     words: Int[AnyArray, "*lines T"]
-    splits: Float[AnyArray, "*lines T"]  # The chance that a fragment may begin here.
-    named: Float[AnyArray, "*lines T"]  # The chance that it begins a name.
-    lifts: Float[AnyArray, "*lines T R C"]  # That it begins this name, over the name's usual share.
-    timely: Float[AnyArray, "*lines T"]  # The mean of those over the people who are busy just then.
-    present: Bool[AnyArray, "*lines T C"]
+    splits: Float[AnyArray, "*lines T"]  # The probability that a fragment begins here.
+    is_name: Float[AnyArray, "*lines T"]  # The probability that a name does.
+    name_ratios: Float[AnyArray, "*lines T R C"]  # That this name does, over its share of all.
+    active_ratios: Float[AnyArray, "*lines T"]  # Their mean over those in an event about then.
+    mask: Bool[AnyArray, "*lines T C"]  # False on padding.
     slots: Int[AnyArray, "*lines T C"]  # A number for each candidate of each scene, from 1.
-    kinds: Int[AnyArray, "*lines T C"]  # Events with the same values are of one kind.
+    value_sets: Int[AnyArray, "*lines T C"]  # Events with the same values share a number.
     types: Int[AnyArray, "*lines T C"]
     lags: Int[AnyArray, "*lines T C"]  # The bin of the time since the event ended,
-    leads: Int[AnyArray, "*lines T C"]  # and since the one before it began.
+    previous_lags: Int[AnyArray, "*lines T C"]  # and since the one before it began.
 
 
 class Packed:
@@ -53,7 +53,7 @@ class Packed:
 
     Attributes:
         groups: For the scenes of each width, batches along a first axis.
-        kinds: The values that each kind of event has. First come the types' ghosts.
+        value_sets: Each distinct set of an event's values. Those of the null events come first.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Packed:
         self._starts = np.cumsum([1] + [len(scene.words) + 1 for scene in scenes])
         self._slots = np.cumsum([1] + [len(scene.events) for scene in scenes])
         self._shares, self._before = _name_shares(scenes), _same_event_before(scenes, self._slots)
-        self.kinds, self._facts = _describe_events(scenes, vocabulary, lexicon)
+        self.value_sets, self._facts = _describe_events(scenes, vocabulary, lexicon)
 
         self._places: dict[int, tuple[int, int]] = {}  # A scene's group, and its first word there.
         tiers = collections.defaultdict(list)
@@ -77,29 +77,29 @@ class Packed:
                 tiers[round_up(len(scene.events), _NARROW)].append(index)
         self.groups = [self._pack(group, tiers[tier]) for group, tier in enumerate(sorted(tiers))]
 
-    def unpack(self, chances: Sequence[AnyArray]) -> list[Float[np.ndarray, "T C"]]:
+    def unpack(self, posteriors: Sequence[AnyArray]) -> list[Float[np.ndarray, "T C"]]:
         """Returns each scene's part of the groups' posteriors."""
-        flat = [np.asarray(each).reshape(-1, each.shape[-1]) for each in chances]
+        flat = [np.asarray(each).reshape(-1, each.shape[-1]) for each in posteriors]
         parts = [np.zeros((len(each.words), len(each.events))) for each in self._scenes]
         for index, (group, first) in self._places.items():
             words, events = parts[index].shape
             parts[index] = flat[group][first : first + words, :events]
         return parts
 
-    def told(self, chances: Sequence[AnyArray] = ()) -> Float[np.ndarray, " slots"]:
-        """Returns for each slot the chance that the utterance before was about that event."""
-        if not chances:
+    def previous(self, posteriors: Sequence[AnyArray] = ()) -> Float[np.ndarray, " slots"]:
+        """Returns for each slot the posterior that the utterance before was about that event."""
+        if not posteriors:
             return np.zeros(self._slots[-1], np.float32)
-        peaks = [each.max(axis=0, initial=0) for each in self.unpack(chances)]
+        peaks = [each.max(axis=0, initial=0) for each in self.unpack(posteriors)]
         shares = [[0], *(each / max(each.sum(), 1) for each in peaks)]
         return np.concatenate(shares).astype(np.float32)[self._before]
 
     def splits(self, index: int) -> Float[np.ndarray, " T"]:
-        """Returns the chance of a split before each word of a scene."""
+        """Returns the probability of a split before each word of a scene."""
         span = slice(self._starts[index], self._starts[index + 1] - 1)
-        chances = (self._splits[span] * (self._text.words[span] != MORE_NAME)).clip(1e-6, 0.999)
-        chances[:1] = 1
-        return chances
+        splits = (self._splits[span] * (self._text.words[span] != MORE_NAME)).clip(1e-6, 0.999)
+        splits[:1] = 1
+        return splits
 
     def _pack(self, group: int, members: Sequence[int]) -> Batch:
         scenes = [self._scenes[index] for index in members]
@@ -129,34 +129,34 @@ class Packed:
         words = self._text.words[span]
 
         places, count = np.arange(width), len(scene.events)
-        present, own = places < count, np.minimum(places, count - 1)
-        start, end, kinds, types = np.array([self._facts[id(e)] for e in scene.events])[own].T
+        mask, own = places < count, np.minimum(places, count - 1)
+        start, end, sets, types = np.array([self._facts[id(e)] for e in scene.events])[own].T
         said = scene.times(near=end)
         end = np.where(end - start < VAGUE, end, said.clip(start, end))
 
-        chances = _name_chances(scene) * (words != MORE_NAME)[:, None]
-        named, name_ids = chances.sum(axis=1), scene.name_ids[own].T
-        lifts = (chances / self._shares[index])[:, name_ids] * present
+        names = _name_probabilities(scene) * (words != MORE_NAME)[:, None]
+        is_name, name_ids = names.sum(axis=1), scene.name_ids[own].T
+        ratios = (names / self._shares[index])[:, name_ids] * mask
         gaps = np.maximum(np.maximum(said - end, start - said), 0)[:, None]
-        busy = np.exp(-gaps / _BUSY) * (present & (scene.roster[name_ids[:PEOPLE]] != ""))
-        timely = (busy * lifts[:, :PEOPLE]).sum(axis=(1, 2)) + _IDLE * named
-        timely /= busy.sum(axis=(1, 2)) + _IDLE
+        active = np.exp(-gaps / _ACTIVE) * (mask & (scene.roster[name_ids[:PEOPLE]] != ""))
+        total = (active * ratios[:, :PEOPLE]).sum(axis=(1, 2)) + _IDLE * is_name
+        earlier = start[np.maximum(places - 1, 0)]
         return Batch(
             words=words.astype(np.int32),
             splits=self.splits(index).astype(np.float32),
-            named=named.astype(np.float32),
-            lifts=lifts.astype(np.float32),
-            timely=timely.astype(np.float32),
-            present=present[None],
-            slots=((self._slots[index] + places) * present)[None].astype(np.int32),
-            kinds=kinds[None].astype(np.int32),
+            is_name=is_name.astype(np.float32),
+            name_ratios=ratios.astype(np.float32),
+            active_ratios=(total / (active.sum(axis=(1, 2)) + _IDLE)).astype(np.float32),
+            mask=mask[None],
+            slots=((self._slots[index] + places) * mask)[None].astype(np.int32),
+            value_sets=sets[None].astype(np.int32),
             types=types[None].astype(np.int8),
             lags=np.searchsorted(LAGS, said - end).astype(np.int8),
-            leads=np.searchsorted(LAGS, said - start[np.maximum(places - 1, 0)]).astype(np.int8),
+            previous_lags=np.searchsorted(LAGS, said - earlier).astype(np.int8),
         )
 
 
-def _name_chances(scene: Scene) -> Float[np.ndarray, "T N"]:
+def _name_probabilities(scene: Scene) -> Float[np.ndarray, "T N"]:
     return scene.likeness / np.maximum(scene.likeness.sum(axis=1, keepdims=True), 1)
 
 
@@ -164,7 +164,9 @@ def _name_shares(scenes: Sequence[Scene]) -> dict[int, Float[np.ndarray, " N"]]:
     """Returns for each scene each name's share of those that are said in its period."""
     shares: dict[int, np.ndarray] = {}
     for members in by_clock([scene.utterance for scene in scenes]).values():
-        counts = 3 + np.sum([_name_chances(scenes[index]).sum(axis=0) for index in members], axis=0)
+        counts = 3 + np.sum(
+            [_name_probabilities(scenes[index]).sum(axis=0) for index in members], axis=0
+        )
         # In a log of very few names, it is still some evidence that one of them is said.
         shares |= dict.fromkeys(members, counts / max(counts.sum(), 60))
     return shares
@@ -185,8 +187,8 @@ def _same_event_before(scenes: Sequence[Scene], slots: np.ndarray) -> Int[np.nda
 
 def _describe_events(
     scenes: Sequence[Scene], vocabulary: Vocabulary, lexicon: Lexicon
-) -> tuple[Float[np.ndarray, "kinds values"], dict[int, tuple[float, ...]]]:
-    """Returns each kind's values, and by an event's identity its start, end, kind and type."""
+) -> tuple[Float[np.ndarray, "sets values"], dict[int, tuple[float, ...]]]:
+    """Returns the value sets, and by an event's identity its start, end, value set and type."""
     events: dict[int, Event] = {id(event): event for scene in scenes for event in scene.events}
     values = {key: frozenset(vocabulary.value_ids(event)) for key, event in events.items()}
     distinct = {own: row for row, own in enumerate(dict.fromkeys(values.values()))}

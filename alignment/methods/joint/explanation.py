@@ -1,45 +1,68 @@
 """Puts names to what the joint aligner has learned."""
 
 import itertools
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import scipy
+from jaxtyping import Float
 
+from alignment.methods.aligner import Aligner, TrellisTable
 from alignment.methods.joint.encoding import LAGS
 from alignment.methods.joint.lexicon import FIRST_WORD, Lexicon
-from alignment.methods.joint.model import STEPS, Tables
-from alignment.preprocess.vocabulary import Vocabulary
+from alignment.methods.joint.model import JUMPS, Params
+from alignment.preprocess.scenes import Scene
+
+_FAINT = 0.05  # An event whose posterior is never this high gets no row.
 
 
-def describe_tables(learned: Mapping[str, Any], vocabulary: Vocabulary, top: int) -> dict[str, Any]:
-    """Returns the weights of lags, values and steps through the log, and each value's top words.
+def describe_params(aligner: Aligner) -> dict[str, Any]:
+    """Returns the weights of lags, values and jumps through the log, and each value's top words.
 
     A top word's figure is how many times likelier the value makes it.
     """
-    lexicon, tables = Lexicon(**learned["lexicon"]), Tables(**learned["tables"])
-    values = [":".join(pair) for pair in vocabulary.values]
-    words = [vocabulary.words[index - 1] for index in lexicon.words[FIRST_WORD:]]
-    logs = tables.words - scipy.special.logsumexp(tables.words, 1, lexicon.usual, keepdims=True)
-    spans = (f"{a:+} to {b - 1:+}" if b - a > 1 else f"{a:+}" for a, b in itertools.pairwise(STEPS))
-    steps = [f"under {STEPS[0]:+}", *spans, f"{STEPS[-1]:+} or more"]
+    learned, vocabulary = aligner.weights["trellis"], aligner.vocabulary
+    known, params = Lexicon.from_weights(learned["lexicon"]), Params.from_weights(learned["tables"])
+    totals = scipy.special.logsumexp(params.value_words, 1, known.unigram, keepdims=True)
+    logs = params.value_words - totals
+    ratios = np.zeros((vocabulary.value_count, vocabulary.word_count), np.float32)
+    ratios[:, known.words[FIRST_WORD:]] = (np.exp(logs) * (logs > 0))[:, FIRST_WORD:]
+    values = map(":".join, vocabulary.values)
+    spans = (f"{a:+} to {b - 1:+}" if b - a > 1 else f"{a:+}" for a, b in itertools.pairwise(JUMPS))
+    jumps = [f"under {JUMPS[0]:+}", *spans, f"{JUMPS[-1]:+} or more"]
     return {
-        "lag": dict(zip(_bins(LAGS), np.exp(tables.lag - tables.lag.max()), strict=True)),
-        "mention": dict(zip(values, np.exp(tables.mentions[1:]), strict=True)),
+        "lag": dict(zip(_bins(LAGS), np.exp(params.lag - params.lag.max()), strict=True)),
+        "mention": dict(zip(values, np.exp(params.salience[1:]), strict=True)),
         "order": {
-            "within": dict(zip(steps, np.exp(tables.within), strict=True)),
-            "between": dict(zip([*steps, "none"], np.exp(tables.between), strict=True)),
+            "within": dict(zip(jumps, np.exp(params.jump_within), strict=True)),
+            "between": dict(zip([*jumps, "none"], np.exp(params.jump_between), strict=True)),
         },
-        "top_words": {
-            value: {
-                words[i]: np.exp(row[i])
-                for i in np.argsort(-row, kind="stable")[:top]
-                if row[i] > 0
-            }
-            for value, row in zip(values, logs[1:, FIRST_WORD:], strict=True)
-        },
+        "top_words": vocabulary.top_words(ratios),
     }
+
+
+def tabulate_posterior(
+    aligner: Aligner, scene: Scene, events: Float[np.ndarray, "T C"], splits: Float[np.ndarray, "T"]
+) -> TrellisTable | None:
+    """Returns a row for each likely event, and one for all the states that are no event."""
+    if not (shown := np.flatnonzero(events.max(axis=0, initial=0) >= _FAINT)).size:
+        return None
+    nothing, matches = (1 - events.sum(axis=1)).clip(0), scene.matches
+    best = np.maximum(nothing, events.max(axis=1))
+
+    def cells(row: np.ndarray, roles: np.ndarray) -> list[dict[str, Any]]:
+        return [
+            {
+                "score": round(float(posterior), 2),
+                "attribute": aligner.names.attributes[own.argmax()] if own.max() > 0.5 else "",
+                "path": "best" if posterior == highest else "",
+            }
+            for posterior, highest, own in zip(row, best, roles, strict=True)
+        ]
+
+    rows = [(scene.events[each], cells(events[:, each], matches[:, each])) for each in shown]
+    last = None, cells(nothing, 0 * matches[:, 0])
+    return TrellisTable([*rows, last], scipy.special.logit(splits[1:]).tolist())
 
 
 def _bins(edges: np.ndarray) -> list[str]:

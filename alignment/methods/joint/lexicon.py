@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ PAUSE, RARE, NAME, MORE_NAME, FIRST_WORD = range(5)
 """Word ids. Every name is one word, so that what is learned holds for players never seen."""
 
 _LEAST_COUNT, _MOST_WORDS, _MOST_TYPES = 3, 5_000, 31
+_STORED_AS = ("words", "usual", "types", "type_shares", "type_values")
 
 
 class Text(NamedTuple):
@@ -40,7 +41,7 @@ class Lexicon(NamedTuple):
     """The common words and types, by their ids in the vocabulary."""
 
     words: Int[np.ndarray, " V"]  # The first `FIRST_WORD` stand for none.
-    usual: Float[np.ndarray, " V"]  # Each one's share of all words.
+    unigram: Float[np.ndarray, " V"]  # Each one's share of all words.
     types: Int[np.ndarray, " G"]  # The first stands for all others.
     type_shares: Float[np.ndarray, " G"]
     type_values: Float[np.ndarray, "G values"]  # How often an event of the type has each value.
@@ -53,7 +54,7 @@ class Lexicon(NamedTuple):
         common = [word for word, count in counts.most_common(_MOST_WORDS) if count >= _LEAST_COUNT]
         words = np.array([-1] * FIRST_WORD + sorted(common), np.int32)
         ids = np.concatenate([_word_ids(scene, vocabulary, words) for scene in scenes])
-        usual = np.bincount(ids, minlength=len(words)) + 0.1
+        unigram = np.bincount(ids, minlength=len(words)) + 0.1
 
         events = {id(event): event for scene in scenes for event in scene.events}.values()
         has = np.zeros((len(events), vocabulary.value_count), np.float32)
@@ -66,11 +67,20 @@ class Lexicon(NamedTuple):
         sizes = members.sum(axis=1) + 0.01
         return cls(
             words=words,
-            usual=(usual / usual.sum()).astype(np.float32),
+            unigram=(unigram / unigram.sum()).astype(np.float32),
             types=types.astype(np.int32),
             type_shares=(sizes / sizes.sum()).astype(np.float32),
             type_values=(members @ has / sizes[:, None]).astype(np.float32),
         )
+
+    def to_weights(self) -> dict[str, np.ndarray]:
+        """Returns the fields under the names that a run stores."""
+        return dict(zip(_STORED_AS, self, strict=True))
+
+    @classmethod
+    def from_weights(cls, stored: Mapping[str, np.ndarray]) -> "Lexicon":
+        """Undoes `to_weights`."""
+        return cls(*(stored[name] for name in _STORED_AS))
 
     def read(self, scenes: Sequence[Scene], vocabulary: Vocabulary) -> Text:
         """Returns the words of `scenes`, by their places in this lexicon."""

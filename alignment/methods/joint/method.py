@@ -1,4 +1,4 @@
-"""The joint aligner's settings, its EM loop, and the step from chances to fragments."""
+"""The joint aligner's settings, its EM loop, and the step from posteriors to fragments."""
 
 import dataclasses
 import functools
@@ -12,9 +12,11 @@ from jaxtyping import Float, PRNGKeyArray
 
 from alignment.corpus.records import Alignment
 from alignment.errors import require, require_range
-from alignment.methods.aligner import Weights
+from alignment.methods.aligner import Aligner, Method, TrellisTable, Weights, attribute_field
 from alignment.methods.joint import model
+from alignment.methods.joint.commentary import Commentator
 from alignment.methods.joint.encoding import PEOPLE, Packed
+from alignment.methods.joint.explanation import describe_params, tabulate_posterior
 from alignment.methods.joint.lexicon import Lexicon, Text
 from alignment.methods.joint.splits import Edges, Splits
 from alignment.methods.joint.templates import induce_templates
@@ -23,30 +25,36 @@ from alignment.preprocess.scenes import Names, Scene
 from alignment.preprocess.vocabulary import Vocabulary
 
 PARTS = {
-    "words": ("words", "voices"),
-    "mentions": ("mentions",),
-    "lag": ("lag", "phase", "lead"),
-    "order": ("within", "between"),
+    "words": ("value_words", "mixture"),
+    "mentions": ("salience",),
+    "lag": ("lag", "type_lag", "previous_lag"),
+    "order": ("jump_within", "jump_between"),
     "roles": ("roles",),
-    "ghosts": ("ghosts",),
+    "null_events": ("null_events",),
+    "ghosts": ("null_events",),  # An alias.
     "splits": (),
 }
-"""What can be left out, and the tables that then keep their starting guess."""
+"""What can be left out, and the parameters that then stay at the prior's mean."""
 
 _NEVER = -30.0
 _HINT = 0.15  # A word that is less like a name does not count as saying it.
 
 
 class Posterior(NamedTuple):
-    """What the trellis makes of a scene."""
+    """The probabilities that the HMM gives a scene."""
 
-    chances: Float[np.ndarray, "T C"]  # That each word refers to each candidate.
+    probabilities: Float[np.ndarray, "T C"]  # That each word refers to each candidate.
     splits: Float[np.ndarray, " T"]  # That a fragment may begin at each word.
+
+    @property
+    def chances(self) -> Float[np.ndarray, "T C"]:
+        """An alias of `probabilities`."""
+        return self.probabilities
 
 
 @dataclasses.dataclass(frozen=True)
-class Joint:
-    """One trellis over all the candidates and no event at all, fitted by EM.
+class Joint(Method):
+    """An HMM whose states are the candidates, null events and the background, fitted by EM.
 
     An utterance's alignment depends on the rest of its period's commentary, so align that together.
 
@@ -62,16 +70,19 @@ class Joint:
     iterations: int = 14
     threshold: float = 0.25
     unnamed: float = 0.5
-    kind: str = "type"
+    kind: str = attribute_field("type")
     without: tuple[str, ...] = ()
     template_confidence: float = 0.7
 
     stages: ClassVar[tuple[str, ...]] = ("trellis", "templates")
     window: ClassVar[Window] = Window(before=45.0, after=12.0, max_offset=120.0)
     names: ClassVar[Names] = Names(similarity=0.68, matching="timing")
+    legend: ClassVar[str] = (
+        "the posterior that a word refers to an event, and which of its names the word is. "
+        "Solid cells are each word's likeliest."
+    )
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_range(self, 1, None, "iterations")
         require_range(self, 0.001, 1, "threshold", "template_confidence")
         require_range(self, 0, 1, "unnamed")
@@ -95,35 +106,44 @@ class Joint:
         """Fits the trellis, or makes templates of its confident fragments. Neither is random."""
         if stage == "trellis":
             return self._fit_trellis(scenes, vocabulary)
-        strict = dataclasses.replace(self, threshold=self.template_confidence)
-        confident = strict.align(scenes, vocabulary, weights)
+        pairs = zip(scenes, self.decode(scenes, vocabulary, weights), strict=True)
+        confident = [self._fragments(*each, self.template_confidence) for each in pairs]
         types = weights["trellis"]["lexicon"]["types"]
         templates = induce_templates(scenes, confident, vocabulary, types)
-        return templates._asdict(), {"count": len(templates.uses) - 1}
+        return templates.to_weights(), {"count": len(templates.uses) - 1}
 
     def align(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Alignment]:
         """Returns each scene's fragments, with their confidences."""
-        posteriors = self.decode(scenes, vocabulary, weights)
-        return [self._fragments(*each) for each in zip(scenes, posteriors, strict=True)]
+        pairs = zip(scenes, self.decode(scenes, vocabulary, weights), strict=True)
+        return [self._fragments(*each, self.threshold) for each in pairs]
 
     def decode(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Posterior]:
         """Reads the scenes twice: the second time, each knows what the one before was about."""
         learned = weights["trellis"]
-        lexicon, tables = Lexicon(**learned["lexicon"]), model.Tables(**learned["tables"])
+        lexicon = Lexicon.from_weights(learned["lexicon"])
         splits = Splits(**{side: Edges(**edges) for side, edges in learned["splits"].items()})
         packed = self._pack(scenes, vocabulary, lexicon, lexicon.read(scenes, vocabulary), splits)
-        chances: list[jax.Array] = []
+        inputs = model.Params.from_weights(learned["tables"]), packed.value_sets, lexicon.unigram
+        found: list[jax.Array] = []
         for _ in range(2):
-            told = packed.told(chances)
-            chances = [
-                model.posteriors(tables, packed.kinds, lexicon.usual, told, batches)
-                for batches in packed.groups
-            ]
-        return [Posterior(each, packed.splits(i)) for i, each in enumerate(packed.unpack(chances))]
+            previous = packed.previous(found)
+            found = [model.posteriors(*inputs, previous, batches) for batches in packed.groups]
+        return [Posterior(each, packed.splits(i)) for i, each in enumerate(packed.unpack(found))]
+
+    def explain(self, aligner: Aligner) -> dict[str, Any]:
+        """Names the parameters, and gives the commonest templates."""
+        learned = describe_params(aligner)
+        if "templates" in aligner.weights:
+            learned["templates"] = Commentator.from_aligner(aligner).commonest(3)
+        return learned
+
+    def tabulate(self, aligner: Aligner, scenes: Sequence[Scene]) -> list[TrellisTable | None]:
+        pairs = zip(scenes, self.decode(scenes, aligner.vocabulary, aligner.weights), strict=True)
+        return [tabulate_posterior(aligner, scene, *posterior) for scene, posterior in pairs]
 
     def _fit_trellis(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary
@@ -135,24 +155,24 @@ class Joint:
         groups = jax.device_put(packed.groups)
 
         roles = scenes[0].name_ids.shape[1]
-        prior = model.first_tables(
+        prior = model.prior_params(
             len(lexicon.words), vocabulary.value_count, lexicon.type_shares, roles, text.brevity
         )
-        if "ghosts" in self.without:
-            prior = prior._replace(ghosts=np.full_like(prior.ghosts, _NEVER))
         fixed = {name: getattr(prior, name) for part in self.without for name in PARTS[part]}
+        if "null_events" in fixed:
+            fixed["null_events"] = np.full_like(prior.null_events, _NEVER)
 
-        tables, told, gain = prior, packed.told(), 0.0
+        params, previous, gain = prior._replace(**fixed), packed.previous(), 0.0
         for _ in range(self.iterations if groups else 0):
-            step = functools.partial(model.expect, tables, packed.kinds, lexicon.usual, told)
-            parts, chances = zip(*map(step, groups), strict=True)
+            inputs = params, packed.value_sets, lexicon.unigram, previous
+            parts, found = zip(*(model.e_step(*inputs, batches) for batches in groups), strict=True)
             counts = jax.tree.map(lambda *each: functools.reduce(jnp.add, each), *parts)
-            tables = model.update(tables, counts, prior)._replace(**fixed)
-            told, gain = packed.told(chances), float(counts.log_likelihood)
+            params = model.m_step(params, counts, prior)._replace(**fixed)
+            previous, gain = packed.previous(found), float(counts.log_likelihood)
         learned = {
-            "lexicon": lexicon._asdict(),
+            "lexicon": lexicon.to_weights(),
             "splits": {side: edges._asdict() for side, edges in splits._asdict().items()},
-            "tables": tables._asdict(),
+            "tables": params.to_weights(),
         }
         return learned, {"log_likelihood": gain / max(text.length, 1)}
 
@@ -164,15 +184,15 @@ class Joint:
         text: Text,
         splits: Splits,
     ) -> Packed:
-        chances = splits.chances(text, learned="splits" not in self.without)
-        return Packed(scenes, vocabulary, lexicon, text, chances)
+        learned = "splits" not in self.without
+        return Packed(scenes, vocabulary, lexicon, text, splits.probabilities(text, learned))
 
-    def _fragments(self, scene: Scene, posterior: Posterior) -> Alignment:
-        """An event's words are those at which it has at least half of its highest chance."""
-        chances, least = posterior.chances, 0 if scene.given else self.threshold
+    def _fragments(self, scene: Scene, posterior: Posterior, threshold: float) -> Alignment:
+        """An event's words are those at which it has at least half of its highest posterior."""
+        probabilities, least = posterior.probabilities, 0 if scene.given else threshold
         unnamed = ~(scene.matches[..., :PEOPLE] > _HINT).any(axis=(0, 2))
-        confidence = (chances * np.where(unnamed, self.unnamed, 1.0)).clip(0, 1).round(3)
-        links = chances >= chances.max(axis=0, initial=0) / 2
+        confidence = (probabilities * np.where(unnamed, self.unnamed, 1.0)).clip(0, 1).round(3)
+        links = probabilities >= probabilities.max(axis=0, initial=0) / 2
         found = scene.alignment(links & (confidence.max(axis=0, initial=0) >= least), confidence)
         kept = (fragment for fragment in found.fragments if (fragment.confidence or 0) >= least)
         return found._replace(fragments=tuple(kept))

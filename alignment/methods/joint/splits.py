@@ -36,13 +36,13 @@ class Edges(NamedTuple):
             edges, seen = (np.bincount(keys, each, len(prior)) for each in (at_edge, None))
             return (edges + _SMOOTHING * prior) / (seen + _SMOOTHING)
 
-        usual = (at_edge.sum() + 1) / (len(at_edge) + 2)
-        alone = share(words, np.full(size, usual))
+        base_rate = (at_edge.sum() + 1) / (len(at_edge) + 2)
+        alone = share(words, np.full(size, base_rate))
         paired = share(ids, alone[pairs % size])
         return cls(
-            words=_log_odds(alone) - _log_odds(usual),
+            words=_log_odds(alone) - _log_odds(base_rate),
             pairs=np.append(pairs, size**2).astype(np.int32),
-            paired=_log_odds(np.append(paired, usual)) - _log_odds(usual),
+            paired=_log_odds(np.append(paired, base_rate)) - _log_odds(base_rate),
         )
 
     def odds(self, words: Int[np.ndarray, " W"]) -> Float[np.ndarray, " W"]:
@@ -67,8 +67,8 @@ class Splits(NamedTuple):
         ends = ends._replace(words=ends.words + doubt, paired=ends.paired + doubt)
         return cls(ends, Edges.learn(words[::-1], first[::-1], size))
 
-    def chances(self, text: Text, learned: bool) -> Float[np.ndarray, " W"]:
-        """Returns the chance of a split before each word. Unless `learned`, marks decide."""
+    def probabilities(self, text: Text, learned: bool) -> Float[np.ndarray, " W"]:
+        """Returns the probability of a split before each word. Unless `learned`, by marks."""
         words, first = text
         evidence = np.roll(self.ends.odds(words), 1) + self.starts.odds(words[::-1])[::-1]
         return scipy.special.expit(_BIAS + _PUNCTUATED * first + _TRUST * learned * evidence)
@@ -78,5 +78,5 @@ def _codes(words: Int[np.ndarray, " W"], size: int) -> Int[np.ndarray, " W"]:
     return np.roll(words, 1) * size + words
 
 
-def _log_odds(chance: np.ndarray) -> np.ndarray:
-    return scipy.special.logit(chance).astype(np.float32)
+def _log_odds(probability: np.ndarray) -> np.ndarray:
+    return scipy.special.logit(probability).astype(np.float32)

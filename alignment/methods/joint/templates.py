@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +15,27 @@ from alignment.preprocess.vocabulary import Vocabulary
 _SLOT = 0xF0000  # A template holds name r as this private-use character plus r.
 _REPEATED_SLOT = re.compile("([\U000f0000-\U000f00ff])(?:[ '-]\\1)+")  # A name of several words.
 _LONGEST, _MOST = 120, 2_000
+_STORED_AS = ("texts", "uses", "values", "types", "told", "logged")
 
 
 class Templates(NamedTuple):
-    """Ways to tell of events, and how often events were told of. Row 0 of each is blank."""
+    """Ways to word events, and how often events were mentioned. Row 0 of each is blank."""
 
     texts: Int[np.ndarray, "K L"]  # Code points, padded with 0.
     uses: Float[np.ndarray, " K"]
     values: Float[np.ndarray, "K values"]  # Those uses, for each value of the event.
     types: Int[np.ndarray, " G"]  # The values that are types.
-    told: Float[np.ndarray, " values"]  # How many events with each value were told of,
+    mentioned: Float[np.ndarray, " values"]  # How many events with each value were mentioned,
     logged: Float[np.ndarray, " values"]  # of how many. Column 0 counts all events.
+
+    def to_weights(self) -> dict[str, np.ndarray]:
+        """Returns the fields under the names that a run stores."""
+        return dict(zip(_STORED_AS, self, strict=True))
+
+    @classmethod
+    def from_weights(cls, stored: Mapping[str, np.ndarray]) -> "Templates":
+        """Undoes `to_weights`."""
+        return cls(*(stored[name] for name in _STORED_AS))
 
     def text(self, index: int, names: Sequence[str]) -> str:
         """Returns a template with these names in its slots."""
@@ -49,12 +59,12 @@ def induce_templates(
 ) -> Templates:
     """Returns the commonest wordings of these fragments, without those that name a bystander."""
     uses: dict[str, list[Event]] = collections.defaultdict(list)
-    told = {}
+    mentioned = {}
     for scene, alignment in zip(scenes, alignments, strict=True):
         places = {event.id: place for place, event in enumerate(scene.events)}
         for fragment in alignment.fragments:
             event = scene.events[place := places[fragment.events[0]]]
-            told[id(event)] = event
+            mentioned[id(event)] = event
             if wording := _wording(scene, fragment, place):
                 uses[wording].append(event)
 
@@ -67,7 +77,7 @@ def induce_templates(
     logged = {id(event): event for scene in scenes for event in scene.events}
     codes = np.array(texts, str).view(np.int32).reshape(len(texts), -1)
     return Templates(
-        codes, values[:, 0], values, types, *(tally([*e.values()]) for e in (told, logged))
+        codes, values[:, 0], values, types, *(tally([*e.values()]) for e in (mentioned, logged))
     )
 
 

@@ -1,4 +1,4 @@
-"""From potentials to fragments, by the top k diverse paths through the trellis (section 4.3)."""
+"""The paper's objective (Eq. 1), and the fragments of its best diverse solutions (section 4.3)."""
 
 import functools
 from collections.abc import Sequence
@@ -10,6 +10,28 @@ from jaxtyping import Array, Bool, Float, Int
 
 from alignment.inference.batching import buckets, pad_stack, round_up
 from alignment.inference.trellis import StayOrSwitch, Trellis, best_path
+
+
+def best_segmentations(
+    priors: Sequence[Float[np.ndarray, " E"]],
+    affinities: Sequence[Float[np.ndarray, "T E"]],
+    splits: Sequence[Float[np.ndarray, " T-1"]],
+    k: int,
+    penalty: float,
+) -> list[Int[np.ndarray, "k T"]]:
+    """Returns each utterance's argmax of P(S, E | W) (Eq. 1), and then k - 1 diverse runners-up.
+
+    A path gives each word an event, and its runs are the segmentation S. The arguments are the
+    logs of the potentials. By Eqs. 2 and 3, up to a constant, log P(S, E | W) is the sum over the
+    fragments s, each with its event e, of
+
+        prior[e] + sum(affinity[word, e] for word in s) + split[before s] - sum(split[within s])
+    """
+    trellises = [
+        Trellis(nodes=affinity, edges=StayOrSwitch(stay=-split, switch=split), enter=prior)
+        for prior, affinity, split in zip(priors, affinities, splits, strict=True)
+    ]
+    return decode(trellises, k, penalty)
 
 
 @functools.partial(jax.jit, static_argnames="k")

@@ -3,20 +3,19 @@
 import dataclasses
 import logging
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from alignment.corpus.records import Alignment
 from alignment.errors import require, require_range
-from alignment.inference.trellis import StayOrSwitch, Trellis
-from alignment.methods.aligner import Weights
+from alignment.methods.aligner import Aligner, TrellisTable, Weights
 from alignment.methods.multires import splitpoints
 from alignment.methods.multires.affinity import Affinities, affinities, fit_affinities
-from alignment.methods.multires.fragments import decode, trim
+from alignment.methods.multires.fragments import best_segmentations, trim
 from alignment.methods.multires.parsing import INSTALL_PARSER, load_parser, resolve_parser
-from alignment.methods.multires.prior import MacroEvent, Prior
+from alignment.methods.multires.prior import Prior
 from alignment.methods.multires.splitpoints import Features
 from alignment.preprocess.scenes import Scene
 from alignment.preprocess.vocabulary import Vocabulary
@@ -33,6 +32,25 @@ class Decoded(NamedTuple):
     splits: Float[np.ndarray, " T-1"]
     paths: Int[np.ndarray, "k T"]
     links: Bool[np.ndarray, "T E"]
+
+    def tabulate(self, aligner: Aligner) -> TrellisTable:
+        """Returns the affinities, with the paths through them."""
+        values = map(":".join, aligner.vocabulary.values)
+        sources = ["", *values, *reversed(aligner.names.attributes)]
+
+        def cell(word: int, event: int) -> dict[str, Any]:
+            taken = self.paths[:, word] == event
+            return {
+                "score": float(self.affinities.scores[word, event]),
+                "attribute": sources[self.affinities.sources[word, event]],
+                "path": "best" if taken[0] else "other" if taken.any() else "",
+            }
+
+        words, events = range(len(self.scene.words)), enumerate(self.scene.events)
+        return TrellisTable(
+            [(event, [cell(word, at) for word in words]) for at, event in events],
+            self.splits.tolist(),
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +86,11 @@ class Multires(Prior):
     fragment_affinity: float = 0.06
     clause_affinity: float = 0.2
 
+    legend: ClassVar[str] = (
+        "a word's affinity to an event and the attribute that it comes from. "
+        "Solid cells are the best path, and dashed ones the other paths."
+    )
+
     @property
     def stages(self) -> tuple[str, ...]:
         wanted = {
@@ -84,7 +107,6 @@ class Multires(Prior):
         return splitpoints.PARSER_FEATURES if lacks_parser else ()
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         super().validate()
         require(
             self.splitpoints in _SPLITPOINTS,
@@ -137,7 +159,13 @@ class Multires(Prior):
         aligned = [macro.scene for macro in macros]
         affinity = [self._affinities(scene, vocabulary, weights) for scene in aligned]
         splits = self._splits(aligned, affinity, weights)
-        paths = decode([*map(self._trellis, macros, affinity, splits)], self.paths, self.diversity)
+        paths = best_segmentations(
+            [np.log(macro.confidence) for macro in macros],
+            [self.affinity_scale * each.scores for each in affinity],
+            [self.split_scale * each for each in splits],
+            self.paths,
+            self.diversity,
+        )
 
         least = (self.fragment_affinity, self.clause_affinity) if "affinity" in weights else (0, 0)
         results = []
@@ -150,10 +178,27 @@ class Multires(Prior):
         remaining = iter(results)
         return [None if macro.scene.is_empty else next(remaining) for macro in everything]
 
-    def _trellis(self, macro: MacroEvent, affinity: Affinities, splits: np.ndarray) -> Trellis:
-        """Returns the logs of Eq. 2's potentials. The prior counts once a fragment (Eq. 3)."""
-        edges = StayOrSwitch(stay=-self.split_scale * splits, switch=self.split_scale * splits)
-        return Trellis(self.affinity_scale * affinity.scores, edges, np.log(macro.confidence))
+    def pinned(self) -> dict[str, Any]:
+        return {"parser": resolve_parser(self.parser)}
+
+    def assets(self) -> dict[str, Any]:
+        parser = load_parser(self.parser) if "splitpoints" in self.stages else None
+        found = {"off": self.features_off, "relations": parser.relations if parser else ()}
+        return {"features": self.pinned() | found}
+
+    def explain(self, aligner: Aligner) -> dict[str, Any]:
+        """Adds the words with most affinity to each value, and the splitpoint SVM's weights."""
+        learned, weights = super().explain(aligner), aligner.weights
+        if "affinity" in weights:
+            learned["top_words"] = aligner.vocabulary.top_words(weights["affinity"].T)
+        if "splitpoints" in weights:
+            relations = aligner.assets["features"]["relations"]
+            learned["splitpoints"] = splitpoints.name_weights(weights["splitpoints"], relations)
+        return learned
+
+    def tabulate(self, aligner: Aligner, scenes: Sequence[Scene]) -> list[TrellisTable | None]:
+        decoded = self.decode(scenes, aligner.vocabulary, aligner.weights)
+        return [each.tabulate(aligner) if each else None for each in decoded]
 
     def _affinities(self, scene: Scene, vocabulary: Vocabulary, weights: Weights) -> Affinities:
         if "affinity" in weights:

@@ -10,10 +10,10 @@ from jaxtyping import Float, PRNGKeyArray
 
 from alignment.corpus.records import Alignment
 from alignment.errors import require_range
-from alignment.methods.aligner import Weights
+from alignment.methods.aligner import Aligner, Method, Weights, attribute_field
 from alignment.methods.multires.exemplars import Exemplars, detections, fit_exemplars
 from alignment.methods.multires.pairs import Pairs, feature_count, find_pairs
-from alignment.methods.multires.ranking import electorates, link_pairs, pair_rank
+from alignment.methods.multires.ranking import link_pairs, pair_rank, ranking_groups
 from alignment.preprocess.scenes import Scene
 from alignment.preprocess.vocabulary import Vocabulary
 
@@ -35,7 +35,7 @@ def usual_lag(lags: Float[np.ndarray, " P"]) -> float:
 
 
 @dataclasses.dataclass(frozen=True)
-class Prior:
+class Prior(Method):
     """The utterance-level aligner that the paper starts from. Alone, it gives no finer fragments.
 
     A pair's confidence is `p / (1 + p)` for its popularity p, times its closeness in time.
@@ -53,7 +53,7 @@ class Prior:
     negatives: int = 100
     exemplar_cost: float = 100.0
     damping: float = 0.5
-    kind: str = "type"
+    kind: str = attribute_field("type")
     lag_scale: float = 10.0
     max_events: int = 4
     threshold: float = 0.1
@@ -63,7 +63,6 @@ class Prior:
         return ("prior",)
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range."""
         require_range(self, 2, 1000, "negatives")
         require_range(self, 1e-6, 1e6, "exemplar_cost", "lag_scale")
         require_range(self, 0, 0.99, "damping")
@@ -95,7 +94,7 @@ class Prior:
         names = [str(event.attributes.get(self.kind)) for event in events]
         kinds = np.unique(names, return_inverse=True)[1]
         popularity, links = np.empty(len(kinds), np.float32), 0
-        for group in electorates(key, len(kinds)):
+        for group in ranking_groups(key, len(kinds)):
             linked = link_pairs(detections(exemplars, group, exemplars.features[group], size))
             popularity[group] = pair_rank(linked, kinds[group], self.damping)
             links += len(linked.values)
@@ -115,6 +114,10 @@ class Prior:
             scene.alignment(np.ones((len(scene.words), len(scene.events)), bool))
             for scene, _ in self.macro_events(scenes, vocabulary, weights)
         ]
+
+    def explain(self, aligner: Aligner) -> dict[str, Any]:
+        """Returns how long after an event its actor is most often named."""
+        return {"usual_lag": aligner.weights["prior"]["usual_lag"]}
 
     def macro_events(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights

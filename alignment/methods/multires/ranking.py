@@ -1,4 +1,4 @@
-"""Ranks pairs by popularity: a true pair is one of many alike, and a chance one is not."""
+"""Ranks pairs by popularity: a true pair is one of many alike, and a spurious one is not."""
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +11,13 @@ from alignment.inference.svm import SparseMatrix
 _ITERATIONS = 40
 _RETURNS = 0.25  # Votes have diminishing returns, or all popularity would drain into one clique.
 _DECIMALS = 3  # Scores that differ by less are tied, so that rounding errors do not order them.
-_ELECTORATE = 8192  # Links grow with the square of this. Twelve matches have fewer pairs.
+_GROUP_SIZE = 8192  # Links grow with the square of this. Twelve matches have fewer pairs.
 
 
-def electorates(key: PRNGKeyArray, count: int) -> list[Int[np.ndarray, " G"]]:
+def ranking_groups(key: PRNGKeyArray, count: int) -> list[Int[np.ndarray, " G"]]:
     """Returns random groups of the pairs, each of which is linked and ranked on its own."""
     order = np.asarray(jax.random.permutation(key, count))
-    return [np.sort(group) for group in np.array_split(order, -(-count // _ELECTORATE))]
+    return [np.sort(group) for group in np.array_split(order, -(-count // _GROUP_SIZE))]
 
 
 def link_pairs(detections: "scipy.sparse.csr_array") -> SparseMatrix:
@@ -39,8 +39,8 @@ def pair_rank(links: SparseMatrix, kinds: Int[Array, " P"], damping: float) -> F
     """Returns each pair's popularity, by a PageRank-style iteration. The mean is about 1.
 
     A pair has `1 - damping` of its own, and the rest by the votes of those linked to it. A common
-    kind of event is near many utterances by chance, so votes are divided by the square root of the
-    number of pairs of that kind.
+    kind of event is near many utterances by accident, so votes are divided by the square root of
+    the number of pairs of that kind.
     """
     count = len(kinds)
     correction = jax.lax.rsqrt(jnp.bincount(kinds, length=count)[kinds].astype(float))

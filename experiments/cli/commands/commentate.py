@@ -7,14 +7,13 @@ from typing import Any
 from alignment import Alignment, Commentator, Corpus, Event, Utterance
 from alignment.io.records import to_record
 from alignment.methods.joint.commentary import compare
-from experiments.cli.commands.align import file_fields
+from experiments.cli.commands.align import corpus_files, load_aligner
 from experiments.cli.output import check_output, json_lines, print_results
 from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.files import write_text
-from experiments.registry import build
-from experiments.runs.folder import Run
 from experiments.systems.alignment.analysis import restore
+from experiments.systems.base import Trained
 
 
 def run(args: argparse.Namespace) -> None:
@@ -23,13 +22,13 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("--lineups goes with --feed, and --feed with --events.")
     if args.score and args.events:
         raise UsageError("--score needs real comments. Give --game in place of --events.")
-    saved = Run(args.run)
+    saved = load_aligner(args.run, args.step)
     check_output(args.output, [args.events, args.lineups], args.run)
-    commentator = Commentator.from_aligner(restore(saved.load(args.step)))
+    commentator = Commentator.from_aligner(restore(saved))
 
     events: Sequence[Event]
     if args.events:
-        events, real = CorpusSource(**file_fields(args)).read_log(), None
+        events, real = corpus_files(args).load_events(), None
     else:
         corpus, gold = _game(saved, args.game)
         events, real = corpus.events, (corpus, gold) if args.score else None
@@ -40,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
         results |= compare(commentator, comments, *real)
         results["held_out"] = args.game in saved.config.data.held_out_games
 
-    text = json_lines(to_record(said) | to_record(told) for said, told in comments)
+    text = json_lines(to_record(said) | to_record(aligned) for said, aligned in comments)
     if args.output:
         write_text(args.output, text)
     if args.output or args.json or args.score:
@@ -49,8 +48,8 @@ def run(args: argparse.Namespace) -> None:
         print(text, end="")
 
 
-def _game(saved: Run, game: str) -> tuple[Corpus, list[Alignment]]:
-    corpus, gold = build(CorpusSource, saved.config, "data").load()
+def _game(saved: Trained, game: str) -> tuple[Corpus, list[Alignment]]:
+    corpus, gold = CorpusSource.from_config(saved.config).load()
     said: list[Utterance] = [each for each in corpus.utterances if each.game == game]
     if not said:
         games = ", ".join(sorted({each.game for each in corpus.utterances}))

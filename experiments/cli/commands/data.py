@@ -5,11 +5,13 @@ import json
 import logging
 from pathlib import Path
 
-from experiments.datasets.catalog import DATA_SETS, DataSet, find_data_set
-from experiments.datasets.fetching import GITHUB, fetch, verify
+from experiments.datasets.catalog import DATASETS, describe_dataset, export_dataset, find_dataset
+from experiments.datasets.fetching import GITHUB, fetch
 from experiments.datasets.folders import data_folder
+from experiments.datasets.published import Published
 from experiments.errors import UsageError
 from experiments.files import write_text
+from experiments.reports.tables import format_table
 
 _LOG = logging.getLogger(__name__)
 
@@ -27,44 +29,40 @@ def run(args: argparse.Namespace) -> None:
 
 def _list(as_json: bool) -> None:
     rows = {
-        name: {"status": _status(data_set), "description": data_set.description}
-        for name, data_set in DATA_SETS.items()
+        name: {"status": _status(find_dataset(name)), "description": describe_dataset(name)}
+        for name in DATASETS
     }
     if as_json:
         print(json.dumps({"folder": str(data_folder()), "data_sets": rows}))
-        return
-    print(f"Data folder: {data_folder()}")
-    for name, row in rows.items():
-        print(f"{name:<{max(map(len, rows))}}  {row['status']:<8}  {row['description']}")
+    else:
+        print(f"Data folder: {data_folder()}")
+        print(format_table([[name, *row.values()] for name, row in rows.items()]))
 
 
-def _status(data_set: DataSet) -> str:
-    if data_set.download is None:
+def _status(dataset: object) -> str:
+    if not isinstance(dataset, Published):
         return "built in"
-    return "present" if data_set.download.locate() else "missing"
+    return "present" if dataset.locate() else "missing"
 
 
 def _fetch(name: str, mirror: str) -> None:
-    data_set = find_data_set(name)
-    if data_set.download is None:
+    if not isinstance(dataset := find_dataset(name), Published):
         _LOG.info("%s is built in: there is nothing to fetch.", name)
         return
-    _LOG.info("%s: %s", name, f"{data_set.description} {data_set.terms}".strip())
-    download = data_set.download
-    if path := download.locate():
-        download.verify(path) if download.verify else verify(download.files(), path)
+    _LOG.info("%s: %s", name, f"{describe_dataset(name)} {dataset.terms}".strip())
+    if path := dataset.locate():
+        dataset.verify(path)
         _LOG.info("It is here already, and passes its checks.")
     else:
-        path = data_folder() / download.folder
-        fetch(download.files(), path, mirror)
+        fetch(dataset.files(), path := data_folder() / dataset.folder, mirror)
     print(path)
 
 
 def _export(name: str, folder: Path) -> None:
-    data_set = find_data_set(name)
-    files = {folder / file: text for file, text in data_set.export(name).items()}
-    if data_set.terms:
-        _LOG.info("%s", data_set.terms)
+    dataset = find_dataset(name)
+    files = {folder / file: text for file, text in export_dataset(dataset).items()}
+    if terms := getattr(dataset, "terms", ""):
+        _LOG.info("%s", terms)
     for path, text in files.items():
         if path.exists() and path.read_bytes() != text.encode():
             raise UsageError(

@@ -35,10 +35,10 @@ _SHORT_RUN = {
 def run(args: argparse.Namespace) -> None:
     """Runs both systems on synthetic data, and ends with the path of their report."""
     folder = args.workdir
-    _LOG.info("Learning from reward alone, on synthetic maps and instructions.")
+    _LOG.info("Learning from reward, on synthetic maps and instructions.")
     spatial = train(load_config("puddle_rl", _SHORT_RUN | args.overrides), folder / "spatial")
 
-    _LOG.info("Learning from timestamps alone, on synthetic matches and commentary.")
+    _LOG.info("Learning without labels, on synthetic matches and commentary.")
     alignment = train(load_config("align_joint"), folder / "alignment")
     corpus, _ = simulate(games=1, minutes=10)  # The start of the validation game.
     page = render_page(load_run(folder / "alignment").model, corpus, trellis=True)

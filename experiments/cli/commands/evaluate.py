@@ -13,7 +13,7 @@ def run(args: argparse.Namespace) -> None:
     check_output(args.per_example, [args.input], args.run)
     trained = saved.load(args.step)
     examples = args.input or args.split or "validation"
-    scores = saved.system.analysis.score(trained, examples)
+    scores = saved.system.score(trained, examples, args.encoding)
     if args.per_example:
         write_text(args.per_example, json_lines(scores.examples))
     scored = {"input" if args.input else "split": str(examples), "step": trained.step}

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,16 +10,20 @@ from typing import Any
 import numpy as np
 from etils import epath
 
-from experiments.config import flatten
+from experiments.registry import flatten
 from experiments.reports.inspection import compare_runs, describe_run
 from experiments.reports.tables import format_table, format_value
 from experiments.runs.folder import is_run
 from experiments.runs.loading import load_run
 
+_LOG = logging.getLogger(__name__)
+
 
 def run(args: argparse.Namespace) -> None:
     """Shows a run at one step, or how it differs from another step or run."""
     saved = load_run(args.run, args.step)
+    if saved.missing:
+        _LOG.warning("%s What the model has learned is left out.", saved.missing)
     description = describe_run(saved, args.instruction)
     if args.diff:
         is_step = (args.diff.isdecimal() or args.diff == "best") and not is_run(
@@ -82,7 +87,7 @@ def _learned(learned: Mapping[str, Any]) -> Iterator[str]:
             yield name
             yield textwrap.indent("\n".join(_learned(value)), "  ")
         elif isinstance(value, Mapping):
-            yield f"{name}: {', '.join(f'{k} {v or 0:.2f}' for k, v in value.items()) or '-'}"
+            yield f"{name}: {', '.join(f'{k} {_weight(v)}' for k, v in value.items()) or '-'}"
         elif np.ndim(value) == 2:
             yield name
             yield from ("".join(f"{v:7.2f}" for v in row) for row in np.array(value, float))
@@ -90,3 +95,7 @@ def _learned(learned: Mapping[str, Any]) -> Iterator[str]:
             yield f"{name}: of shape {np.shape(value)}, which --json gives in full"
         else:
             yield f"{name}: {format_value(value if value != [] else None)}"
+
+
+def _weight(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value or 0:.2f}"

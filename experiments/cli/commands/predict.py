@@ -14,8 +14,7 @@ from experiments.cli.output import check_output, json_lines
 from experiments.errors import UsageError
 from experiments.files import write_bytes, write_text
 from experiments.runs.folder import Run
-from experiments.systems.spatial.analysis import restore
-from spatial import Prediction, Task, read_tasks
+from spatial import Agent, Prediction, Task, read_tasks
 from spatial.data.tasks import Cell
 
 _LOG = logging.getLogger(__name__)
@@ -34,9 +33,13 @@ def run(args: argparse.Namespace) -> None:
     saved = Run(args.run)
     check_output(args.output, [args.input], args.run)
     trained = saved.load(args.step)
-    agent = restore(trained)
+    if not isinstance(agent := saved.system.restore(trained), Agent):
+        lines = json_lines(saved.system.predict(trained, args.input, args.encoding))
+        write_text(args.output, lines) if args.output else print(lines, end="")
+        return
 
-    tasks = read_tasks(args.input) if args.input else [Task.from_record(trained.assets["example"])]
+    example = Task.from_record(trained.assets["example"])
+    tasks = read_tasks(args.input, args.encoding) if args.input else [example]
     if single:
         tasks = [_instruct(_pick(tasks, args.map, args.input), args.instruction)]
     if unknown := agent.vocabulary.unknown_words(tasks):
@@ -76,7 +79,7 @@ def _save_plots(
 def _record(task: Task, prediction: Prediction) -> dict[str, Any]:
     record = {"id": task.id, "goal": prediction.goal, "values": prediction.values.tolist()}
     if goals := prediction.top_goals():
-        record["top_goals"] = [{"goal": cell, "probability": chance} for cell, chance in goals]
+        record["top_goals"] = [{"goal": cell, "probability": p} for cell, p in goals]
     return record
 
 

@@ -12,9 +12,9 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from experiments.config import differences
-from experiments.datasets.tasks import TaskSource
+from experiments.datasets.tasks import DATASET, TaskSource
 from experiments.errors import UsageError
-from experiments.registry import build, fingerprint
+from experiments.registry import fingerprint
 from experiments.reports.tables import format_value
 from experiments.runs.folder import Run, is_run
 from experiments.systems.spatial.analysis import restore
@@ -51,7 +51,7 @@ class Row:
     @functools.cached_property
     def size(self) -> int:
         """The number of tasks that it trained on."""
-        return len(build(TaskSource, self.config, "data").load()["train"])
+        return len(TaskSource.from_config(self.config).load()["train"])
 
     @functools.cached_property
     def agents(self) -> list[Agent]:
@@ -84,7 +84,7 @@ def collect(folder: epath.Path, split: str) -> list[Row]:
         base = next((row.config for row in rows if row.place == _place(config)), config)
         changes = {k: v for k, (_, v) in differences(base, config).items() if k not in _INCIDENTAL}
         variant = ", ".join(f"{name}={format_value(value)}" for name, value in changes.items())
-        rows.append(Row(runs, _tasks(build(TaskSource, config, "data"), split), variant))
+        rows.append(Row(runs, _tasks(config.data, split), variant))
     for row in tqdm(rows, desc="scoring", unit="row", delay=3):
         _ = row.scores
     return sorted(rows, key=_order)
@@ -113,6 +113,9 @@ def _counts(run: Run) -> bool:
     config = run.config
     if config.system != "spatial" or config.data.name not in _DATA_SETS:
         return False
+    if config.model.name not in MODELS:
+        _LOG.warning("Leaving out %s, whose model the paper has no row for.", run.folder)
+        return False
     if config.data.train or config.data.validation or config.data.test:
         _LOG.warning("Leaving out %s, which has task files of its own.", run.folder)
         return False
@@ -138,13 +141,13 @@ def _order(row: Row) -> tuple[Any, ...]:
     return place["method"], _SUBSETS.index(place["subset"]), model, place["limit"]
 
 
-def _tasks(source: TaskSource, split: str) -> Sequence[Task]:
-    if split == "validation" and not source.hold_out:
+def _tasks(data: ConfigDict, split: str) -> Sequence[Task]:
+    if split == "validation" and not data.hold_out:
         raise UsageError("Some runs trained on the validation tasks too. Use --split=test.")
-    return published_tasks(source.name, source.subset)[split]
+    return published_tasks(data.name, data.subset)[split]
 
 
 @functools.cache
 def published_tasks(name: str, subset: str = "combined") -> dict[str, list[Task]]:
     """Returns the splits of a published data set, which are read once."""
-    return TaskSource(name, subset).load()
+    return TaskSource(DATASET.find(name)(), subset).load()

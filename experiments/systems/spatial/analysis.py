@@ -1,4 +1,4 @@
-"""What can be done with a trained spatial model. Implements `Analysis`."""
+"""What can be done with a trained spatial model."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -6,17 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ml_collections import ConfigDict
 
 from experiments.datasets.tasks import TaskSource, checksum
 from experiments.errors import UsageError
-from experiments.registry import build
-from experiments.systems.interface import Exhibit, Objective, Scores, Trained
-from spatial import Agent, Planner, Task, Vocabulary, introspection, read_tasks
+from experiments.systems.base import Exhibit, Objective, Scores, Trained
+from experiments.systems.spatial.components import ENCODER, build_model
+from spatial import Agent, Task, Vocabulary, read_tasks
 from spatial.evaluation.statistics import bootstrap_over_maps, calibration_error
-from spatial.models import MODELS
-from spatial.models.base import Model
-from spatial.models.positional import Positional
 
 OBJECTIVES = (
     Objective("policy_quality", maximize=True),
@@ -29,25 +25,16 @@ OBJECTIVES = (
 _LOG = logging.getLogger(__name__)
 
 
-def build_model(config: ConfigDict, vocabulary: Vocabulary) -> Model:
-    """Returns the module that `config` names."""
-    kind = MODELS[config.model.name]
-    sizes: dict[str, Any] = {"token_count": vocabulary.token_count}
-    if issubclass(kind, Positional):
-        sizes["map_shape"] = vocabulary.map_shape
-    return build(kind, config, "model", **sizes)
-
-
 def restore(trained: Trained) -> Agent:
     """Returns the agent that a run trained."""
-    trained.require_system("spatial", "Use `groundlab align --run` for it.")
-    vocabulary = Vocabulary.from_record(trained.assets["vocabulary"])
-    return Agent(build_model(trained.config, vocabulary), trained.weights, vocabulary)
+    config, vocabulary = trained.config, Vocabulary.from_record(trained.assets["vocabulary"])
+    model = build_model(config, vocabulary)
+    return Agent(model, trained.weights, vocabulary, ENCODER.build(config))
 
 
 def load_split(trained: Trained, split: str) -> Sequence[Task]:
     """Returns a run's `train`, `validation` or `test` tasks. `all` is all that it held out."""
-    splits = build(TaskSource, trained.config, "data").load()
+    splits = TaskSource.from_config(trained.config).load()
     names = ("validation", "test") if split == "all" else (split,)
     for name in names:
         if name in trained.checksums and trained.checksums[name] != checksum(splits[name]):
@@ -65,9 +52,10 @@ def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
     return {name: float(scores[name].mean(dtype=np.float64)) for name, _ in OBJECTIVES}
 
 
-def score(trained: Trained, examples: str | Path) -> Scores:
+def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Scores a split or a task file: overall with intervals, by group, and task by task."""
-    tasks = read_tasks(examples) if isinstance(examples, Path) else load_split(trained, examples)
+    is_file = isinstance(examples, Path)
+    tasks = read_tasks(examples, encoding) if is_file else load_split(trained, str(examples))
     agent = restore(trained)
     scores, groups = agent.score(tasks), np.array([task.group or "" for task in tasks])
 
@@ -83,7 +71,7 @@ def score(trained: Trained, examples: str | Path) -> Scores:
     if len(set(maps)) > 1:
         summary["intervals"] = {n: bootstrap_over_maps(scores[n], maps) for n, _ in OBJECTIVES}
     predictions = agent.predict(tasks)
-    if isinstance(agent.model, Planner):
+    if predictions[0].belief is not None:
         scores["confidence"] = np.array([each.top_goals(1)[0][1] for each in predictions])
         summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
     records = [
@@ -105,7 +93,7 @@ def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
         "instruction": task.instruction,
         "unknown_words": agent.vocabulary.unknown_words([task]),
         "objects": [f"{name} at {row},{column}" for name, row, column in task.objects],
-        **introspection.explain(agent, task),
+        **agent.explain(task),
     }
 
 

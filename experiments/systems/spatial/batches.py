@@ -12,8 +12,7 @@ from jaxtyping import PRNGKeyArray
 from experiments.errors import UsageError
 from experiments.launch import hosts
 from spatial import TrainingSet, train_epochs, train_trials
-from spatial.models import BATCH_AXIS
-from spatial.models.base import Model
+from spatial.models.base import BATCH_AXIS, Model
 
 
 class Setup(NamedTuple):
@@ -26,12 +25,12 @@ class Setup(NamedTuple):
 
 
 class ShardedBatch:
-    """Each device has all of the state and a share of each batch. Implements `Cohort`."""
+    """Each device has all of the state and a share of each batch. Implements `TrialBatch`."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._mesh = setup, hosts.all_devices(BATCH_AXIS)
         self.devices = f"{_describe(self._mesh)}, which share each batch"
-        if setup.learner.batch_size % self._mesh.size:
+        if getattr(setup.learner, "batch_size", 0) % self._mesh.size:
             raise UsageError(
                 f"train.batch_size is {setup.learner.batch_size}, which {self._mesh.size} devices "
                 f"cannot share equally. Make it a multiple of {self._mesh.size}."
@@ -55,9 +54,9 @@ class ShardedBatch:
 
 
 class StackedTrials:
-    """Trials in one vmapped program, with an equal number on each device. Implements `Cohort`.
+    """Trials in one vmapped program, with an equal number on each device. Implements `TrialBatch`.
 
-    The last trial is repeated up to `width`, so that a smaller cohort needs no program of its own.
+    The last trial is repeated up to `width`, so that a smaller batch needs no program of its own.
     """
 
     def __init__(self, setups: Sequence[Setup], width: int) -> None:

@@ -1,15 +1,43 @@
 """Says which words chose which landmark and offset."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
+from spatial.data.tasks import Task
+from spatial.models.base import apply_model
 from spatial.models.planner.grounding import Grounding, Parse
 from spatial.models.planner.reader import QUESTIONS, Sources
 
+if TYPE_CHECKING:
+    from spatial.agent import Agent
+
 _NEGLIGIBLE = 0.05  # A mention whose votes weigh less is left out.
 _ATTENDED = 0.15
+
+
+_interpret = jax.jit(functools.partial(apply_model, method="interpret"), static_argnums=0)
+
+
+def explain_planner(agent: "Agent", task: Task) -> dict[str, Any]:
+    """The mentions are those of the member that is surest of the predicted goal."""
+    (prediction,), vocabulary = agent.predict([task]), agent.vocabulary
+    members = jax.device_get(_interpret(agent.model, agent.params, agent.observe([task])))
+    surest = members[0].goal[:, 0, *prediction.goal].argmax()
+    words = vocabulary.read(task.instruction)
+    kinds = ["the agent"] * vocabulary.has_agent + list(vocabulary.objects or ["nothing"])
+    base, water, goal = np.asarray(agent.params["rewards"]).tolist()
+    return {
+        "read_as": " ".join(words),
+        **describe_mentions(words, kinds, *jax.tree.map(lambda x: x[surest, 0], members)),
+        "goals": {f"{row},{column}": p for (row, column), p in prediction.top_goals()},
+        "rewards": {"any cell": base, "water": water, "the goal": goal},
+        "belief": prediction.belief,
+        "values": prediction.values,
+    }
 
 
 def describe_mentions(

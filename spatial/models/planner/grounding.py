@@ -27,10 +27,10 @@ _FLANK_REACH = 3.0
 class Parse(NamedTuple):
     """What an instruction says, as M mentions. An axis is the rows and then the columns."""
 
-    kinds: Float[Array, "M K"]  # The chance that it names each plane of `Observation.things`.
+    kinds: Float[Array, "M K"]  # The probability that it names each of the `object_planes`.
     ranks: Float[Array, "M 2 RANK_FEATURES"]  # Which copy it prefers, along each axis.
-    offsets: Float[Array, "M S 2 D"]  # For each shape and axis, the chance of -reach to reach.
-    shapes: Float[Array, "M S"]  # The chance of each shape. "Next to" takes two.
+    offsets: Float[Array, "M S 2 D"]  # For each shape and axis, a distribution over offsets.
+    shapes: Float[Array, "M S"]  # The mixture weight of each shape. "Next to" takes two.
     votes: Float[Array, "M 1+M"]  # The weight of its vote for the goal, and for each mention.
     flanks: Float[Array, "M"]  # How far it is one of the things that the goal is between.
     between: Float[Array, ""]  # The weight of being between them.
@@ -47,14 +47,12 @@ class Grounding(NamedTuple):
 
 def ground(parse: Parse, observation: Observation, depth: int) -> Grounding:
     """Grounds one instruction. A chain of up to `depth` landmarks can lead to the goal."""
-    inside, things = observation.inside, observation.things
-    occupied = things.any(axis=0)
-    named = jnp.einsum("mk,khw->mhw", parse.kinds, things.astype(parse.kinds.dtype))
-    alone = jnp.log(named + 1e-9) + jax.vmap(prefer_copies, (0, 0, None))(
-        named, parse.ranks, inside
-    )
+    mask, planes = observation.mask, observation.object_planes
+    occupied = planes.any(axis=0)
+    named = jnp.einsum("mk,khw->mhw", parse.kinds, planes.astype(parse.kinds.dtype))
+    alone = jnp.log(named + 1e-9) + jax.vmap(prefer_copies, (0, 0, None))(named, parse.ranks, mask)
 
-    support = jnp.zeros((1 + len(named), *inside.shape))
+    support = jnp.zeros((1 + len(named), *mask.shape))
     for _ in range(depth):
         landmarks = jax.nn.softmax(alone + support[1:], axis=(1, 2), where=occupied)
         votes = jax.vmap(spread)(landmarks, parse.offsets, parse.shapes)
@@ -63,11 +61,11 @@ def ground(parse: Parse, observation: Observation, depth: int) -> Grounding:
     flanks = jnp.einsum("m,mhw->hw", parse.flanks, landmarks)
     scores = support[0] + parse.between * jnp.log(between(flanks) + _BETWEEN_DOUBT)
     scores += _prefer_cells(parse, observation, occupied)
-    return Grounding(jax.nn.log_softmax(scores, axis=(0, 1), where=inside), landmarks)
+    return Grounding(jax.nn.log_softmax(scores, axis=(0, 1), where=mask), landmarks)
 
 
 def prefer_copies(
-    copies: Float[Array, "H W"], ranks: Float[Array, "2 RANK_FEATURES"], inside: Bool[Array, "H W"]
+    copies: Float[Array, "H W"], ranks: Float[Array, "2 RANK_FEATURES"], mask: Bool[Array, "H W"]
 ) -> Float[Array, "H W"]:
     """Scores each cell by how many copies lie before and after it, which gives superlatives.
 
@@ -82,7 +80,7 @@ def prefer_copies(
         return weights @ jnp.stack([before, after, some_before, some_after, both, place, place**2])
 
     copies = jax.lax.stop_gradient(copies)  # Or a word would name other kinds to shift the counts.
-    rows, columns = _places(inside)
+    rows, columns = _places(mask)
     return along(copies.sum(1), ranks[0], rows)[:, None] + along(copies.sum(0), ranks[1], columns)
 
 
@@ -91,10 +89,10 @@ def spread(
 ) -> Float[Array, "H W"]:
     """Convolves a belief with its offsets. The outermost offset stands for all beyond it too."""
 
-    def moves(chances: Array, size: int) -> Array:
-        reach = chances.shape[-1] // 2
+    def moves(probabilities: Array, size: int) -> Array:
+        reach = probabilities.shape[-1] // 2
         offset = np.clip(np.subtract.outer(np.arange(size), np.arange(size)), -reach, reach)
-        return jnp.einsum("sd,ijd->sij", chances, np.eye(2 * reach + 1)[offset + reach])
+        return jnp.einsum("sd,ijd->sij", probabilities, np.eye(2 * reach + 1)[offset + reach])
 
     down, across = moves(offsets[:, 0], len(landmark)), moves(offsets[:, 1], len(landmark.T))
     return jnp.einsum("s,sih,hw,sjw->ij", shapes, down, landmark, across)
@@ -121,7 +119,7 @@ def _prefer_cells(parse: Parse, observation: Observation, occupied: Array) -> Ar
         distance = (place[:, None] - jnp.linspace(-1, 1, BANDS)) * (BANDS - 1) / 2
         return jnp.maximum(1 - jnp.abs(distance), 0) @ weights
 
-    rows, columns = map(bands, _places(observation.inside), parse.bands)
+    rows, columns = map(bands, _places(observation.mask), parse.bands)
     return jnp.einsum("f,fhw->hw", parse.cells, features) + rows[:, None] + columns
 
 
@@ -131,7 +129,7 @@ def _sides(size: int, reach: float = np.inf) -> Float[Array, "2 size size"]:
     return jnp.asarray(np.stack([offset > 0, offset < 0]) * np.exp(-np.square(offset / reach)))
 
 
-def _places(inside: Bool[Array, "H W"]) -> tuple[Float[Array, "H"], Float[Array, "W"]]:
+def _places(mask: Bool[Array, "H W"]) -> tuple[Float[Array, "H"], Float[Array, "W"]]:
     """Returns each row's and each column's place, from -1 to 1 across the map."""
-    last = jnp.maximum(extent(inside) - 1, 1)
-    return 2 * jnp.arange(len(inside)) / last[0] - 1, 2 * jnp.arange(len(inside.T)) / last[1] - 1
+    last = jnp.maximum(extent(mask) - 1, 1)
+    return 2 * jnp.arange(len(mask)) / last[0] - 1, 2 * jnp.arange(len(mask.T)) / last[1] - 1

@@ -55,6 +55,8 @@ class Reader(nn.Module):
     def __call__(self, observation: Observation, training: bool) -> tuple[Parse, Sources]:
         tokens, present = observation.tokens, observation.tokens != PADDING
         kinds, facts = self._name_kinds(observation)
+        if observation.word_vectors is not None:
+            facts = jnp.append(facts, observation.word_vectors, axis=-1)
         states = self._read_in_context(tokens, facts, training)
         places, salience = self._find_mentions(states, present, training)
         pick = jax.nn.one_hot(places, tokens.shape[1])
@@ -96,16 +98,16 @@ class Reader(nn.Module):
         self, observation: Observation
     ) -> tuple[Float[Array, "B T K"], Float[Array, "B T 2"]]:
         """Returns what each word names, and whether that has copies and whether it is the agent."""
-        things = observation.things
-        table = self.param("kinds", nn.initializers.zeros, (self.token_count, things.shape[1]))
-        copies = things.sum(axis=(2, 3))
+        planes = observation.object_planes
+        table = self.param("kinds", nn.initializers.zeros, (self.token_count, planes.shape[1]))
+        copies = planes.sum(axis=(2, 3))
         kinds = nn.softmax(_GAIN * table[observation.tokens], where=copies[:, None] > 0)
         agent = False if observation.agent is None else observation.agent[:, None]
-        facts = jnp.stack([copies > 1, jnp.any(things & agent, axis=(2, 3))], axis=-1)
+        facts = jnp.stack([copies > 1, jnp.any(planes & agent, axis=(2, 3))], axis=-1)
         return kinds, jax.lax.stop_gradient(kinds) @ facts.astype(kinds.dtype)
 
     def _read_in_context(
-        self, tokens: Int[Array, "B T"], facts: Float[Array, "B T 2"], training: bool
+        self, tokens: Int[Array, "B T"], facts: Float[Array, "B T _"], training: bool
     ) -> Float[Array, "B T F"]:
         drop = nn.Dropout(self.dropout, deterministic=not training)
         init = nn.initializers.normal(0.3)
@@ -148,7 +150,7 @@ class Reader(nn.Module):
         }
 
     def _choose_parents(self, own: Array, salience: Array) -> Float[Array, "B M 1+M"]:
-        """Returns the chance that each mention describes the goal, or each earlier mention."""
+        """Returns the probability that each mention describes the goal, or each earlier one."""
         roles = _heads("roles", own, child=(_KEY_FEATURES,), parent=(_KEY_FEATURES,), goal=(1,))
         scores = roles["child"] @ roles["parent"].mT / math.sqrt(_KEY_FEATURES)
         scores = jnp.append(roles["goal"] + 2, scores + jnp.log(salience + 1e-9)[:, None], axis=-1)

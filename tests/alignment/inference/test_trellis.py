@@ -66,7 +66,7 @@ def test_every_result_equals_enumeration(words, events, dense, ties):
     results = (best_path(batch), best_paths(batch, K), log_partition(batch), marginals(batch))
     results = jax.device_get(results)
     for index in range(BATCH):
-        best, several, total, chances = single(results, index)
+        best, several, total, probabilities = single(results, index)
         possible = enumerate_paths(single(batch, index))
         paths, scores = zip(*(possible + [([-1] * words, -np.inf)] * K)[:K], strict=True)
         assert (best.events.tolist(), several.events.tolist()) == (paths[0], list(paths))
@@ -77,7 +77,7 @@ def test_every_result_equals_enumeration(words, events, dense, ties):
         for path, score in possible:
             expected += np.exp(score - expected_total) * (np.c_[path] == np.arange(events))
         np.testing.assert_allclose(total, expected_total, atol=1e-5)
-        np.testing.assert_allclose(chances, expected, atol=1e-5)
+        np.testing.assert_allclose(probabilities, expected, atol=1e-5)
 
 
 def test_a_switch_never_lands_on_its_own_event():

@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from alignment import InputError
-from alignment.corpus.periods import period_of
 from alignment.io.clocks import Minute, decimal_mark, parse_time
 
 seeded = settings(derandomize=True, database=None, deadline=None)
@@ -52,7 +51,7 @@ def test_other_times_settle_what_a_mark_means():
 
 
 def test_added_time_belongs_to_the_period_that_it_ends():
-    assert [period_of(minute) for minute in (0, 45, 46, 90, 91, 120)] == list("112234")
+    assert [Minute(minute).period for minute in (0, 45, 46, 90, 91, 120)] == list("112234")
 
 
 @seeded

@@ -105,9 +105,22 @@ def test_a_formula_without_a_result_is_not_read_as_blank(save):
 def test_unusual_headers_and_encodings_can_be_named(save):
     path = save("Когда;start;Что\n1,5;x;Привет, мир\n", encoding="cp1251")
     with pytest.raises(InputError, match=r"line 1: not UTF-8.*--encoding"):
-        read_utterances(path)
+        read_utterances(path, encoding="utf-8")
     read = read_utterances(path, columns={"start": "когда", "text": "Что"}, encoding="cp1251")
     assert read == [Utterance(0, "Привет, мир", 1.5, 1.5)]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Zielona łąka i piłka", "cp1250"),
+        ("Привет всем болельщикам", "cp1251"),
+        ("Özil’s café – “très bien”", "cp1252"),  # noqa: RUF001
+        ("Zielona łąka", "utf-16"),
+    ],
+)
+def test_the_encoding_is_detected(save, text, encoding):
+    assert read_utterances(save(f"start;text\n1;{text}\n", encoding=encoding))[0].text == text
 
 
 def test_between_tabs_a_quotation_mark_may_be_bare(save):
@@ -152,10 +165,10 @@ def test_stamps_are_put_on_the_clock_of_a_log_by_periods(save, header):
     assert spans == [("1", 2, 4), ("1", 46, 48), ("2", 1, 3), ("2", 35, 37)]
 
 
-def test_a_clock_that_runs_on_is_restarted_and_late_commentary_is_not():
+def test_a_clock_that_runs_on_is_restarted_and_late_commentary_is_not(save):
     logged = [Event(n, 100.0 * n, 100.0 * n, {}, period="2") for n in range(30)]
     for given_times, expected in [((2750, 5000), [50, 2300]), ((2750, 2900), [2750, 2900])]:
-        said = [Utterance(time, "a", time, time, period="2") for time in given_times]
+        said = read_utterances(save("period,start,text\n2,{},a\n2,{},b".format(*given_times)))
         assert [each.start for each in Corpus(said, logged).utterances] == expected
 
 

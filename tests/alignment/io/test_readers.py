@@ -5,6 +5,7 @@ import pytest
 
 from alignment import (
     Corpus,
+    Event,
     InputError,
     Window,
     find_candidates,
@@ -121,3 +122,8 @@ def test_simulated_fragments_name_their_events_actor(simulated):
         assert all(players[id] in text for text, id in spans(utterance.text, alignment))
     assert {len(alignment.fragments) for alignment in gold} == {0, 1, 2, 3}
     assert simulate(0, 2, 15)[1] == gold != simulate(1, 2, 15)[1]
+
+
+def test_a_corpus_knows_no_sports_clock():
+    late = said("Moss", 4000, period="2")
+    assert Corpus([late], [Event("e", 0, 0, {}, period="2")]).utterances[0].start == 4000

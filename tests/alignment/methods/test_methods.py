@@ -7,6 +7,7 @@ import pytest
 
 from alignment import (
     Corpus,
+    Joint,
     Liang,
     Multires,
     Names,
@@ -24,6 +25,7 @@ from tests.alignment.builders import event, said, spans
 
 MULTIRES = Multires(parser="none")
 METHODS = {"multires": MULTIRES, "prior": Prior(), "liang": Liang(), "nearest": NearestName()}
+METHODS["joint"] = Joint()
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,7 @@ def test_learning_beats_the_nearest_name_on_a_game_with_new_players(fitted):
         name: score(corpus, a.align(corpus), gold)["fragment"]["f1"] for name, a in fitted.items()
     }
     assert f1["multires"] > max(0.7, f1["prior"], f1["nearest"])
-    assert f1["liang"] > f1["nearest"]
+    assert min(f1["liang"], f1["joint"]) > f1["nearest"]
 
 
 def test_affinities_find_the_words_of_each_attribute(fitted):
@@ -50,11 +52,14 @@ def test_affinities_find_the_words_of_each_attribute(fitted):
     assert best["qualifiers", "cross"] in ("cross", "crosses")
 
 
-def test_an_utterance_aligns_the_same_alone_as_among_others(fitted, simulated):
-    corpus = simulated[0]
-    for aligner in fitted.values():
-        alone = aligner.align(Corpus(corpus.utterances[5:6], corpus.events))
-        assert alone == aligner.align(corpus)[5:6]
+@pytest.mark.parametrize("name", METHODS)
+def test_what_aligns_together_aligns_the_same_alone_as_among_others(fitted, simulated, name):
+    """That is a period for the joint aligner, and an utterance for the others."""
+    corpus, aligner = simulated[0], fitted[name]
+    period = sum(each.game == "1" for each in corpus.utterances)
+    part = slice(period) if name == "joint" else slice(5, 6)
+    alone = aligner.align(Corpus(corpus.utterances[part], corpus.events))
+    assert alone == aligner.align(corpus)[part]
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -88,9 +93,10 @@ def test_another_domain_needs_only_its_name_attributes():
     assert [spans(u.text, a) for u, a in zip(utterances, alignments, strict=True)] == expected
 
 
-def test_given_events_bound_the_answer_and_improve_the_fragments(fitted, simulated):
+@pytest.mark.parametrize("name", ["multires", "joint"])
+def test_given_events_bound_the_answer_and_improve_the_fragments(fitted, simulated, name):
     corpus, gold = simulated
-    raw, given = fitted["multires"].align(corpus), fitted["multires"].align(corpus, gold)
+    raw, given = fitted[name].align(corpus), fitted[name].align(corpus, gold)
     assert score(corpus, given, gold)["utterance"]["precision"] == 1
     assert score(corpus, given, gold)["fragment"]["f1"] > score(corpus, raw, gold)["fragment"]["f1"]
 
@@ -145,17 +151,18 @@ def test_em_raises_the_likelihood(simulated):
     assert np.all(np.diff([each["log_likelihood"] for each in figures]) > 0)
 
 
-def test_the_page_keeps_users_text_as_text(fitted):
+@pytest.mark.parametrize("name", ["multires", "joint"])
+def test_the_page_keeps_users_text_as_text(fitted, name):
     attack = '"><script>alert(1)</script>'
     utterance = said(f"Moss clears {attack}", id=attack, game=attack)
     corpus = Corpus([utterance], [event(attack, type=attack, player="Moss", **{attack: attack})])
-    page = render_page(fitted["multires"], corpus, trellis=True)
+    page = render_page(fitted[name], corpus, trellis=True)
     assert "<script" not in page
     assert 'data-events="1">Moss clears' in page
     assert "<i>player</i></td>" in page
 
 
-@pytest.mark.parametrize("name", ["multires", "liang"])
+@pytest.mark.parametrize("name", ["multires", "liang", "joint"])
 def test_a_stage_declares_every_setting_that_it_reads(fitted, simulated, name):
     """Sweeps reuse a stage where these agree, so one left out would give a wrong result."""
     aligner, scenes, read = fitted[name], build_scenes(simulated[0]), set()

@@ -27,7 +27,7 @@ def test_unseen_words_are_unknown_and_long_instructions_are_kept_whole():
 def test_maps_are_padded_to_the_largest_and_a_cell_holds_several_objects():
     tasks = [task([".~"], objects=(("rock", 0, 1), ("star", 0, 1))), task([".", "~"], goal=(1, 0))]
     observations, worlds = encode_tasks(tasks, VOCABULARY)
-    assert observations.inside.tolist() == [[[1, 1], [0, 0]], [[1, 0], [1, 0]]]
+    assert observations.mask.tolist() == [[[1, 1], [0, 0]], [[1, 0], [1, 0]]]
     assert observations.objects[0, :, 0, 1].tolist() == [True, True]
     assert worlds.reward.tolist() == [[[0, 2], [0, 0]], [[0, 0], [2, 0]]]
 
@@ -51,7 +51,7 @@ def test_the_agent_is_seen_only_by_a_model_that_trained_with_one():
     tasks = [task(agent=(2, 1)), task(), task(instruction="star")]
     assert encode_tasks(tasks, VOCABULARY).observations.agent is None
     observations = encode_tasks(tasks, Vocabulary.from_tasks(tasks)).observations
-    assert np.argwhere(observations.things[:, 0]).tolist() == [[0, 2, 1]]
+    assert np.argwhere(observations.object_planes[:, 0]).tolist() == [[0, 2, 1]]
     assert observations.scene.tolist() == [0, 1, 1]
 
 

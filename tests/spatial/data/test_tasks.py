@@ -32,7 +32,6 @@ def test_a_missing_id_is_the_tasks_number(tmp_path):
     [
         (b"{oops", "not valid JSON"),
         (b"[1]", "not a JSON object"),
-        (b'{"instruction": "caf\xc3\xa9 caf\xe9"}', "not UTF-8"),
         (b'{"goal": [0, 0], "Goal": [1, 1]}', '"goal" comes twice'),
         ({"terrain": ["." * 129]}, "the limit is 128 a side"),
         ({"instruction": "go " * 1001}, "over the limit of 1000 words"),
@@ -78,6 +77,19 @@ def test_a_list_in_any_usual_encoding_with_capital_keys_and_float_cells(tmp_path
     text = json.dumps([record] * 2, ensure_ascii=False, indent=indent)
     (tmp_path / "t").write_text(text, encoding, newline="\r\n")
     assert read_tasks(tmp_path / "t") == [expected] * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("idź na łąkę, która leży koło źródła", "cp1250"), ("иди к звезде возле воды", "cp1251")],
+)
+def test_another_windows_encoding_is_detected_and_can_be_overruled(tmp_path, text, encoding):
+    record = json.dumps(GOOD | {"instruction": text}, ensure_ascii=False)
+    (path := tmp_path / "t").write_text(record, encoding)
+    assert read_tasks(path)[0].instruction == text
+    assert read_tasks(path, "latin-1")[0].instruction == text.encode(encoding).decode("latin-1")
+    with pytest.raises(InputError, match="t, line 1: not UTF-8"):
+        read_tasks(path, "utf-8")
 
 
 def test_an_accent_reads_the_same_however_it_is_stored(tmp_path):

@@ -10,5 +10,5 @@ class Table(Model):
 
     @nn.compact
     def __call__(self, observation):
-        shape = (self.token_count, *observation.inside.shape[1:])
+        shape = (self.token_count, *observation.mask.shape[1:])
         return self.param("values", nn.initializers.normal(0.01), shape)[observation.tokens[:, 0]]

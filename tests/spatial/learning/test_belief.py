@@ -14,8 +14,8 @@ from spatial import (
     train_epochs,
     value_iteration,
 )
-from spatial.learning.belief import Experience, remember, surprise
-from spatial.models import apply_model
+from spatial.learning.belief import Experience, negative_log_likelihood, remember
+from spatial.models.base import apply_model
 from spatial.models.planner.grounding import Grounding
 from tests.builders import task
 
@@ -64,15 +64,15 @@ def test_a_miss_rules_out_its_path_and_an_arrival_all_but_its_end():
 
 def test_surprise_is_the_log_of_the_chance_that_is_left():
     belief, possible = jnp.log(jnp.array([[0.5, 0.3, 0.2]])), jnp.array([[False, True, True]])
-    assert surprise(belief, possible, 0.0) == pytest.approx(np.log(2))
-    assert surprise(belief, possible, 0.3) == pytest.approx(-np.log(0.5 + 0.2))
+    assert negative_log_likelihood(belief, possible, 0.0) == pytest.approx(np.log(2))
+    assert negative_log_likelihood(belief, possible, 0.3) == pytest.approx(-np.log(0.5 + 0.2))
 
 
 def test_goals_and_unusual_rewards_are_learned_by_walking():
     data = tasks((0, 7), (1, 0))
     reward = -0.1 - 2.0 * data.observations.water + 5.0 * data.worlds.terminal
     data = data._replace(worlds=data.worlds._replace(reward=reward))
-    params = learn(data, 200).network.average
+    params = learn(data, 200).network.ema_params
     np.testing.assert_allclose(params["rewards"], [-0.1, -2, 5], atol=1e-3)
     values = jax.jit(apply_model, static_argnums=0)(Table(4), params, data.observations)
     np.testing.assert_allclose(values, jax.vmap(value_iteration)(data.worlds), atol=1e-2)

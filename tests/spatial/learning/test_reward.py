@@ -36,12 +36,12 @@ def test_targets_bootstrap_from_on_grid_neighbours_except_at_the_goal():
         length=jnp.array(3),
     )
     values = jnp.array([[-8.0, -2.0, -4.0, -6.0], [99.0] * 4])
-    inside = jnp.array([[True] * 4, [False] * 4])
-    targets, visited = bellman_targets(trajectory, values, inside, discount=0.5)
+    mask = jnp.array([[True] * 4, [False] * 4])
+    targets, visited = bellman_targets(trajectory, values, mask, discount=0.5)
     assert targets.tolist() == [[0, -1 + 0.5 * -4, 0.5 * -2, 3], [0] * 4]
     assert visited.tolist() == [[False, True, True, True], [False] * 4]
 
-    cut_short, _ = bellman_targets(trajectory._replace(length=2), values, inside, discount=0.5)
+    cut_short, _ = bellman_targets(trajectory._replace(length=2), values, mask, discount=0.5)
     assert cut_short[0].tolist() == [0, -3, -1, 0]
 
 
@@ -87,7 +87,7 @@ def test_a_table_learns_the_optimal_values_from_reward(tiny, loss, optimizer):
         learner, Table(), KEY, learner.init(Table(), KEY, tiny), tiny, 300
     )
     expected = jax.vmap(value_iteration, (0, None))(tiny.worlds, 0.95)
-    np.testing.assert_allclose(state.network.average["values"][2:4], expected, atol=0.05)
+    np.testing.assert_allclose(state.network.ema_params["values"][2:4], expected, atol=0.05)
     assert 0.9 < metrics["reached"] <= 1
 
 

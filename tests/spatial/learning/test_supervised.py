@@ -27,7 +27,7 @@ def test_the_model_learns_words_that_carry_over_to_new_maps():
     learner = SupervisedLearner(batch_size=8, learning_rate=3e-3, averaging=0.99)
     state = jax.jit(learner.init, static_argnums=0)(model, KEY, data)
     state, _ = train_epochs(learner, model, KEY, state, data, 300)
-    assert Agent(model, state.network.average, vocabulary).score(unseen)["accuracy"].mean() > 0.9
+    assert Agent(model, state.network.ema_params, vocabulary).score(unseen)["accuracy"].mean() > 0.9
 
 
 def one_update(**settings):

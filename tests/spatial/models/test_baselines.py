@@ -11,7 +11,7 @@ import pytest
 
 from spatial import Agent, CnnLstm, InputError, UvfaPos, UvfaText, Vocabulary
 from spatial.data.encoding import encode_observations
-from spatial.models import apply_model
+from spatial.models.base import apply_model
 from spatial.models.lstm import LSTM
 from spatial.models.positional import once_per_scene
 from tests.builders import random_params, task
@@ -48,16 +48,16 @@ def mlp(params, *inputs):
 
 def uvfa_text(params, one, position):
     state = mlp(params["state"], one.terrain, position)
-    return jnp.sum(state * mlp(params["objects"], one.things) * read(params, one))
+    return jnp.sum(state * mlp(params["objects"], one.object_planes) * read(params, one))
 
 
 def uvfa_pos(params, one, position):
     goal = mlp(params["goal"], (one.goal + 0.5) / np.array(SHAPE) * 2 - 1)
-    return mlp(params["state"], one.terrain, one.things, position) @ goal
+    return mlp(params["state"], one.terrain, one.object_planes, position) @ goal
 
 
 def cnn_lstm(params, one, position):
-    embedded = jnp.einsum("khw,kc->hwc", one.things * 1.0, params["cells"])
+    embedded = jnp.einsum("khw,kc->hwc", one.object_planes * 1.0, params["cells"])
     hidden = jnp.dstack([embedded, params["water"] * one.water, position])
     for index, padding in enumerate(3 * ["SAME"] + 3 * ["VALID"]):
         own = {"kernel": params[f"kernel{index}"], "bias": params[f"bias{index}"]}

@@ -46,8 +46,8 @@ def belief(first, second=SILENT, between=0.0, depth=2, others=()):
     return np.exp(_ground(parse, jax.tree.map(lambda x: x[0], batch), depth).goal)
 
 
-def likely(chances):
-    return [tuple(cell) for cell in np.argwhere(chances > 0.15).tolist()]
+def likely(probabilities):
+    return [tuple(cell) for cell in np.argwhere(probabilities > 0.15).tolist()]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 from spatial import NoGradient, ValueMap, Vocabulary
 from spatial.data.encoding import encode_observations
-from spatial.models import apply_model, predict_values
+from spatial.models.base import apply_model, predict_values
 from spatial.models.convolution import Convolution, from_strip, to_strip
 from spatial.models.lstm import LSTM
 from spatial.models.value_map import gradient_map, local_map

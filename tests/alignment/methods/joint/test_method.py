@@ -16,7 +16,6 @@ from alignment import (
     score,
     simulate,
 )
-from alignment.methods.joint.explanation import describe_tables
 from tests.alignment.builders import event, said, spans
 
 
@@ -58,7 +57,7 @@ def test_the_threshold_keeps_the_fragments_that_are_confident_enough(fitted, new
 
 
 def test_it_learns_words_remarkableness_and_order(fitted):
-    learned = describe_tables(fitted.weights["trellis"], fitted.vocabulary, top=4)
+    learned = fitted.explain()
     assert "wide" in learned["top_words"]["outcome:wide"]
     assert learned["mention"]["type:shot"] > learned["mention"]["type:pass"]
     assert learned["order"]["within"]["+1"] > 2 * learned["order"]["within"]["-1"]

@@ -7,7 +7,7 @@ from alignment import Corpus, Prior, SparseMatrix, fit
 from alignment.methods.multires.exemplars import detections, fit_exemplars
 from alignment.methods.multires.pairs import feature_count, find_pairs
 from alignment.methods.multires.prior import usual_lag
-from alignment.methods.multires.ranking import electorates, link_pairs, pair_rank
+from alignment.methods.multires.ranking import link_pairs, pair_rank, ranking_groups
 from alignment.preprocess.scenes import build_scenes
 from alignment.preprocess.vocabulary import Vocabulary
 from tests.alignment.builders import event, said
@@ -45,8 +45,8 @@ def test_each_exemplar_is_liblinears_svm_against_negatives_that_share_no_name(si
 
 
 def test_only_a_large_corpus_is_ranked_in_groups_which_hold_each_pair_once():
-    assert [len(group) for group in electorates(jax.random.key(0), 8000)] == [8000]
-    groups = electorates(jax.random.key(0), 21_000)
+    assert [len(group) for group in ranking_groups(jax.random.key(0), 8000)] == [8000]
+    groups = ranking_groups(jax.random.key(0), 21_000)
     assert [len(group) for group in groups] == [7000] * 3
     assert sorted(np.concatenate(groups)) == list(range(21_000))
 

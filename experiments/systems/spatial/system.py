@@ -3,8 +3,8 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,22 +13,21 @@ from ml_collections import ConfigDict
 
 from experiments.datasets.tasks import SPLITS, TaskSource, checksum
 from experiments.errors import UsageError
-from experiments.registry import (
-    build,
-    defaults_of,
-    fingerprint,
-    in_section,
-    with_absolute_paths,
-)
-from experiments.systems.interface import Analysis, Cohort, Objective, Outline, Trained
+from experiments.registry import build, defaults_of, fingerprint
+from experiments.systems.base import Objective, Outline, System, Trained, TrialBatch
 from experiments.systems.spatial import analysis
 from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials
-from spatial import Agent, Model, Planner, Reading, TrainingSet, Vocabulary, encode_tasks
-from spatial.data.encoding import take
-from spatial.errors import require_choice, require_positive
-from spatial.learning import LEARNERS, train_epochs
+from experiments.systems.spatial.components import (
+    ENCODER,
+    LEARNER,
+    MODEL,
+    build_learner,
+    build_model,
+)
+from spatial import Agent, Model, Reading, TextEncoder, TrainingSet, Vocabulary, train_epochs
+from spatial.data.encoding import encode_tasks, take
 from spatial.learning.collapse import has_collapsed
-from spatial.models import MODELS, predict_values
+from spatial.models.base import predict_values
 
 _LOG = logging.getLogger(__name__)
 _PROBED_TASKS = 64
@@ -39,6 +38,7 @@ class _Origin(NamedTuple):
 
     source: TaskSource
     reading: Reading
+    encoder: TextEncoder
     known: Vocabulary | None  # Of the run to start from, whose ids are kept.
     reveal_goals: bool
 
@@ -55,7 +55,10 @@ class _Tasks:
         else:
             self.vocabulary = Vocabulary.from_tasks(splits["train"], origin.reading)
         self.training = encode_tasks(
-            splits["train"], self.vocabulary, reveal_goals=origin.reveal_goals
+            splits["train"],
+            self.vocabulary,
+            reveal_goals=origin.reveal_goals,
+            encoder=origin.encoder,
         )
         for held_out in filter(None, (splits["validation"], splits["test"])):
             encode_tasks(held_out, self.vocabulary)  # Fail now on a task that cannot be scored.
@@ -66,77 +69,56 @@ class _Tasks:
         )
 
 
-class SpatialExperiment:
-    """A model, a learner and their tasks. A step is an epoch. Implements `Experiment`."""
+class SpatialSystem(System):
+    """A model, a learner and their tasks. A step is an epoch."""
 
-    length_field: ClassVar[str | None] = "train.epochs"
-    objectives: ClassVar[tuple[Objective, ...]] = analysis.OBJECTIVES
-    objective: ClassVar[Objective] = Objective("distance", maximize=False)
-    analysis: ClassVar[Analysis] = analysis
+    paths = tuple(f"data.{split}" for split in SPLITS)
+    objectives = analysis.OBJECTIVES
+    restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
+    explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
-        self.config = config = with_absolute_paths(config, *SPLITS)
-        self.length = self.outline(config).length
+        super().__init__(config)
         for section in ("model", "text"):
             if start and (theirs := start.config[section].to_dict()) != config[section].to_dict():
                 raise UsageError(f"init.run has another {section}: {theirs}. Use its settings.")
         origin = _Origin(
-            build(TaskSource, config, "data"),
+            TaskSource.from_config(self.config),
             build(Reading, config, "text"),
+            ENCODER.build(config),
             analysis.restore(start).vocabulary if start else None,
-            MODELS[config.model.name].sees_goal,
+            MODEL.named_in(config).sees_goal,
         )
-        self._tasks: _Tasks = (
-            like._tasks if like and like._tasks.origin == origin else _Tasks(origin)
-        )
-        self._start = start.weights if start else None
+        tasks: _Tasks = like._tasks if like and like._tasks.origin == origin else _Tasks(origin)
+        model = build_model(config, tasks.vocabulary)
+        model.check(tasks.all)
+        self._tasks, self._start = tasks, start.weights if start else None
         self._init_key, train_key = jax.random.split(jax.random.key(config.seed))
-        self._setup = Setup(
-            build(LEARNERS[config.train.method], config, "train"),
-            analysis.build_model(config, self._tasks.vocabulary),
-            train_key,
-            self._tasks.training,
-        )
-        self._setup.model.check(self._tasks.all)
-        self.checksums = self._tasks.checksums
-        self.assets: dict[str, Any] = {
-            "vocabulary": dataclasses.asdict(self._tasks.vocabulary),
-            "example": self._tasks.example.to_record(),
-        }
+        self._setup = Setup(build_learner(config), model, train_key, tasks.training)
+        self.checksums = tasks.checksums
+        self.assets["vocabulary"] = dataclasses.asdict(tasks.vocabulary)
+        self.assets["example"] = tasks.example.to_record()
 
-    @staticmethod
-    def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the fields of the data, and of the model and the learner that `given` names."""
-        model, method = given.get("model.name", "value_map"), given.get("train.method", "reward")
-        with in_section("model"):
-            require_choice("name", str(model), MODELS)
-        with in_section("train"):
-            require_choice("method", str(method), LEARNERS)
-        return {
-            **defaults_of(TaskSource, "data"),
-            **defaults_of(Reading, "text"),
-            "model.name": model,
-            **defaults_of(MODELS[model], "model"),
-            "train.method": method,
-            "train.epochs": 100,
-            **defaults_of(LEARNERS[method], "train"),
-        }
+    @classmethod
+    def objective(cls) -> Objective:
+        return Objective("distance", maximize=False)
 
-    @staticmethod
-    def outline(config: ConfigDict) -> Outline:
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the fields of the components that `given` names."""
+        own = super().defaults(given) | defaults_of(Reading, "text")
+        named = (kind.defaults(given, reserved=own) for kind in (ENCODER, MODEL, LEARNER))
+        return TaskSource.defaults(given) | {k: v for each in named for k, v in each.items()} | own
+
+    @classmethod
+    def outline(cls, config: ConfigDict) -> Outline:
         """A family differs only in the seed and in the learner's leaves, which are traced."""
-        with in_section("train"):
-            require_positive(config.train, "epochs")
-        if (config.model.name == "planner") != (config.train.method == "belief"):
-            raise UsageError(
-                "model.name=planner and train.method=belief work only with each other. "
-                "Start from puddle_planner for those, and from puddle_rl for the other models."
-            )
-        build(TaskSource, config, "data")
-        analysis.build_model(config, Vocabulary())
-        learner = build(LEARNERS[config.train.method], config, "train")
-        traced = [f"train.{path[0].name}" for path, _ in jax.tree.leaves_with_path(learner)]
-        return Outline(config.train.epochs, fingerprint(config, ["seed", *traced]), stacks=True)
+        TaskSource.from_config(config)
+        build_model(config, Vocabulary())
+        leaves = jax.tree.leaves_with_path(build_learner(config))
+        traced = [f"train.{path[0].name}" for path, _ in leaves if len(path) == 1]
+        family = fingerprint(config, ["seed", *traced])
+        return Outline(super().outline(config).length, family, stacks=True)
 
     def init(self) -> Any:
         """Returns the learner's first state."""
@@ -161,23 +143,20 @@ class SpatialExperiment:
             return "the model's weights or values are NaN or infinite"
         return "the model has collapsed to a constant value map" if collapsed else None
 
-    def evaluate(self, state: Any) -> dict[str, float]:
+    def evaluate(self, weights: optax.Params) -> dict[str, float]:
         """Returns the mean of each metric over the validation tasks."""
-        agent = Agent(self._setup.model, self.weights(state), self._tasks.vocabulary)
-        return analysis.means(agent.score(self._tasks.validation)) if self._tasks.validation else {}
+        tasks = self._tasks
+        agent = Agent(self._setup.model, weights, tasks.vocabulary, tasks.origin.encoder)
+        return analysis.means(agent.score(tasks.validation)) if tasks.validation else {}
 
     def weights(self, state: Any) -> optax.Params:
-        """Returns the averaged weights."""
-        return state.network.average
+        return state.network.ema_params
 
-    def sharded(self) -> Cohort:
+    def sharded(self) -> TrialBatch:
         return ShardedBatch(self._setup)
 
-    def stacked(self, others: Sequence["SpatialExperiment"], width: int) -> Cohort:
+    def stacked(self, others: Sequence["SpatialSystem"], width: int) -> TrialBatch:
         return StackedTrials([each._setup for each in (self, *others)], width)
-
-    def borrow(self, config: ConfigDict, load: Callable[[], Trained]) -> None:
-        """Two learners have no step in common."""
 
 
 # This runs once a trial, and optimizing its many random draws takes five times as long as not.
@@ -193,9 +172,7 @@ def _probe(model: Model, params: optax.Params, data: TrainingSet) -> tuple[Any, 
     """Returns whether all is finite, and whether the model has collapsed, on some of `data`."""
     count = len(data.observations.tokens)
     sample = take(data, jnp.linspace(0, count - 1, min(count, _PROBED_TASKS), dtype=int))
-    if isinstance(model, Planner):  # Its values are rightly flat until it has met a reward.
-        values = jnp.exp(predict_values(model, params, sample.observations, "belief"))
-    else:
-        values = predict_values(model, params, sample.observations)
+    values, belief = predict_values(model, params, sample.observations, method="predict")
+    values = values if belief is None else belief  # Planned values are flat until a reward is met.
     finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((params, values))]).all()
     return finite, has_collapsed(values, sample)

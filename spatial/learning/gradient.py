@@ -1,16 +1,20 @@
 """Gradient descent as every learner does it: clipped, decayed and averaged."""
 
+import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import optax
-from flax import struct
+from flax import serialization, struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from spatial.data.encoding import Observation, take
+from spatial.aliases import renamed
+from spatial.data.encoding import Observation, TrainingSet, take
 from spatial.errors import require, require_choice, require_fraction, require_positive
+from spatial.learning.base import Learner
 from spatial.models.base import Model
 from spatial.text.vocabulary import PADDING, UNKNOWN
 
@@ -28,18 +32,44 @@ def static(default: Value) -> Value:
     return struct.field(pytree_node=False, default=default)
 
 
-class Network(NamedTuple):
+_STORED_AS = {"ema_params": "average", "opt_state": "optimizer", "step": "updates"}
+
+
+@renamed(**{stored: field for field, stored in _STORED_AS.items()})
+@struct.dataclass
+class TrainState:
     """Weights in training."""
 
     params: optax.Params
-    average: optax.Params  # The moving average of `params`: the weights to predict with.
-    optimizer: optax.OptState
-    updates: Int[Array, ""]
+    ema_params: optax.Params  # The moving average of `params`: the weights to predict with.
+    opt_state: optax.OptState
+    step: Int[Array, ""]  # The number of updates.
+
+    _replace = dataclasses.replace  # As the other states have, which are named tuples.
+
+
+def _store(state: TrainState) -> dict[str, Any]:
+    return serialization.to_state_dict({_STORED_AS.get(k, k): v for k, v in vars(state).items()})
+
+
+def _restore(like: TrainState, stored: dict[str, Any]) -> TrainState:
+    parts = ((each, stored[_STORED_AS.get(name, name)]) for name, each in vars(like).items())
+    return TrainState(*itertools.starmap(serialization.from_state_dict, parts))
+
+
+serialization.register_serialization_state(TrainState, _store, _restore, override=True)
+
+
+class LearnerState(NamedTuple):
+    """The state of a learner that remembers nothing but its weights."""
+
+    epoch: Int[Array, ""]
+    network: TrainState
 
 
 @struct.dataclass
-class Descent:
-    """What the learners share. Each is a pytree of its settings, whose floats are traced.
+class GradientLearner(Learner):
+    """The optimizer's settings, and updates with them. A subclass writes `train_epoch`.
 
     Attributes:
         optimizer: `adam` (the paper) or `rmsprop` (the released code).
@@ -47,8 +77,8 @@ class Descent:
         learning_rate: Constant, so that a finished run can be trained for longer.
         clip: Each entry of the gradient is clipped to this size.
         weight_decay: Decoupled, as in AdamW: an update shrinks weights by this times the rate.
-        word_dropout: The chance that a word is read as unknown, which trains that token too.
-        averaging: The decay per update of the moving average of weights. 0 keeps the last ones.
+        word_dropout: The probability that a word is read as unknown, which trains that token.
+        averaging: The decay per update of `ema_params`. 0 keeps the last weights.
     """
 
     optimizer: str = static("adam")
@@ -60,7 +90,6 @@ class Descent:
     averaging: float = 0.0
 
     def validate(self) -> None:
-        """Raises `InputError` on a setting that is out of range. Call it on the host."""
         require_choice("optimizer", self.optimizer, OPTIMIZERS)
         require_positive(self, "batch_size", "learning_rate", "clip")
         require_fraction(self, "word_dropout", "averaging")
@@ -68,37 +97,41 @@ class Descent:
             self.weight_decay >= 0, f"weight_decay is {self.weight_decay}. It must be 0 or more."
         )
 
+    def init(self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: Any = None) -> Any:
+        """Returns a `LearnerState` with the first weights."""
+        return LearnerState(jnp.int32(0), self.init_network(model, key, data.observations, start))
+
     def init_network(
         self,
         model: Model,
         key: PRNGKeyArray,
         observations: Observation,
         start: optax.Params | None = None,
-    ) -> Network:
+    ) -> TrainState:
         """Returns fresh weights, or those of `start`, whose tables may lack the last entries."""
         params = model.init(key, take(observations, jnp.arange(1)))["params"]
         if start is not None:
             params = jax.tree.map(_overlay, params, start)
-        average = jax.tree.map(jnp.copy, params)  # A donated state cannot hold an array twice.
-        return Network(params, average, self._optimizer().init(params), jnp.int32(0))
+        ema_params = jax.tree.map(jnp.copy, params)  # A donated state cannot hold an array twice.
+        return TrainState(params, ema_params, self._optimizer().init(params), jnp.int32(0))
 
     def descend(
         self,
-        network: Network,
+        network: TrainState,
         loss_and_gradient: Callable[[optax.Params, Any], tuple[Array, optax.Params]],
         batches: Any,
-    ) -> tuple[Network, Float[Array, ""]]:
+    ) -> tuple[TrainState, Float[Array, ""]]:
         """Takes an update for each entry along the first axis of `batches`. Gives the mean loss."""
         optimizer = self._optimizer()
 
-        def update(network: Network, batch: Any) -> tuple[Network, Array]:
+        def update(network: TrainState, batch: Any) -> tuple[TrainState, Array]:
             loss, gradient = loss_and_gradient(network.params, batch)
-            change, optimizer_state = optimizer.update(gradient, network.optimizer, network.params)
+            change, opt_state = optimizer.update(gradient, network.opt_state, network.params)
             params = optax.apply_updates(network.params, change)
             # The average starts with a short memory, or it would hold on to the first weights.
-            decay = jnp.minimum(self.averaging, network.updates / (network.updates + 10))
-            average = optax.incremental_update(params, network.average, 1 - decay)
-            return Network(params, average, optimizer_state, network.updates + 1), loss
+            decay = jnp.minimum(self.averaging, network.step / (network.step + 10))
+            ema_params = optax.incremental_update(params, network.ema_params, 1 - decay)
+            return TrainState(params, ema_params, opt_state, network.step + 1), loss
 
         network, losses = jax.lax.scan(update, network, batches)
         return network, losses.mean()

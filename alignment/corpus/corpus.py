@@ -1,0 +1,49 @@
+"""Utterances together with the events of the same games."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable, Sequence
+
+from alignment.corpus.periods import infer_periods, restart_clocks
+from alignment.corpus.records import Event, Record, Utterance, clock
+from alignment.errors import require
+
+
+class Corpus:
+    """Utterances and the events of the same games. It holds no labels.
+
+    If one side names no game and the other names a single one, they are taken to be the same, and
+    likewise for periods. An utterance's id must be unique, and an event's within its period.
+    """
+
+    def __init__(self, utterances: Iterable[Utterance], events: Iterable[Event]) -> None:
+        said, logged = tuple(utterances), tuple(events)
+        require(bool(said), "There are no utterances. Give at least one.")
+        require(bool(logged), "There are no events. Give at least one.")
+        said, logged = infer_periods(said, logged), infer_periods(logged, said)
+        for field in ("game", "period"):
+            said, logged = _adopt(field, said, logged), _adopt(field, logged, said)
+        said, logged = restart_clocks(said, logged), restart_clocks(logged, said)
+        _require_unique(said, [str(u.id) for u in said], "in the file")
+        _require_unique(logged, [(clock(e), str(e.id)) for e in logged], "within a period")
+        self.utterances, self.events = said, logged
+
+
+def _adopt(
+    field: str, records: tuple[Record, ...], others: Sequence[Utterance | Event]
+) -> tuple[Record, ...]:
+    theirs = {getattr(other, field) for other in others}
+    if len(theirs) > 1 or any(getattr(record, field) for record in records):
+        return records
+    change = {field: theirs.pop()}
+    return tuple(dataclasses.replace(record, **change) for record in records)
+
+
+def _require_unique(records: Sequence[Record], keys: Sequence[Hashable], scope: str) -> None:
+    seen = set()
+    for record, key in zip(records, keys, strict=True):
+        require(
+            key not in seen,
+            f"{record.origin or 'The corpus'}: the id {record.id!r} was used before. "
+            f"Make each id unique {scope}, or leave ids out.",
+        )
+        seen.add(key)

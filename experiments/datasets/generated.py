@@ -1,0 +1,49 @@
+"""The synthetic data sets."""
+
+import dataclasses
+from typing import ClassVar
+
+from alignment import Alignment, Corpus, simulate
+from spatial import Task, generate_tasks
+from spatial.errors import require_positive
+
+
+@dataclasses.dataclass(frozen=True)
+class Generated:
+    """Synthetic maps with templated instructions.
+
+    Validation and test each have a tenth as many `maps` again.
+    """
+
+    seed: int = 0
+    subset: str = "combined"
+    maps: int = 300
+    instructions_per_map: int = 10
+    height: int = 10
+    width: int = 10
+
+    def validate(self) -> None:
+        require_positive(self, "maps", "instructions_per_map", "height", "width")
+
+    def load_tasks(self) -> dict[str, list[Task]]:
+        held_out = max(1, self.maps // 10)
+        tasks = generate_tasks(**vars(dataclasses.replace(self, maps=self.maps + 2 * held_out)))
+        n = held_out * self.instructions_per_map
+        return {"train": tasks[2 * n :], "validation": tasks[:n], "test": tasks[n : 2 * n]}
+
+
+@dataclasses.dataclass(frozen=True)
+class Simulated:
+    """Synthetic matches with templated commentary."""
+
+    seed: int = 0
+    games: int = 4
+    minutes: int = 30
+
+    validation: ClassVar[tuple[str, ...]] = ("1",)
+
+    def validate(self) -> None:
+        require_positive(self, "games", "minutes")
+
+    def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
+        return simulate(self.seed, self.games, self.minutes)

@@ -1,0 +1,40 @@
+"""What a published data set has: files upstream, and a folder here."""
+
+import abc
+import dataclasses
+from pathlib import Path
+from typing import ClassVar
+
+from experiments.datasets import fetching
+from experiments.datasets.folders import data_folder
+from experiments.errors import UsageError
+
+
+@dataclasses.dataclass(frozen=True)
+class Published(abc.ABC):
+    """A data set that `groundlab data fetch` downloads. Its docstring's first line credits it."""
+
+    folder: ClassVar[str]
+    terms: ClassVar[str] = ""
+
+    @abc.abstractmethod
+    def files(self) -> list[fetching.RemoteFile]:
+        """Returns what to download."""
+
+    def locate(self) -> Path | None:
+        """Returns its folder, if that has every file."""
+        folder = data_folder() / self.folder
+        return folder if all((folder / file.path).is_file() for file in self.files()) else None
+
+    def verify(self, source: Path) -> None:
+        """Raises `UsageError` unless the copy at `source` is as it should be."""
+        fetching.verify(self.files(), source)
+
+    def source(self) -> Path:
+        """Returns where it is, or says how to get it."""
+        if (source := self.locate()) is None:
+            raise UsageError(
+                f"The data set {self.folder} is not in {data_folder()}, or not all of it. Run "
+                f"`groundlab data fetch {self.folder}`, or set GROUNDLAB_DATA to a folder with it."
+            )
+        return source

@@ -1,0 +1,86 @@
+"""What an alignment config stands for: an aligner's settings, and a corpus as they see it."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ml_collections import ConfigDict
+
+from alignment import Aligner, Alignment, Method, Names, Scene, Window
+from alignment.corpus.records import clock
+from alignment.io.columns import normalize
+from alignment.methods import METHODS
+from alignment.preprocess.candidates import describe_clock
+from alignment.preprocess.scenes import build_scenes, offsets_of
+from alignment.preprocess.vocabulary import Vocabulary
+from experiments.datasets.corpora import CorpusSource, checksum
+from experiments.errors import UsageError
+from experiments.registry import Kind, build
+
+METHOD = Kind("model.name", Method, METHODS, default="joint")
+
+_LOG = logging.getLogger(__name__)
+_NOTABLE_OFFSET = 5.0
+
+
+class Settings(NamedTuple):
+    """The first fields of an `Aligner`."""
+
+    method: Method
+    window: Window
+    names: Names
+
+    @classmethod
+    def from_config(cls, config: ConfigDict) -> "Settings":
+        """Attributes go by the names that the readers give them, however a file writes those."""
+        attributes = {
+            name: normalize(config.model[name])
+            for name, field in getattr(METHOD.named_in(config), "__dataclass_fields__", {}).items()
+            if field.metadata.get("attribute")
+        }
+        names = build(Names, config, "names")
+        names = dataclasses.replace(names, attributes=tuple(map(normalize, names.attributes)))
+        return cls(METHOD.build(config, **attributes), build(Window, config, "window"), names)
+
+
+class AlignmentData:
+    """A corpus, with its labels and its scenes."""
+
+    def __init__(self, source: CorpusSource, window: Window, names: Names) -> None:
+        self.origin, self.source, self._names = (source, window, names), source, names
+        self.corpus, self.gold = source.load()
+        if source.start_from_gold and not self.gold:
+            raise UsageError("data.start_from_gold needs labels. Give them as data.gold.")
+        given = self.gold if source.start_from_gold else []
+        self.scenes = build_scenes(self.corpus, window, names, given)
+        self.offsets = {describe_clock(k): each for k, each in offsets_of(self.scenes).items()}
+        _LOG.info("%d utterances and %d events.", len(self.scenes), len(self.corpus.events))
+        for period, offset in self.offsets.items():
+            if abs(offset) >= _NOTABLE_OFFSET:
+                side = "behind" if offset > 0 else "ahead of"
+                _LOG.info("In %s, commentary runs %g s %s the log.", period, abs(offset), side)
+
+    @functools.cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of what fitting reads."""
+        given = {"gold": checksum(self.gold)} if self.source.start_from_gold else {}
+        return {"corpus": checksum([*self.corpus.utterances, *self.corpus.events]), **given}
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:
+        """Of the games that are not held out."""
+        return Vocabulary.from_corpus(self.source.for_fitting(self.corpus), self._names)
+
+    def fitting_scenes(self) -> list[Scene]:
+        """Returns those of the games that are not held out."""
+        return [s for s in self.scenes if s.utterance.game not in self.source.held_out_games]
+
+    def align(self, aligner: Aligner, labels: Sequence[Alignment]) -> list[Alignment]:
+        """Returns the alignment of each labelled utterance, reading only their periods."""
+        ids = {str(alignment.id) for alignment in labels}
+        clocks = {clock(s.utterance) for s in self.scenes if str(s.utterance.id) in ids}
+        wanted = [scene for scene in self.scenes if clock(scene.utterance) in clocks]
+        by_id = {str(alignment.id): alignment for alignment in aligner.align_scenes(wanted)}
+        return [by_id[str(alignment.id)] for alignment in labels]

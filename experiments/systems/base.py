@@ -1,0 +1,194 @@
+"""What a system offers, so that training, sweeping, inspecting and reporting are written once."""
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from experiments.errors import UsageError
+from experiments.files import absolute
+from experiments.registry import fingerprint, flatten
+
+
+class Trained(NamedTuple):
+    """What a run keeps of a trained model."""
+
+    config: ConfigDict
+    assets: Mapping[str, Any]  # `System.assets`, as saved.
+    checksums: Mapping[str, str]  # `System.checksums`, as saved.
+    step: int
+    weights: Any  # `System.weights` at that step, as NumPy arrays.
+
+
+class Objective(NamedTuple):
+    """A validation metric, and which way is better."""
+
+    metric: str
+    maximize: bool
+
+
+class Outline(NamedTuple):
+    """What planning a sweep needs to know of a config. Finding it makes no array."""
+
+    length: int  # The number of steps in the whole run.
+    family: str  # Trials of one family share work: a compiled program, or their first stages.
+    stacks: bool  # Whether they share it by training as one `TrialBatch`.
+
+
+class Scores(NamedTuple):
+    """A model's scores over a set of examples, and a record for each example."""
+
+    summary: dict[str, Any]
+    examples: list[dict[str, Any]]
+
+
+class Exhibit(NamedTuple):
+    """One prediction, for a report."""
+
+    facts: list[tuple[str, str]]
+    figure: Any = None  # Matplotlib's.
+
+
+class TrialBatch(Protocol):
+    """Runs that advance together, with their states wherever that needs them.
+
+    Attributes:
+        devices: Where they train, in words.
+    """
+
+    devices: str
+
+    def load(self, states: Sequence[Any]) -> None:
+        """Takes each run's state."""
+
+    def advance(self, steps: int) -> list[dict[str, float]]:
+        """Moves every run on by `steps`, and returns each one's training metrics."""
+
+    def state(self, index: int) -> Any:
+        """Returns a run's state on one device, until the next `advance`. Every process must ask."""
+
+
+class System(abc.ABC):
+    """A kind of experiment. An instance is one config of it, with its data read and checked.
+
+    A subclass gives `fields` and `objectives`, and writes `init`, `advance` and `evaluate`. The
+    state is a pytree of JAX arrays that holds all that a resumed run needs. A step is whatever the
+    system counts in: an epoch of a learner, or a stage of a pipeline.
+
+    Attributes:
+        fields: Its config fields, by dotted name, with their defaults.
+        paths: Those that name files.
+        length_field: The one that gives the number of steps, and may grow when a run is resumed.
+        objectives: Every validation metric.
+        config: The config, with what depends on the machine made explicit, such as paths.
+        length: The number of steps in the whole run.
+        assets: JSON values that the weights need beside them, such as a vocabulary, by name.
+        checksums: Of the data that training reads, by name.
+    """
+
+    fields: ClassVar[Mapping[str, Any]] = {}
+    paths: ClassVar[tuple[str, ...]] = ()
+    length_field: ClassVar[str | None] = "train.epochs"
+    objectives: ClassVar[tuple[Objective, ...]] = (Objective("loss", maximize=False),)
+
+    def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
+        """Raises on any bad setting or data, so that nothing has been written by then.
+
+        Args:
+            config: Has every field.
+            start: The model that `init.run` names.
+            like: An experiment of this system, whose data need not be read again if it is the same.
+        """
+        given, self.config = flatten(config), ConfigDict(config.to_dict()).lock()
+        paths = {k: str(absolute(given[k])) for k in ("init.run", *self.paths) if given[k]}
+        self.config.update_from_flattened_dict(paths)
+        self.length, self.start = self.outline(self.config).length, start
+        self.assets: dict[str, Any] = {}
+        self.checksums: dict[str, str] = {}
+
+    @classmethod
+    def objective(cls) -> Objective:
+        """Returns the metric that picks the best step, and that ranks a sweep by default."""
+        return cls.objectives[0]
+
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns each field's default by dotted name. Choices in `given` decide which exist."""
+        return {**({cls.length_field: 100} if cls.length_field else {}), **cls.fields}
+
+    @classmethod
+    def outline(cls, config: ConfigDict) -> Outline:
+        """Checks the settings, without reading any data."""
+        if (length := flatten(config).get(cls.length_field or "", 1)) < 1:
+            raise UsageError(f"{cls.length_field} is {length}. It must be above 0.")
+        return Outline(length, fingerprint(config), stacks=False)
+
+    @abc.abstractmethod
+    def init(self) -> Any:
+        """Returns the state at step 0."""
+
+    @abc.abstractmethod
+    def advance(self, state: Any, steps: int) -> tuple[Any, dict[str, float]]:
+        """Returns the state `steps` later, and training metrics. May consume `state`."""
+
+    @abc.abstractmethod
+    def evaluate(self, weights: Any) -> dict[str, float]:
+        """Returns the validation metrics, or none if there is no validation data."""
+
+    def weights(self, state: Any) -> Any:
+        """Returns the part of `state` that predicts, as nested dictionaries."""
+        return state
+
+    def abstract_state(self) -> Any:
+        """Returns the state's shapes and dtypes, without computing it, or `None` if they vary."""
+        return jax.eval_shape(self.init)
+
+    def diagnose(self, state: Any) -> str | None:
+        """Returns what is wrong with `state`, if training on would be pointless."""
+        finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.weights(state)))
+        return None if finite else "the weights are NaN or infinite"
+
+    def sharded(self) -> TrialBatch:
+        """Returns a batch of this run alone, which splits its examples over all devices."""
+        raise UsageError(
+            f"The {self.config.system} system runs on one device. Do not shard or distribute it."
+        )
+
+    def stacked(self, others: Sequence[Any], width: int) -> TrialBatch:
+        """Returns a batch of this run and `others` of its family, padded to at least `width`."""
+        return self.sharded()
+
+    def borrow(self, config: ConfigDict, load: Callable[[], Trained]) -> None:  # noqa: B027
+        """Takes from another run of its family whatever it would otherwise work out again."""
+
+    @classmethod
+    def restore(cls, trained: Trained) -> Any:
+        """Returns the trained model, for use from Python."""
+        return trained.weights
+
+    @classmethod
+    def score(cls, trained: Trained, examples: str | Path, encoding: str) -> Scores:
+        """Scores it on the split of that name, or on the file at that path."""
+        if examples != "validation":
+            raise UsageError(f"The {trained.config.system} system scores its validation data only.")
+        metrics = cls(trained.config).evaluate(trained.weights)
+        return Scores({name: float(value) for name, value in metrics.items()}, [])
+
+    @classmethod
+    def predict(cls, trained: Trained, path: Path, encoding: str) -> list[dict[str, Any]]:
+        """Returns a JSON record for each example in a file."""
+        raise UsageError(f"The {trained.config.system} system has no `predict`. Give it one.")
+
+    @classmethod
+    def explain(cls, trained: Trained, instruction: str | None) -> dict[str, Any]:
+        """Returns what it has learned, as arrays, numbers and text by name. It reads no data."""
+        return {}
+
+    @classmethod
+    def exhibits(cls, trained: Trained, count: int) -> dict[str, list[Exhibit]]:
+        """Returns its `count` best and worst predictions on validation data."""
+        return {}
