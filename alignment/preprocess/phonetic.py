@@ -17,7 +17,7 @@ _STRICTER = np.array([0.0, 0.24, 0.1])  # The further likeness that each of thos
 _STRICTER_IN_TWO = 0.08
 _SLOPE = 20.0  # Log odds for each unit of likeness.
 _NICKNAME = -7.0  # The log odds that a capitalized word is a name that it is nothing like.
-_SWAY = np.array([(-3, np.inf), (-np.inf, 5), (-3, 3)])  # How far timing can move those odds.
+_CLIPS = np.array([(-3, np.inf), (-np.inf, 5), (-3, 3)])  # How far timing can move those odds.
 _SHORTEST_FUZZY = 3
 
 
@@ -70,7 +70,7 @@ class NameMatcher:
         if evidence is not None:
             pooled = np.zeros((self._spellings.max(initial=0) + 1, odds.shape[1]))
             np.add.at(pooled, self._spellings, evidence)
-            least, most = _SWAY[self._cases].T[..., None]
+            least, most = _CLIPS[self._cases].T[..., None]
             odds = odds + np.clip(pooled[self._spellings] - evidence, least, most)
         probabilities = scipy.special.softmax(np.pad(odds, ((0, 0), (1, 0))), axis=1)[:, 1:]
         return np.where(probabilities < 0.005, 0, probabilities).astype(np.float32)

@@ -23,7 +23,7 @@ _Sweep = tuple[Array, Array, Array]  # The values, whether they just changed, th
 def bellman_backup(
     world: World, values: Float[Array, "H W"], discount: chex.Numeric = DISCOUNT
 ) -> Float[Array, "H W"]:
-    """Returns each cell's reward plus the discounted value of its best move (Eq. 1)."""
+    """Returns each cell's reward plus the discounted value of its best move (the paper's Eq. 1)."""
     chex.assert_equal_shape([values, *world])
     return _make_backup(world, discount, _best)(values.ravel()).reshape(values.shape)
 

@@ -82,7 +82,7 @@ def rollout(
     max_steps: int = MAX_STEPS,
     revisit: bool = False,
 ) -> Trajectory:
-    """Follows `values` uphill from `start` (Eq. 2), over at most `max_steps` cells.
+    """Follows `values` uphill from `start` (the paper's Eq. 2), over at most `max_steps` cells.
 
     Without `revisit` the agent takes the best neighbour that it has not yet visited, and stops
     when none is left. That is all the exploration that learning from reward has. With `revisit`
@@ -91,13 +91,13 @@ def rollout(
     chex.assert_equal_shape([values, *world])
 
     def act(carry: _Walk, _: None) -> tuple[_Walk, tuple[Timestep, Array]]:
-        now, appeal, running = carry
+        now, unvisited, running = carry
         if not revisit:
-            appeal = appeal.at[*now.cell].set(-jnp.inf)
-        options = appeal[*_destinations(world, now.cell).T]
+            unvisited = unvisited.at[*now.cell].set(-jnp.inf)
+        options = unvisited[*_destinations(world, now.cell).T]
         goes_on = running & ~now.terminal & (options.max() > -jnp.inf)
         seen = jax.tree.map(lambda x: jnp.where(running, x, jnp.zeros_like(x)), now)
-        return (step(world, now.cell, options.argmax()), appeal, goes_on), (seen, running)
+        return (step(world, now.cell, options.argmax()), unvisited, goes_on), (seen, running)
 
     first = (_arrive(world, start), jnp.asarray(values), jnp.array(True))
     _, ((cells, rewards, terminal), running) = jax.lax.scan(act, first, length=max_steps)

@@ -15,6 +15,7 @@ def test_offsets_count_the_characters_of_the_text_as_given(before):
     assert [text[f.start : f.end] for f in found.fragments] == ["Özil crosses", "Дзюба heads"]
 
 
+@pytest.mark.slow
 def test_the_order_of_the_utterances_changes_nothing(simulated):
     corpus, _ = simulated
     rows = random.Random(0).sample(corpus.utterances, len(corpus.utterances))
@@ -22,6 +23,7 @@ def test_the_order_of_the_utterances_changes_nothing(simulated):
     assert found[0] == found[1]
 
 
+@pytest.mark.slow
 def test_minute_stamps_still_find_most_events(simulated):
     corpus, gold = simulated
     minutes = ((said, 60 * (said.start // 60)) for said in corpus.utterances)

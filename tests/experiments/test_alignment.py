@@ -14,6 +14,8 @@ from experiments.systems.alignment.system import AlignmentSystem
 from tests.alignment.io.feeds import write_feed
 from tests.builders import snapshot
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def align(groundlab, files):

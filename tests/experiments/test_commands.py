@@ -128,6 +128,7 @@ def test_a_newer_format_is_refused(groundlab, finished, tmp_path):
     assert "Upgrade groundlab" in groundlab("eval", copy, status=2).err
 
 
+@pytest.mark.slow
 def test_the_demo_needs_no_data_set(groundlab, monkeypatch, tmp_path, toy):
     monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path / "none"))
     config = {name: value for name, value in toy["puddle_rl"].items() if "data." not in name}

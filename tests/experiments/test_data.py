@@ -252,6 +252,7 @@ def test_the_real_transcripts_give_the_utterances_that_were_labelled():
     assert all(f["end"] <= lengths[line["id"]] for line in gold for f in line["fragments"])
 
 
+@pytest.mark.slow
 def test_the_real_feeds_give_the_benchmarks_events():
     pytest.importorskip("kloppy", reason="needs the feeds extra: run `make install`")
     if premier_league.PremierLeague().locate() is None:

@@ -23,7 +23,7 @@ from tests.experiments.test_training import on_cpu
 
 # After a failed read or write, TensorStore's other requests call back into a closed loop.
 late_callbacks = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-pytestmark = [on_cpu, late_callbacks]
+pytestmark = [pytest.mark.slow, on_cpu, late_callbacks]
 
 
 def assert_same(folder, finished):

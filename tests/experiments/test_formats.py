@@ -44,6 +44,7 @@ def test_a_stored_aligner_aligns_as_it_did(name):
     assert fragments(name) == expected(name) != []
 
 
+@pytest.mark.slow
 def test_a_stored_run_trains_on(groundlab, tmp_path):
     copy = shutil.copytree(STORED / "value_map", tmp_path / "run")
     groundlab(

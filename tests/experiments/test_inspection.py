@@ -12,6 +12,8 @@ from experiments.reports.inspection import dead_units, describe_array
 from spatial import Task
 from tests.builders import snapshot
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def inspect(groundlab):

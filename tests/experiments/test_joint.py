@@ -8,6 +8,8 @@ from alignment import Corpus, Joint, fit, format_records, read_alignments, read_
 from experiments import load_config, load_run, train
 from experiments.systems.alignment.system import AlignmentSystem
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, files):

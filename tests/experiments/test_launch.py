@@ -17,6 +17,8 @@ from experiments.runs import checkpoints
 from spatial.learning import LEARNERS
 from tests.builders import task
 
+pytestmark = pytest.mark.slow
+
 MAIN = "import sys; from experiments.cli import main; sys.exit(main())"
 
 

@@ -9,6 +9,8 @@ from experiments import load_config, sweep, train
 from experiments.reports.paper.rows import published_tasks
 from tests.builders import blocks_files, release_files, write_files
 
+pytestmark = pytest.mark.slow
+
 TOY = {
     "train.epochs": 2,
     "train.warmup_episodes": 4,

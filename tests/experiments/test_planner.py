@@ -10,6 +10,8 @@ from experiments import load_config, load_run, train, write_report
 from spatial import format_tasks, generate_tasks
 from tests.builders import task
 
+pytestmark = pytest.mark.slow
+
 OBJECTS = (("rock", 1, 1), ("rock", 7, 5), ("star", 4, 8))
 WORDS = 16  # Longer instructions would compile a second, wider update.
 

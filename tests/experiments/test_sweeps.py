@@ -32,6 +32,7 @@ def quick(groundlab, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_eight_trials_trace_once_and_each_equals_its_run_alone(
     tmp_path, toy, finished, monkeypatch
 ):
@@ -53,6 +54,7 @@ def test_eight_trials_trace_once_and_each_equals_its_run_alone(
         chex.assert_trees_all_close(stacked.history, alone.history, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
     tmp_path, toy, monkeypatch
 ):
@@ -83,7 +85,8 @@ def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
         chex.assert_trees_all_close(cut, whole, atol=1e-4)
 
 
-def test_one_trials_crash_spares_its_cohort_and_is_tried_again(tmp_path, toy, monkeypatch):
+@pytest.mark.slow
+def test_one_trials_crash_spares_its_batch_and_is_tried_again(tmp_path, toy, monkeypatch):
     init = SpatialSystem.init
     with monkeypatch.context() as patch:
         patch.setattr(SpatialSystem, "init", lambda self: init(self) if self.config.seed else 1 / 0)
@@ -99,6 +102,7 @@ def test_one_trials_crash_spares_its_cohort_and_is_tried_again(tmp_path, toy, mo
     assert not (tmp_path / "trial-000/failure.json").exists()
 
 
+@pytest.mark.slow
 def test_a_pipeline_fits_each_distinct_stage_once_even_across_launches(
     tmp_path, own, fitted, monkeypatch
 ):
@@ -155,6 +159,7 @@ def test_a_larger_grid_adds_trials_and_leaves_the_old_ones(quick, tmp_path):
     assert table.splitlines()[-1].split()[:2] == ["3", "0"]
 
 
+@pytest.mark.slow
 def test_a_sweep_may_be_trained_for_longer(tmp_path, toy):
     for epochs in (2, 4):
         summary = sweep(
@@ -237,6 +242,7 @@ def test_commas_in_brackets_part_nothing():
     }
 
 
+@pytest.mark.slow
 class TestSearch:
     @pytest.fixture(autouse=True)
     def optuna(self):

@@ -28,6 +28,7 @@ def last_state(folder):
 
 @on_cpu
 @pytest.mark.parametrize("name", ["puddle_rl", "puddle_supervised"])
+@pytest.mark.slow
 def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit(tmp_path, monkeypatch, toy, name):
     config, whole, resumed = load_config(name, toy[name]), tmp_path / "a", tmp_path / "b"
     train(config, whole)
@@ -138,6 +139,7 @@ def test_a_second_writer_is_refused(groundlab, tmp_path, finished):
         assert "Another process" in groundlab(*words, status=2).err
 
 
+@pytest.mark.slow
 def test_own_tasks_may_mix_sizes_and_lack_objects_but_not_change(groundlab, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     tasks = [

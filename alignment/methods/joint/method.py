@@ -37,7 +37,7 @@ PARTS = {
 """What can be left out, and the parameters that then stay at the prior's mean."""
 
 _NEVER = -30.0
-_HINT = 0.15  # A word that is less like a name does not count as saying it.
+_LEAST_LIKENESS = 0.15  # A word that is less like a name does not count as saying it.
 
 
 class Posterior(NamedTuple):
@@ -190,7 +190,7 @@ class Joint(Method):
     def _fragments(self, scene: Scene, posterior: Posterior, threshold: float) -> Alignment:
         """An event's words are those at which it has at least half of its highest posterior."""
         probabilities, least = posterior.probabilities, 0 if scene.given else threshold
-        unnamed = ~(scene.matches[..., :PEOPLE] > _HINT).any(axis=(0, 2))
+        unnamed = ~(scene.matches[..., :PEOPLE] > _LEAST_LIKENESS).any(axis=(0, 2))
         confidence = (probabilities * np.where(unnamed, self.unnamed, 1.0)).clip(0, 1).round(3)
         links = probabilities >= probabilities.max(axis=0, initial=0) / 2
         found = scene.alignment(links & (confidence.max(axis=0, initial=0) >= least), confidence)

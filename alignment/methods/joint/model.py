@@ -28,9 +28,20 @@ JUMPS = np.array([-4, -1, 0, 1, 2, 3, 6])  # Bins of how many events later in th
 _SAME = 3  # The bin of 0.
 _LAG_CENTRES = np.convolve([LAGS[0] - 6, *LAGS, LAGS[-1] + 20], [0.5, 0.5], "valid")
 _COARSE_LAGS = np.searchsorted([-4.5, 3, 8, 18], _LAG_CENTRES)  # From "not yet" to a replay.
-_ACTOR, _BYSTANDER = 0.8, 0.1  # The prior weights with which a name is that of these.
-_STORED_AS = """topics words voices mentions ghosts lag phase lead within between moves roles
-    timely""".split()
+_ACTOR, _OTHER = 0.8, 0.1  # Prior weights of the roles: a name is most often the actor's.
+_STORED_AS = {
+    "base_words": "topics",
+    "value_words": "words",
+    "mixture": "voices",
+    "salience": "mentions",
+    "null_events": "ghosts",
+    "type_lag": "phase",
+    "previous_lag": "lead",
+    "jump_within": "within",
+    "jump_between": "between",
+    "transitions": "moves",
+    "activity": "timely",
+}
 
 
 class Params(NamedTuple):
@@ -52,12 +63,12 @@ class Params(NamedTuple):
 
     def to_weights(self) -> dict[str, AnyArray]:
         """Returns them under the names that a run stores."""
-        return dict(zip(_STORED_AS, self, strict=True))
+        return {_STORED_AS.get(name, name): table for name, table in self._asdict().items()}
 
     @classmethod
     def from_weights(cls, stored: Mapping[str, AnyArray]) -> "Params":
         """Undoes `to_weights`."""
-        return cls(*(stored[name] for name in _STORED_AS))
+        return cls(*(stored[_STORED_AS.get(name, name)] for name in cls._fields))
 
 
 _PRIOR_COUNTS = {"base_words": 1.0, "value_words": 1.0, "roles": 3.0}  # The others have 10.
@@ -128,14 +139,14 @@ def word_emissions(
 
 
 def name_emissions(numerator: Params, normalizer: Params, text: Batch) -> tuple[Array, ...]:
-    """Returns the log ratio of whom each word names, in the three classes that speak (Eq. 3)."""
+    """Returns the log ratio of whom each word names, for background, null and candidate (Eq. 3)."""
     ratios = jnp.stack([text.active_ratios, text.is_name], axis=-1)
     anyone = ratios @ jnp.exp(numerator.activity).T / jnp.exp(normalizer.activity).sum(axis=1)
     background, null, bystander = jnp.split(anyone, 3, axis=1)
 
     def role_weights(params: Params) -> Float[Array, "T R+1"]:
         before, after = jnp.asarray(params.roles)
-        prior = [_ACTOR, *_BYSTANDER ** np.arange(1, before.shape[1] - 1), _BYSTANDER]
+        prior = [_ACTOR, *_OTHER ** np.arange(1, before.shape[1] - 1), _OTHER]
         context = before[jnp.roll(text.words, 1)] + after[jnp.roll(text.words, -1)]
         return np.array(prior) * jnp.exp(context)
 
@@ -264,9 +275,11 @@ def e_step(
 def m_step(params: Params, counts: Counts, prior: Params) -> Params:
     """Scales each weight by the ratio of its two counts, under a gamma prior (Eq. 8)."""
 
-    def moved(name: str, own: AnyArray, seen: AnyArray, due: AnyArray, mean: AnyArray) -> AnyArray:
+    def moved(
+        name: str, own: AnyArray, posterior: AnyArray, model: AnyArray, mean: AnyArray
+    ) -> AnyArray:
         strength = _PRIOR_COUNTS.get(name, 10.0)
-        ratio = (seen + strength) / (due + strength * jnp.exp(own - mean))
+        ratio = (posterior + strength) / (model + strength * jnp.exp(own - mean))
         return own + (1.0 if name in _FULL_STEP else 0.5) * jnp.log(ratio)
 
     return Params(*map(moved, Params._fields, params, counts.posterior, counts.model, prior))

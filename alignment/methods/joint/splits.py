@@ -12,8 +12,8 @@ from jaxtyping import Bool, Float, Int
 
 from alignment.methods.joint.lexicon import PAUSE, Text
 
-_BIAS, _PUNCTUATED, _TRUST = -3.5, 4.0, 0.85  # The terms of a split's log odds.
-_SMOOTHING, _DOUBT = 5.0, 3.0
+_BIAS, _PUNCTUATED, _EVIDENCE = -3.5, 4.0, 0.85  # The terms of a split's log odds.
+_SMOOTHING, _SHORT_TEXT = 5.0, 3.0
 
 
 class Edges(NamedTuple):
@@ -63,15 +63,15 @@ class Splits(NamedTuple):
         """A text too short to show where clauses end is split more freely."""
         words, first = text
         ends = Edges.learn(words, np.roll(first | (words == PAUSE), -1), size)
-        doubt = np.float32(_DOUBT * text.brevity)
-        ends = ends._replace(words=ends.words + doubt, paired=ends.paired + doubt)
+        bonus = np.float32(_SHORT_TEXT * text.brevity)
+        ends = ends._replace(words=ends.words + bonus, paired=ends.paired + bonus)
         return cls(ends, Edges.learn(words[::-1], first[::-1], size))
 
     def probabilities(self, text: Text, learned: bool) -> Float[np.ndarray, " W"]:
         """Returns the probability of a split before each word. Unless `learned`, by marks."""
         words, first = text
         evidence = np.roll(self.ends.odds(words), 1) + self.starts.odds(words[::-1])[::-1]
-        return scipy.special.expit(_BIAS + _PUNCTUATED * first + _TRUST * learned * evidence)
+        return scipy.special.expit(_BIAS + _PUNCTUATED * first + _EVIDENCE * learned * evidence)
 
 
 def _codes(words: Int[np.ndarray, " W"], size: int) -> Int[np.ndarray, " W"]:

@@ -19,9 +19,9 @@ RANK_FEATURES = 7
 CELL_FEATURES = 5
 BANDS = 7
 
-_DOUBT = 1e-3  # A vote's floor, so that no one mention can rule a cell out.
-_BETWEEN_DOUBT = 0.01
-_FLANK_REACH = 3.0
+_VOTE_FLOOR = 1e-3  # A vote's floor, so that no one mention can rule a cell out.
+_BETWEEN_FLOOR = 0.01
+_FLANK_WIDTH = 3.0  # Of a Gaussian, in cells.
 
 
 class Parse(NamedTuple):
@@ -50,16 +50,16 @@ def ground(parse: Parse, observation: Observation, depth: int) -> Grounding:
     mask, planes = observation.mask, observation.object_planes
     occupied = planes.any(axis=0)
     named = jnp.einsum("mk,khw->mhw", parse.kinds, planes.astype(parse.kinds.dtype))
-    alone = jnp.log(named + 1e-9) + jax.vmap(prefer_copies, (0, 0, None))(named, parse.ranks, mask)
+    unary = jnp.log(named + 1e-9) + jax.vmap(prefer_copies, (0, 0, None))(named, parse.ranks, mask)
 
     support = jnp.zeros((1 + len(named), *mask.shape))
     for _ in range(depth):
-        landmarks = jax.nn.softmax(alone + support[1:], axis=(1, 2), where=occupied)
-        votes = jax.vmap(spread)(landmarks, parse.offsets, parse.shapes)
-        support = jnp.einsum("mp,mhw->phw", parse.votes, jnp.log(votes + _DOUBT))
+        landmarks = jax.nn.softmax(unary + support[1:], axis=(1, 2), where=occupied)
+        targets = jax.vmap(spread)(landmarks, parse.offsets, parse.shapes)
+        support = jnp.einsum("mp,mhw->phw", parse.votes, jnp.log(targets + _VOTE_FLOOR))
 
     flanks = jnp.einsum("m,mhw->hw", parse.flanks, landmarks)
-    scores = support[0] + parse.between * jnp.log(between(flanks) + _BETWEEN_DOUBT)
+    scores = support[0] + parse.between * jnp.log(between(flanks) + _BETWEEN_FLOOR)
     scores += _prefer_cells(parse, observation, occupied)
     return Grounding(jax.nn.log_softmax(scores, axis=(0, 1), where=mask), landmarks)
 
@@ -100,7 +100,7 @@ def spread(
 
 def between(flanks: Float[Array, "H W"]) -> Float[Array, "H W"]:
     """Returns how much of `flanks` is near each cell on both sides, in its row or its column."""
-    (up, down), (left, right) = (_sides(size, _FLANK_REACH) for size in flanks.shape)
+    (up, down), (left, right) = (_sides(size, _FLANK_WIDTH) for size in flanks.shape)
     return (up @ flanks) * (down @ flanks) + (flanks @ left.T) * (flanks @ right.T)
 
 
@@ -123,10 +123,10 @@ def _prefer_cells(parse: Parse, observation: Observation, occupied: Array) -> Ar
     return jnp.einsum("f,fhw->hw", parse.cells, features) + rows[:, None] + columns
 
 
-def _sides(size: int, reach: float = np.inf) -> Float[Array, "2 size size"]:
-    """Returns matrices that sum what is before and after each place, fading with `reach`."""
+def _sides(size: int, width: float = np.inf) -> Float[Array, "2 size size"]:
+    """Returns matrices that sum what is before and after each place, fading with `width`."""
     offset = np.subtract.outer(np.arange(size), np.arange(size))
-    return jnp.asarray(np.stack([offset > 0, offset < 0]) * np.exp(-np.square(offset / reach)))
+    return jnp.asarray(np.stack([offset > 0, offset < 0]) * np.exp(-np.square(offset / width)))
 
 
 def _places(mask: Bool[Array, "H W"]) -> tuple[Float[Array, "H"], Float[Array, "W"]]:

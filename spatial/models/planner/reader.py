@@ -64,7 +64,7 @@ class Reader(nn.Module):
 
         attention = self._attend(own, states, places, present)
         answers = jnp.einsum("bmqt,btf->bmqf", attention, states)
-        plain = self._look_up_answers(tokens, attention)
+        lexical = self._look_up_answers(tokens, attention)
         context = jnp.append(own, answers[:, :, : _SIDES.stop].reshape(*own.shape[:2], -1), -1)
         each = _heads(
             "mention",
@@ -83,8 +83,8 @@ class Reader(nn.Module):
         weight = 2 * salience * nn.sigmoid(each["weight"])
         parse = Parse(
             kinds=pick @ kinds,
-            ranks=each["ranks"] + plain["ranks"],
-            offsets=_offsets(each["sides"] + plain["sides"], far.swapaxes(2, 3) + plain["far"]),
+            ranks=each["ranks"] + lexical["ranks"],
+            offsets=_offsets(each["sides"] + lexical["sides"], far.swapaxes(2, 3) + lexical["far"]),
             shapes=nn.softmax(each["shapes"]),
             votes=weight[..., None] * self._choose_parents(own, salience),
             flanks=2 * salience * nn.sigmoid(each["flanks"]),

@@ -23,6 +23,8 @@ from alignment.methods import liang
 from alignment.preprocess.scenes import build_scenes
 from tests.alignment.builders import event, said, spans
 
+pytestmark = pytest.mark.slow
+
 MULTIRES = Multires(parser="none")
 METHODS = {"multires": MULTIRES, "prior": Prior(), "liang": Liang(), "nearest": NearestName()}
 METHODS["joint"] = Joint()

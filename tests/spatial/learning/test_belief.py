@@ -87,6 +87,7 @@ def test_a_goal_that_was_never_reached_teaches_nothing():
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.slow
 def test_the_planners_training_lowers_for_accelerators(platform):
     """This shows that it lowers, not that it runs there."""
     both = [task(TERRAIN, "a"), task(TERRAIN, "a long one " * 9)]

@@ -45,6 +45,7 @@ def test_targets_bootstrap_from_on_grid_neighbours_except_at_the_goal():
     assert cut_short[0].tolist() == [0, -3, -1, 0]
 
 
+@pytest.mark.slow
 def test_learning_sees_only_the_rewards_of_visited_cells(generated):
     vocabulary = Vocabulary.from_tasks(generated)
     model, data = ValueMap(vocabulary.token_count), encode_tasks(generated[:6], vocabulary)

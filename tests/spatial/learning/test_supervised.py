@@ -12,6 +12,7 @@ from tests.spatial.learning.table import Table
 KEY = jax.random.key(0)
 
 
+@pytest.mark.slow
 def test_the_model_learns_words_that_carry_over_to_new_maps():
     rng = np.random.default_rng(0)
 
