@@ -16,10 +16,11 @@ from spatial.data.tasks import Cell, Task
 from spatial.envs.world import World
 from spatial.evaluation.metrics import score
 from spatial.models.base import Model, apply_model
+from spatial.platforms import batch_size
 from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Vocabulary
 
-_CELLS = 10_000  # Of the maps that are scored at once.
+_CELLS = 10_000  # Of the maps that a CPU scores at once.
 
 
 class Prediction(NamedTuple):
@@ -58,7 +59,7 @@ class Agent:
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
         worlds, values = jax.device_get(encode_worlds(tasks)), self._maps(tasks)[0]
-        return _by_batch(_score_each, (worlds, values), _CELLS // values[0].size)
+        return _by_batch(_score_each, (worlds, values), batch_size(_CELLS) // values[0].size)
 
     def explain(self, task: Task) -> dict[str, Any]:
         """Returns the `values` for `task`, after whatever the model works out on the way."""
@@ -77,7 +78,7 @@ class Agent:
         spare = _round_up(seen.tokens.shape[1], least=16) - seen.tokens.shape[1]
         seen = seen.map_words(lambda x: np.pad(x, [(0, 0), (0, spare), (0, 0)][: x.ndim]))
         step = functools.partial(_predict, self.model, jax.device_put(self.params))
-        return _by_batch(step, seen, self.model.cells_at_once // seen.mask[0].size)
+        return _by_batch(step, seen, batch_size(self.model.cells_at_once) // seen.mask[0].size)
 
 
 def _by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:

@@ -17,6 +17,7 @@ from jaxtyping import Array, Float, Int
 
 from alignment.inference.batching import AnyArray, in_batches
 from alignment.inference.coordinate_descent import descend, duality_gap
+from alignment.inference.platforms import batch_size
 
 _TOLERANCE = 1e-6  # A solver stops once a step lowers the objective by less than this share.
 _MAX_STEPS = 100
@@ -58,16 +59,16 @@ def fit_small_svms(
     chex.assert_equal_shape([labels, costs])
     chex.assert_shape(grams, (*labels.shape, labels.shape[1]))
     problems = (grams.astype(float), labels.astype(float), costs.astype(float))
-    guesses = in_batches(lambda batch: descend(*batch), problems, _DESCENDED_AT_ONCE)
+    guesses = in_batches(lambda batch: descend(*batch), problems, batch_size(_DESCENDED_AT_ONCE))
     is_done = jax.vmap(duality_gap)(*problems, guesses) < _GAP
-    rounds = -(-len(grams) // _SMALL_AT_ONCE)
-    batches = jnp.resize(jnp.argsort(is_done), (rounds, _SMALL_AT_ONCE))  # Those left come first.
+    size = batch_size(_SMALL_AT_ONCE)
+    batches = jnp.resize(jnp.argsort(is_done), (-(-len(grams) // size), size))  # Those left first.
 
     def finish(index: Array, coefficients: Array) -> Array:
         found = jax.vmap(_fit_small)(*(each[batches[index]] for each in (*problems, guesses)))
         return coefficients.at[batches[index]].set(found)
 
-    return jax.lax.fori_loop(0, -(-jnp.sum(~is_done) // _SMALL_AT_ONCE), finish, guesses)
+    return jax.lax.fori_loop(0, -(-jnp.sum(~is_done) // size), finish, guesses)
 
 
 @functools.partial(jax.jit, static_argnames="features")
@@ -80,7 +81,9 @@ def fit_sparse_svms(
     chex.assert_equal_shape(examples)
     problems = (labels.astype(float), costs.astype(float))
     return jax.lax.map(
-        lambda each: _fit_sparse(examples, features, *each), problems, batch_size=_WIDE_AT_ONCE
+        lambda each: _fit_sparse(examples, features, *each),
+        problems,
+        batch_size=batch_size(_WIDE_AT_ONCE),
     )
 
 

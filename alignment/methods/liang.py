@@ -18,6 +18,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from alignment.corpus.records import Alignment
 from alignment.errors import require_range
 from alignment.inference.batching import AnyArray, buckets, pad_stack, round_up
+from alignment.inference.platforms import lookup
 from alignment.methods.aligner import Aligner, Method, Weights, attribute_field
 from alignment.preprocess.scenes import Scene
 from alignment.preprocess.vocabulary import UNKNOWN, Vocabulary
@@ -55,20 +56,19 @@ def log_likelihood(
     words, types, attributes, values, copies = records
     has_field = attributes > 0
     present = has_field.any(axis=1)
-    drawn = tables.words[values, words[:, None, None] - 1]
+    drawn = lookup(tables.words.T, words[:, None, None] - 1, values[None])
     emissions = jnp.where(values < 0, copies, drawn) * has_field * jnp.expand_dims(probe, -1)
 
     # Those of one type, or of one attribute, share its probability equally.
     twins = jnp.maximum(((types[:, None] == types) & present).sum(axis=1), 1)
     siblings = (attributes[:, :, None] == attributes[:, None]).sum(axis=2)
-    first, follows = tables.records[-1, types] / twins, tables.records[types][:, types] / twins
     kind = types[:, None]
-    begins = tables.fields[kind, _EDGE, attributes] / siblings
-    ends = tables.fields[kind, attributes, _EDGE]
-    within = (
-        tables.fields[kind[..., None], attributes[..., None], attributes[:, None]]
-        / siblings[:, None]
-    )
+    first = lookup(tables.records[-1], types) / twins
+    follows = lookup(tables.records, kind, kind.T) / twins
+    begins = lookup(tables.fields[:, _EDGE], kind, attributes) / siblings
+    ends = lookup(tables.fields[..., _EDGE], kind, attributes)
+    within = lookup(tables.fields, kind[..., None], attributes[..., None], attributes[:, None])
+    within /= siblings[:, None]
 
     def step(carry: tuple[Array, Array], word: tuple[Array, AnyArray]) -> tuple[Any, Array]:
         (expected, closing), (emission, is_real) = carry, word
@@ -144,7 +144,7 @@ class Liang(Method):
         weights: Weights,
     ) -> tuple[Any, dict[str, float]]:
         """Returns the tables, and the log likelihood per word before their last update."""
-        encoder = _Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
+        encoder = Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
         batches = [jax.device_put(batch) for _, batch in encoder.batches(scenes)]
         tables = normalize(encoder.zeros(), 1.0)
         for _ in range(self.iterations):
@@ -160,7 +160,7 @@ class Liang(Method):
     ) -> list[Alignment]:
         """Returns each scene's fragments."""
         alignments = [Alignment(scene.utterance.id) for scene in scenes]
-        encoder = _Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
+        encoder = Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
         tables = jax.device_put(Tables(**weights["tables"]))
         for members, batch in encoder.batches(scenes):
             for index, probabilities in zip(
@@ -182,7 +182,7 @@ class Liang(Method):
         return {"top_words": aligner.vocabulary.top_words(aligner.weights["tables"]["words"])}
 
 
-class _Encoder:
+class Encoder:
     """Numbers the types and the attributes, and turns scenes into padded `Records`."""
 
     def __init__(self, vocabulary: Vocabulary, kind: str, name_attributes: int) -> None:

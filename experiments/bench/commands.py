@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from experiments.bench.measuring import Entry
 from experiments.errors import RunError
 
@@ -43,6 +45,8 @@ def _entry(train: Callable[[_Launch], list[Any]]) -> Entry:
     def launch(*words: str) -> Any:
         workdir = f"--workdir={tempfile.mkdtemp(dir=scratch.name)}"
         flags = [*_SHORT, "--config.train.epochs=10", workdir, "--json"]
+        precision = jax.config.values["jax_default_matmul_precision"]
+        flags.append(f"--precision={precision or 'default'}")
         cache = {
             "JAX_COMPILATION_CACHE_DIR": "",
             "GROUNDLAB_CACHE": str(Path(scratch.name, "cache")),

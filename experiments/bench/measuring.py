@@ -3,6 +3,7 @@
 So neither side's threads or memory burden the other, and each has the accelerator to itself.
 """
 
+import contextlib
 import multiprocessing
 import pkgutil
 import resource
@@ -52,9 +53,25 @@ class Measurement(NamedTuple):
         return max(self.first - self.seconds, 0.0)
 
 
-def measure(side: str, inputs: Any, rounds: int, runs: int) -> Measurement:
+def measure(
+    side: str, inputs: Any, rounds: int, runs: int, precision: str = "highest"
+) -> Measurement:
     """Times `rounds` of `runs` each. `side` names a function from `inputs` to an `Entry`."""
-    entry: Entry = pkgutil.resolve_name(side)(inputs)
+    prepare = pkgutil.resolve_name(side)
+    with _at_precision(precision):
+        return _time(prepare(inputs), rounds, runs)
+
+
+def _at_precision(precision: str) -> contextlib.AbstractContextManager[Any]:
+    """Sets whichever libraries the side has imported, so that both sides round alike."""
+    if torch := sys.modules.get("torch"):
+        torch.backends.cuda.matmul.allow_tf32 = precision != "highest"
+        torch.backends.cudnn.allow_tf32 = precision != "highest"
+    jax = sys.modules.get("jax")
+    return jax.default_matmul_precision(precision) if jax else contextlib.nullcontext()
+
+
+def _time(entry: Entry, rounds: int, runs: int) -> Measurement:
     start = time.perf_counter()
     result = entry.run()
     first = time.perf_counter() - start

@@ -31,12 +31,12 @@ GROWTHS: list[tuple[str, str, dict[str, Any], float]] = [
 ]
 
 
-def measure_growths() -> Iterator[dict[str, Any]]:
+def measure_growths(precision: str) -> Iterator[dict[str, Any]]:
     """Yields the figures at both sizes, and by how much time and memory have grown."""
 
     def figures(name: str, more: Mapping[str, Any]) -> dict[str, Any]:
         inputs = (name, _CONFIGS[name] | dict(more))
-        return describe(in_fresh_process(_measure_quietly, inputs))
+        return describe(in_fresh_process(_measure_quietly, inputs, precision))
 
     usual = {name: figures(name, {}) for name in _CONFIGS}
     for grown, name, fields, factor in GROWTHS:
@@ -52,9 +52,9 @@ def measure_growths() -> Iterator[dict[str, Any]]:
         }
 
 
-def _measure_quietly(inputs: tuple[str, Mapping[str, Any]]) -> Measurement:
+def _measure_quietly(inputs: tuple[str, Mapping[str, Any]], precision: str) -> Measurement:
     logging.disable()
-    return measure(f"{__name__}:job", inputs, rounds=1, runs=1)
+    return measure(f"{__name__}:job", inputs, rounds=1, runs=1, precision=precision)
 
 
 def job(inputs: tuple[str, Mapping[str, Any]]) -> Entry:

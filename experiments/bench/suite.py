@@ -5,6 +5,7 @@ import importlib.util
 import pkgutil
 from typing import Any
 
+import jax
 import numpy as np
 
 from experiments.bench.measuring import Measurement, in_fresh_process, measure
@@ -115,16 +116,23 @@ def require_peer(name: str) -> None:
         )
 
 
-def compare(name: str, benchmark: Benchmark) -> dict[str, Any]:
-    """Times both sides, back to back. Raises `RunError` if their answers differ."""
+def compare(name: str, benchmark: Benchmark, precision: str = "highest") -> dict[str, Any]:
+    """Times both sides, back to back. Raises `RunError` if their answers differ.
+
+    The answers are compared at the highest precision. TF32 and bfloat16 part the two sides by as
+    much as a wrong setting would.
+    """
     inputs = in_fresh_process(_call, f"{__package__}.{benchmark.inputs}", benchmark.size)
-    ours, theirs = (
-        in_fresh_process(measure, f"{__package__}.{side}", inputs, benchmark.rounds, benchmark.runs)
-        for side in (benchmark.ours, benchmark.theirs)
-    )
+
+    def both(*settings: Any) -> list[Measurement]:
+        sides = (f"{__package__}.{side}" for side in (benchmark.ours, benchmark.theirs))
+        return [in_fresh_process(measure, side, inputs, *settings) for side in sides]
+
+    ours, theirs = both(benchmark.rounds, benchmark.runs, precision)
+    exact, reference = (ours, theirs) if precision == "highest" else both(0, 0, "highest")
     differences = {
-        part: float(np.sqrt(np.mean(np.square(value - theirs.answer[part]))))
-        for part, value in ours.answer.items()
+        part: float(np.sqrt(np.mean(np.square(value - reference.answer[part]))))
+        for part, value in exact.answer.items()
     }
     if not all(each <= benchmark.tolerance for each in differences.values()):
         raise RunError(
@@ -153,4 +161,5 @@ def describe(measured: Measurement, steps: int = 1) -> dict[str, Any]:
 
 
 def _call(function: str, *arguments: Any) -> Any:
-    return pkgutil.resolve_name(function)(*arguments)
+    with jax.default_matmul_precision("highest"):  # Inputs include the first epoch's draws.
+        return pkgutil.resolve_name(function)(*arguments)

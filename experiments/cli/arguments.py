@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from experiments.errors import UsageError
 
+_PLATFORMS = ("cpu", "gpu", "tpu")
 _OVERRIDE_HELP = "Set any config field with --config.FIELD=VALUE, such as --config.train.epochs=10."
 
 
@@ -35,6 +36,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _add_paper,
         _add_data,
         _add_bench,
+        _add_doctor,
     ):
         add_command(commands)
 
@@ -100,7 +102,7 @@ def _add_sweep(commands: Any) -> None:
     )
     parser.add_argument("--metric", metavar="NAME", help="the validation metric to rank by")
     parser.add_argument(
-        "--parallel", type=int, default=8, metavar="N", help="the most trials at once (default: 8)"
+        "--parallel", type=int, metavar="N", help="the most trials at once (default: fill devices)"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and write nothing")
     parser.add_argument(
@@ -206,6 +208,7 @@ def _add_commentate(commands: Any) -> None:
         "--score", action="store_true", help="compare with the game's real comments"
     )
     _takes_json(parser)
+    _takes_runtime(parser)
 
 
 def _add_inspect(commands: Any) -> None:
@@ -215,6 +218,7 @@ def _add_inspect(commands: Any) -> None:
     parser.add_argument("--diff-step", metavar="N|best", help="that other run's step")
     parser.add_argument("--instruction", metavar="TEXT", help="show what the model makes of it")
     _takes_json(parser)
+    _takes_runtime(parser)
 
 
 def _add_report(commands: Any) -> None:
@@ -255,7 +259,22 @@ def _add_bench(commands: Any) -> None:
     parser.add_argument(
         "--scaling", action="store_true", help="instead, time whole jobs at ten times their size"
     )
+    parser.add_argument(
+        "--compile-for", choices=("h100",), help="instead, count the kernels of the hot programs"
+    )
+    _takes_precision(parser)
     _takes_json(parser)
+
+
+def _add_doctor(commands: Any) -> None:
+    parser = _command(commands, "doctor", "doctor", "check this machine before a long job")
+    parser.add_argument("--platform", choices=_PLATFORMS, help="fail if it is absent")
+    _takes_json(parser)
+
+
+def _takes_precision(parser: Any) -> None:
+    choices = ("default", "high", "highest")
+    parser.add_argument("--precision", choices=choices, help="of matrix products")
 
 
 def _takes_config(parser: argparse.ArgumentParser) -> None:
@@ -284,10 +303,9 @@ def _takes_encoding(parser: argparse.ArgumentParser) -> None:
 def _takes_runtime(parser: argparse.ArgumentParser, distributed: bool = False) -> Any:
     """Adds the fields of `Runtime`, and returns their group."""
     group = parser.add_argument_group("devices")
-    group.add_argument("--platform", choices=("cpu", "gpu", "tpu"), help="stop if it is absent")
-    group.add_argument(
-        "--precision", choices=("default", "high", "highest"), help="of matrix products"
-    )
+    parser.set_defaults(starts=True)
+    group.add_argument("--platform", choices=_PLATFORMS, help="stop if it is absent")
+    _takes_precision(group)
     group.add_argument("--deterministic", action="store_true", help="repeat bit for bit on a GPU")
     group.add_argument(
         "--no-compile-cache", dest="compile_cache", action="store_false", help="compile anew"

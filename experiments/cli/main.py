@@ -56,8 +56,10 @@ def _run(args: argparse.Namespace) -> None:
 
     names = {field.name for field in dataclasses.fields(runtime.Runtime)}
     args.runtime = runtime.Runtime(**{k: v for k, v in vars(args).items() if k in names})
+    if vars(args).get("run") or args.module in ("report", "paper"):
+        args.runtime = args.runtime.for_reading()
     # A process that only plans or submits must leave the devices, and their memory, alone.
-    if "platform" in args and not (vars(args).get("slurm") or vars(args).get("dry_run")):
+    if vars(args).get("starts") and not (vars(args).get("slurm") or vars(args).get("dry_run")):
         args.runtime.start()
     runtime.log_to_stderr(logging.INFO if hosts.is_leader() else logging.ERROR)
     with contextlib.redirect_stdout(sys.stdout if hosts.is_leader() else io.StringIO()):
@@ -74,6 +76,8 @@ def _explain(error: OSError) -> str:
     cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"{cause}. What was saved before is whole. Make room, and run the command again."
+    if error.errno in (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN):
+        return f"{cause}. Nothing was discarded. Run the command again once the disk answers."
     return f"{cause}. Check the path and its permissions, or choose another."
 
 

@@ -4,8 +4,10 @@ Every process runs the same code on the same data. Process 0 alone writes and lo
 depends on the state of the workdir is decided there and sent to the others.
 """
 
+import contextlib
 import json
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -15,10 +17,44 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from experiments.errors import UsageError
 
+_APART = threading.Event()
+
 
 def is_alone() -> bool:
-    """Returns whether this is the only process. It does not start a backend to find out."""
-    return not jax.distributed.is_initialized() or jax.process_count() == 1
+    """Returns whether no other process takes part. It does not start a backend to find out."""
+    return _APART.is_set() or not jax.distributed.is_initialized() or jax.process_count() == 1
+
+
+@contextlib.contextmanager
+def apart() -> Iterator[None]:
+    """Lets each process do work of its own, as though it were the only one."""
+    _APART.set()
+    try:
+        yield
+    finally:
+        _APART.clear()
+
+
+def process_index() -> int:
+    """Returns which process this is. It starts the backend, and says so if that fails."""
+    try:
+        return jax.process_index()
+    except (RuntimeError, AssertionError) as error:
+        platforms = jax.config.values["jax_platforms"]
+        raise UsageError(
+            f"JAX cannot start its backend ({str(error).strip() or platforms}). "
+            "Check the driver and JAX_PLATFORMS, or use the CPU. `groundlab doctor` says more."
+        ) from None
+
+
+def require_joined() -> None:
+    """A TPU slice's backend spans its hosts unasked, and each would take itself for the leader."""
+    process_index()
+    if jax.process_count() > 1 and not jax.distributed.is_initialized():
+        raise UsageError(
+            f"These devices span {jax.process_count()} hosts. Run the command on each with "
+            "--distributed, or from Python call jax.distributed.initialize() first."
+        )
 
 
 def is_leader() -> bool:
@@ -49,9 +85,9 @@ def greatest(number: int) -> int:
     return number if is_alone() else int(multihost_utils.process_allgather(np.int32(number)).max())
 
 
-def all_devices(axis: str, needed: int | None = None) -> Mesh:
-    """Returns a mesh with one axis over all devices, or if this process is alone, those needed."""
-    return Mesh(np.array(jax.devices()[: needed if is_alone() else None]), (axis,))
+def mesh_of(devices: Sequence[jax.Device], axis: str) -> Mesh:
+    """Returns a mesh with one axis."""
+    return Mesh(np.array(devices), (axis,))
 
 
 def place(tree: Any, mesh: Mesh, split: bool) -> Any:

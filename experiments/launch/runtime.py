@@ -11,6 +11,7 @@ import jax
 
 from experiments.datasets.folders import cache_folder
 from experiments.errors import UsageError
+from experiments.launch import hosts
 
 _EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 _DETERMINISTIC = "--xla_gpu_deterministic_ops=true"
@@ -25,7 +26,7 @@ class Runtime:
         precision: Of matrix products: `default`, `high` or `highest`. `None` leaves JAX's own.
         deterministic: Whether a GPU may use only operations that repeat bit for bit.
         compile_cache: Whether compiled programs are kept for later processes.
-        parallel: How many trials may train at once. Up to that many CPU cores become devices.
+        parallel: How many trials may train at once. That many CPU cores become devices, or all.
         distributed: Whether this is one of several processes, which JAX finds by itself.
         coordinator: `HOST:PORT` of process 0, to name the processes by hand instead.
         processes: How many there are, with `coordinator`.
@@ -36,11 +37,19 @@ class Runtime:
     precision: str | None = None
     deterministic: bool = False
     compile_cache: bool = True
-    parallel: int = 1
+    parallel: int | None = 1
     distributed: bool = False
     coordinator: str | None = None
     processes: int | None = None
     process_id: int | None = None
+
+    def for_reading(self) -> "Runtime":
+        """Returns settings that leave the accelerator to a job that is training on it.
+
+        That is the CPU, unless `platform` asks for more. Then memory is taken only as needed.
+        """
+        share_gpu_memory()
+        return dataclasses.replace(self, platform=self.platform or "cpu")
 
     def start(self) -> None:
         """Applies the settings. Raises `UsageError` if the platform is absent."""
@@ -57,11 +66,14 @@ class Runtime:
             _reserve_stdout()
         if self.platform:
             self._require_platform(self.platform)
+        hosts.require_joined()
 
     def _set_up_cache(self) -> None:
-        if not self.compile_cache:
+        chosen = jax.config.values["jax_compilation_cache_dir"]
+        # Only process 0 writes a cache, and hosts that disagree about a hit can wait for ever.
+        if not self.compile_cache or ((self.distributed or self.coordinator) and not chosen):
             jax.config.update("jax_enable_compilation_cache", False)
-        elif not jax.config.values["jax_compilation_cache_dir"]:
+        elif not chosen:
             # Hosts that share a home folder may differ in the CPU features that programs assume.
             folder = cache_folder() / "compiled" / platform.node()
             try:
@@ -75,9 +87,12 @@ class Runtime:
         """Trials on a core each are twice as fast as small operations spread over the cores."""
         is_chosen = jax.config.values["jax_num_cpu_devices"] > 0
         is_chosen |= "device_count" in os.environ.get("XLA_FLAGS", "")
-        if self.parallel > 1 and not (is_chosen or self.distributed or self.coordinator):
+        if self.parallel != 1 and not (is_chosen or self.distributed or self.coordinator):
             with contextlib.suppress(RuntimeError):  # A backend has started already.
-                jax.config.update("jax_num_cpu_devices", min(self.parallel, count_cores()))
+                jax.config.update(
+                    "jax_num_cpu_devices",
+                    min(max(self.parallel or count_cores(), 1), count_cores()),
+                )
 
     def _join_processes(self) -> None:
         named = (self.coordinator, self.processes, self.process_id)
@@ -87,10 +102,12 @@ class Runtime:
                     "Give all of --coordinator=HOST:PORT, --processes=N and --process-id, "
                     "which is from 0 to N - 1."
                 )
+            # A host's own name may resolve to an address that the others cannot reach.
+            is_local = self.coordinator.startswith(("127.", "localhost:", "[::1]"))
             jax.distributed.initialize(
                 *named,
                 cluster_detection_method="deactivate",
-                coordinator_bind_address=self.coordinator,
+                coordinator_bind_address=self.coordinator if is_local else None,
             )
         elif self.distributed:
             try:
@@ -105,9 +122,10 @@ class Runtime:
     def _require_platform(wanted: str) -> None:
         try:
             found = f"only {jax.default_backend()}"
-        except RuntimeError as error:
+        except (RuntimeError, AssertionError) as error:
             found = f"none ({error})"
-        if found != f"only {wanted}":
+        # From Python, another backend may have started before the CPU was asked for.
+        if found != f"only {wanted}" and not (wanted == "cpu" and found.startswith("only")):
             install = (
                 f"Install groundlab[{_EXTRAS[wanted]}] and check" if wanted in _EXTRAS else "Check"
             )
@@ -115,6 +133,11 @@ class Runtime:
                 f"--platform={wanted} was asked for, and JAX finds {found}. "
                 f"{install} the driver and JAX_PLATFORMS."
             )
+
+
+def share_gpu_memory() -> None:
+    """Keeps JAX from taking three quarters of a GPU's memory at its first array."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def count_cores() -> int:

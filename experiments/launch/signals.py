@@ -12,6 +12,7 @@ from experiments.errors import Stopped
 
 _LOG = logging.getLogger(__name__)
 _USUAL: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+_RECEIVED: list[int] = []
 
 
 @contextlib.contextmanager
@@ -19,27 +20,29 @@ def holding_signals() -> Iterator[list[int]]:
     """Notes the first signal in a list, and raises `Stopped` for it at the end.
 
     A second acts at once. One that has another handler, such as submitit's, is left to that.
+    Another thread sees the list of the main one.
     """
-    is_main = threading.current_thread() is threading.main_thread()
-    held = [
-        number for number, usual in _USUAL.items() if is_main and signal.getsignal(number) == usual
-    ]
-    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield _RECEIVED
+        return
+    held = [number for number, usual in _USUAL.items() if signal.getsignal(number) == usual]
+    _RECEIVED.clear()
 
     def release() -> None:
         for number in held:
             signal.signal(number, _USUAL[number])
 
     def note(number: int, _: FrameType | None) -> None:
-        received.append(number)
+        _RECEIVED.append(number)
         release()
         _LOG.warning("Saving, and then stopping. Interrupt again to stop at once.")
 
     for number in held:
         signal.signal(number, note)
     try:
-        yield received
+        yield _RECEIVED
     finally:
         release()
+        received = _RECEIVED.pop() if _RECEIVED else 0
     if received:
-        raise Stopped(received[0])
+        raise Stopped(received)

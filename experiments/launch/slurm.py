@@ -8,6 +8,7 @@ from typing import Any
 from experiments.errors import UsageError
 from experiments.files import Location, is_remote
 from experiments.imports import import_extra
+from experiments.launch.sbatch import read_parameters
 
 _DEFAULTS = {"job_name": "groundlab", "time": 240, "cpus_per_task": 2}
 _MOST_TIMEOUTS = 20  # A job that runs out of time is queued again, this often at most.
@@ -26,7 +27,7 @@ class _Requeued:
         return import_extra("submitit.helpers", "slurm").DelayedSubmission(self)
 
 
-def make_executor(folder: Location, parameters: Mapping[str, str]) -> Any:
+def make_executor(folder: Location, parameters: Mapping[str, str], platform: str | None) -> Any:
     """Returns an executor that keeps its files in `folder`. It writes and submits nothing yet."""
     submitit = import_extra("submitit", "slurm")
     if is_remote(folder):
@@ -34,7 +35,7 @@ def make_executor(folder: Location, parameters: Mapping[str, str]) -> Any:
     if not (shutil.which("sbatch") and shutil.which("srun")):
         raise UsageError("There is no sbatch or srun here. Submit from the cluster's login node.")
     executor = submitit.SlurmExecutor(folder, max_num_timeout=_MOST_TIMEOUTS)
-    given = {k: int(v) if v.isdecimal() else v for k, v in parameters.items()}
+    given = read_parameters(parameters, platform)
     try:
         executor.update_parameters(**_DEFAULTS | given)
     except (ValueError, TypeError, AssertionError) as error:

@@ -84,6 +84,7 @@ class ActiveRun:
 @contextlib.contextmanager
 def open_run(experiment: System, folder: epath.Path) -> Iterator[ActiveRun]:
     """Locks `folder`, and creates its run or checks that `experiment` can resume it."""
+    hosts.require_joined()
     with contextlib.ExitStack() as cleanup:
 
         def claim() -> None:

@@ -5,13 +5,16 @@ stored as nested dictionaries, so the format does not depend on the names of our
 """
 
 import contextlib
+import errno
 import functools
 import itertools
 import logging
 import os
 import re
+import threading
+import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import chex
@@ -21,14 +24,19 @@ from etils import epath
 from flax import serialization
 from orbax.checkpoint import v1 as ocp
 
-from experiments.errors import DamagedError
+from experiments.errors import DamagedError, RunError, UsageError
 from experiments.files import Location, absolute, is_remote
+from experiments.launch import hosts
 from experiments.systems.base import Objective
 
 _LOG = logging.getLogger(__name__)
 _COMMITTED = "commit_success.txt"  # In a bucket, which cannot rename, Orbax writes this last.
 _CHECKSUMS = "crc32"  # Beside the metrics. Orbax does not notice a changed byte of an array.
 _UNFINISHED = ("*.orbax-checkpoint-tmp*", "*.deleting")
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
+_PASSING = re.compile(r"UNAVAILABLE|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|PERMISSION_DENIED|UNAUTH")
+_PAUSE = 0.2  # Seconds before a second try.
+_ORBAX = threading.Lock()  # It numbers a process's operations with one counter.
 
 
 class Checkpoints:
@@ -85,16 +93,19 @@ class Checkpoints:
         metadata = {**metrics, _CHECKSUMS: {name: _checksum(each) for name, each in items.items()}}
         path = self._folder / str(step)
         try:
-            ocp.save_checkpointables(path, items, overwrite=True, custom_metadata=metadata)
-        except ValueError as error:  # TensorStore's, with the system's error in its text.
-            if not (code := re.search(r"OS error (\d+)|os_error_code='(\d+)", str(error))):
-                raise
-            number = int(code[1] or code[2])
-            raise OSError(number, os.strerror(number), str(path)) from error
+            with _ORBAX, _this_process_only() if hosts.is_alone() else contextlib.nullcontext():
+                ocp.save_checkpointables(path, items, overwrite=True, custom_metadata=metadata)
+        except ValueError as error:
+            raise _machine_fault(error, path) or error from error.__cause__
 
     def prune(self, keep: int, objective: Objective) -> None:
         """Deletes all but the latest `keep` steps and the best."""
-        for step in set(self.steps()[:-keep]) - {self.best(objective)}:
+        try:
+            best = self.best(objective)
+        except OSError as error:
+            _LOG.warning("Keeping every checkpoint for now, since one cannot be read: %s", error)
+            return
+        for step in set(self.steps()[:-keep]) - {best}:
             self._withdraw(step, f"{step}.deleting").rmtree()  # Or it might be read half deleted.
 
     def weights(self, step: int) -> Any:
@@ -106,24 +117,33 @@ class Checkpoints:
         state = self._load(step, "state")
         if like is None:
             return state
-        with self._reading(step):
+        try:
             state = serialization.from_state_dict(like, state)
             chex.assert_trees_all_equal_shapes_and_dtypes(state, like)
+        except (AssertionError, LookupError, ValueError) as error:
+            raise UsageError(
+                f"The checkpoint {self._folder / str(step)} does not fit the model and the learner "
+                f"as they are now ({_first_line(error)}). Restore their code, or use a new workdir."
+            ) from error
         return jax.device_put(state)
 
     def _metadata(self, step: int) -> dict[str, Any]:
-        with self._reading(step) as path:
-            return dict(ocp.checkpointables_metadata(path).custom_metadata or {})
+        return self._read(
+            step, lambda p: dict(ocp.checkpointables_metadata(p).custom_metadata or {})
+        )
 
     def _load(self, step: int, name: str) -> Any:
         expected = self._metadata(step).get(_CHECKSUMS, {}).get(name)
-        with self._reading(step) as path:
+
+        def load(path: epath.Path) -> Any:
             stored = ocp.metadata(path, name).metadata
             targets = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), stored)
             loaded = ocp.load(path, targets, checkpointable_name=name)
             if expected not in (None, _checksum(loaded)):
                 raise ValueError(f"the checksum of its {name} has changed")
-        return loaded
+            return loaded
+
+        return self._read(step, load)
 
     def _withdraw(self, step: int, name: str) -> epath.Path:
         """Makes a step stop counting as finished, at a stroke, and returns where it now is."""
@@ -138,22 +158,47 @@ class Checkpoints:
         """On a disk, an unfinished step has a longer name."""
         return path.name.isdecimal() and (not is_remote(path) or (path / _COMMITTED).exists())
 
-    @contextlib.contextmanager
-    def _reading(self, step: int) -> Iterator[epath.Path]:
-        path = self._folder / str(step)
+    def _read(self, step: int, read: Callable[[epath.Path], Any]) -> Any:
+        """Raises `DamagedError` only if a second try fails too, and not for the machine's sake."""
+        path, context = self._folder / str(step), _this_process_only()
+        with contextlib.suppress(Exception), _ORBAX, context:
+            return read(path)
+        time.sleep(_PAUSE)
         try:
-            with _this_process_only():
-                yield path
+            with _ORBAX, context:
+                return read(path)
         except Exception as error:  # Orbax and TensorStore report damage in many ways.
-            cause = str(error.__cause__ or error).partition("\n")[0][:200]
+            if fault := _machine_fault(error, path):
+                raise fault from error
+            cause = _first_line(error.__cause__ or error)
             raise DamagedError(f"The checkpoint {path} cannot be read ({cause}).") from error
 
 
+def _machine_fault(error: BaseException, path: epath.Path) -> BaseException | None:
+    """Returns the error of the disk, the network, the memory or the device behind `error`."""
+    cause = error.__cause__ or error.__context__
+    if isinstance(error, MemoryError | RuntimeError) and not cause:  # JAX's errors are such.
+        return RunError(f"{path} could not be loaded ({_first_line(error)}). It was left as it is.")
+    # TensorStore puts the system's error, or a remote store's status, in the text.
+    code = re.search(r"(?:OS error |os_error_code=')(\d+)", str(error))
+    number = error.errno if isinstance(error, OSError) else int(code[1]) if code else None
+    if isinstance(error, FileNotFoundError | NotADirectoryError) or number in _ABSENT:
+        return None
+    if number or isinstance(error, OSError) or _PASSING.search(str(error)):
+        return OSError(number, os.strerror(number) if number else _first_line(error), str(path))
+    return _machine_fault(cause, path) if cause else None
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
 def _this_process_only() -> Any:
-    """Lets one process read a step without waiting for the others."""
-    context, process = ocp.Context(), jax.process_index()
+    """Lets one process read or write a step without waiting for the others."""
+    context, process = ocp.Context(), hosts.process_index()
     context.multiprocessing.primary_host = process
     context.multiprocessing.active_processes = {process}
+    context.multiprocessing.barrier_sync_key_prefix = f"process-{process}"
     return context
 
 

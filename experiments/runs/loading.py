@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 from experiments.files import Location
+from experiments.launch.runtime import share_gpu_memory
 from experiments.runs.folder import Run
 from experiments.systems.base import System
 
@@ -23,6 +24,7 @@ class SavedRun:
     """
 
     def __init__(self, workdir: Location, step: int | str | None = None) -> None:
+        share_gpu_memory()
         self._run = run = Run(workdir, tolerant=True)
         self.missing = run.missing
         self.folder, self.config, self.launches = run.folder, run.config, run.launches

@@ -85,7 +85,7 @@ def train_batch(
     going = dict(enumerate(runs))
     metric, quiet = first.experiment.objective().metric, not hosts.is_leader()
 
-    bar = tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet)
+    bar = tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet or _is_muted())
     with holding_signals() as signals, bar:
         while step < length and going:
             count = _chunk(step, length, (config.log.every, config.checkpoint.every), profile)
@@ -112,7 +112,8 @@ class SingleRun:
 
     def __init__(self, experiment: System) -> None:
         self._experiment = experiment
-        self.devices = f"1 of {jax.device_count()} devices ({jax.local_devices()[0].device_kind})"
+        device = jax.device_put(0).device
+        self.devices = f"1 of {jax.device_count()} devices ({device})"
 
     def load(self, states: Sequence[Any]) -> None:
         (self._state,) = states
@@ -123,6 +124,10 @@ class SingleRun:
 
     def state(self, index: int) -> Any:
         return self._state
+
+
+def _is_muted() -> bool:
+    return _LOG.getEffectiveLevel() > logging.WARNING or bool(logging.root.manager.disable)
 
 
 def _chunk(step: int, length: int, periods: Sequence[int], profile: int | None) -> int:

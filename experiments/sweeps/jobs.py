@@ -3,20 +3,21 @@
 import collections
 import contextlib
 import dataclasses
-import functools
 import logging
+import threading
 import traceback
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from experiments.errors import BusyError, RunError, mistakes
 from experiments.files import write_json
-from experiments.launch import hosts
 from experiments.runs.active import ActiveRun, open_run
 from experiments.runs.folder import Run
 from experiments.runs.training import SingleRun, build_experiment, train_batch
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
+from experiments.sweeps.results import write_results
 from experiments.systems.base import System
 
 _LOG = logging.getLogger(__name__)
@@ -30,10 +31,11 @@ class Job:
     width: int
 
 
-def plan(sweep: Sweep, trials: Sequence[Trial], parallel: int) -> list[Job]:
+def plan(sweep: Sweep, trials: Sequence[Trial], parallel: int, processes: int = 1) -> list[Job]:
     """Returns jobs for the trials that are left to do. A crashed one is tried again.
 
     A family that stacks is cut into equal jobs of at most `parallel`, so that it compiles once.
+    Where there are several `processes`, it is cut so that each can have a job.
     A trial keeps the width that it was first given, since another program would round otherwise.
     """
     families = collections.defaultdict(list)
@@ -45,7 +47,9 @@ def plan(sweep: Sweep, trials: Sequence[Trial], parallel: int) -> list[Job]:
     jobs = []
     for (_, _, kept), family in families.items():
         stacks, names = family[0].outline.stacks, [trial.name for trial in family]
-        parts = np.array_split(names, -(-len(names) // (kept or parallel)) if stacks else 1)
+        count = -(-len(names) // (kept or parallel))
+        count = count if kept else min(count + -count % processes, len(names))
+        parts = np.array_split(names, count if stacks else 1)
         width = kept or (len(parts[0]) if stacks else 1)
         jobs += [Job(tuple(part.tolist()), width) for part in parts]
     return jobs
@@ -55,8 +59,8 @@ class Worker:
     """Runs a sweep's jobs in this process, reading their data once where it can."""
 
     def __init__(self) -> None:
-        self._siblings: Sequence[Trial] = ()
         self._last: System | None = None
+        self._building = threading.Lock()
 
     def check(self, sweep: Sweep, job: Job) -> None:
         """Raises now, before anything is written, if the data that all trials have is bad."""
@@ -64,55 +68,53 @@ class Worker:
             first = next(trial for trial in sweep.trials if trial.name in job.trials)
             self._last = build_experiment(first.config)
 
-    def run(self, sweep: Sweep, job: Job) -> None:
+    def run(self, sweep: Sweep, job: Job, devices: Sequence[Any]) -> None:
         """Trains the job's trials to their end. One that fails is recorded, and the rest go on."""
-        self._siblings = sweep.trials
         trials = [trial for trial in sweep.trials if trial.name in job.trials]
         for group in [trials] if job.width > 1 else [[trial] for trial in trials]:
-            self._attempt(group, job.width)
+            self._attempt(sweep, group, job.width, devices)
+        with self._building:
+            write_results(sweep)
 
-    def _attempt(self, trials: Sequence[Trial], width: int) -> None:
+    def _attempt(
+        self, sweep: Sweep, trials: Sequence[Trial], width: int, devices: Sequence[Any]
+    ) -> None:
         try:
-            self._train(trials, width)
+            self._train(sweep, trials, width, devices)
+        except OSError:  # A disk's fault is no trial's.
+            raise
         except Exception as error:
-            # A disk's fault is no trial's. And several processes might not agree on what to do.
-            if isinstance(error, OSError) or not hosts.is_alone():
-                raise
             if len(trials) > 1:  # Alone, each shows whose fault it was, and needs less memory.
-                _LOG.warning(
-                    "Those trials failed together (%s). Trying each alone.", _summary(error)
-                )
+                _LOG.warning("Those trials failed together (%s). Trying each.", _summary(error))
                 for trial in trials:
-                    self._attempt([trial], width=1)
+                    self._attempt(sweep, [trial], 1, devices)
             elif isinstance(error, BusyError):
                 _LOG.warning("Leaving %s to the process that is training it.", trials[0].name)
             else:
                 _record_failure(trials[0], "crashed", error)
 
-    def _train(self, trials: Sequence[Trial], width: int) -> None:
+    def _train(
+        self, sweep: Sweep, trials: Sequence[Trial], width: int, devices: Sequence[Any]
+    ) -> None:
         with contextlib.ExitStack() as stack:
             by_step: dict[int, dict[ActiveRun, Trial]] = collections.defaultdict(dict)
             for trial in trials:
-                if hosts.by_leader(trial.status) in ("pending", "crashed"):
-                    active = stack.enter_context(open_run(self._build(trial), trial.folder))
-                    hosts.by_leader(
-                        functools.partial((trial.folder / FAILURE).unlink, missing_ok=True)
-                    )
+                if trial.status() in ("pending", "crashed"):
+                    active = stack.enter_context(open_run(self._build(sweep, trial), trial.folder))
+                    (trial.folder / FAILURE).unlink(missing_ok=True)
                     by_step[active.step][active] = trial
             for members in by_step.values():
                 first, *others = (active.experiment for active in members)
-                alone = width == 1 and hosts.is_alone()
-                batch = SingleRun(first) if alone else first.stacked(others, width)
+                batch = SingleRun(first) if width == 1 else first.stacked(others, width, devices)
                 names = [trial.name for trial in members.values()]
                 label = names[0] + (f" and {len(others)} more" if others else "")
                 for active, error in train_batch(batch, list(members), label):
-                    hosts.by_leader(
-                        functools.partial(_record_failure, members[active], "diverged", error)
-                    )
+                    _record_failure(members[active], "diverged", error)
 
-    def _build(self, trial: Trial) -> System:
-        self._last = experiment = build_experiment(trial.config, like=self._last)
-        for other in () if trial.outline.stacks else self._siblings:
+    def _build(self, sweep: Sweep, trial: Trial) -> System:
+        with self._building:
+            self._last = experiment = build_experiment(trial.config, like=self._last)
+        for other in () if trial.outline.stacks else sweep.trials:
             if other is not trial and other.outline.family == trial.outline.family and other.step():
                 run = Run(other.folder)
                 experiment.borrow(run.config, run.load)

@@ -6,9 +6,11 @@ import functools
 import json
 import logging
 import statistics
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
 from etils import epath
 
 from experiments.config import override, read_config, read_sweep, resolve
@@ -21,8 +23,11 @@ from experiments.registry import flatten
 from experiments.sweeps.folder import Sweep, Trial
 from experiments.sweeps.jobs import Job, Worker, plan
 from experiments.sweeps.results import find_objective, trial_result, write_results
+from experiments.sweeps.scheduling import default_parallel, run_jobs
 from experiments.sweeps.search import Search, suggest
 from experiments.sweeps.space import Point, as_points, require_few_trials
+
+_POLL_SECONDS = 1.0
 
 
 def sweep(
@@ -33,7 +38,7 @@ def sweep(
     *,
     search: Search | None = None,
     metric: str | None = None,
-    parallel: int = 8,
+    parallel: int | None = None,
 ) -> dict[str, Any]:
     """Runs a sweep in `workdir`, or resumes it there. Returns its `ranking` and its `trials`.
 
@@ -45,13 +50,20 @@ def sweep(
         overrides: Fields that every trial has.
         search: Draws more fields, which are crossed with `grid`.
         metric: The validation metric to rank and search by. The default is the system's.
-        parallel: The most trials that train at once.
+        parallel: The most trials that a host trains at once. The default fills its devices.
 
     Raises:
         UsageError: On a bad config, grid or folder, or if bad data stopped every trial.
         RunError: If every trial failed. Otherwise a failure is only recorded.
     """
+    parallel = fill_devices() if parallel is None else parallel
     return Request(name_or_file, workdir, grid, overrides or {}, search, metric, parallel).run()
+
+
+def fill_devices() -> int:
+    """Returns the `parallel` that suits this host. It starts the backend."""
+    hosts.require_joined()
+    return default_parallel(jax.default_backend(), jax.local_device_count())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,11 +92,8 @@ class Request:
             hosts.by_leader(claim)
             # A round of an adaptive search depends on the results of the rounds before it.
             while jobs := hosts.by_leader(lambda: self._next_round(seen)):
-                stored = Sweep(self.workdir)
-                for names, width in jobs:
-                    worker.run(stored, Job(tuple(names), width))
-                    hosts.by_leader(functools.partial(write_results, stored))
-                    seen.update(names)
+                self._run_round(worker, [Job(tuple(names), width) for names, width in jobs])
+                seen.update(name for names, _ in jobs for name in names)
             return hosts.by_leader(self._conclude)
 
     def dry_run(self) -> tuple[Sweep, list[Job]]:
@@ -102,7 +111,7 @@ class Request:
             )
         self.dry_run()  # A mistake must not leave a folder behind.
         folder = absolute(self.workdir)
-        executor = slurm.make_executor(folder / "slurm", parameters)
+        executor = slurm.make_executor(folder / "slurm", parameters, runtime.platform)
         with self._lock():
             stored, jobs = self.dry_run()
             stored.save()
@@ -110,6 +119,19 @@ class Request:
             beside = search_folders(".")
             work = [functools.partial(_run_job, str(folder), job, runtime, beside) for job in jobs]
             return slurm.submit(executor, work) if work else []
+
+    def _run_round(self, worker: Worker, jobs: Sequence[Job]) -> None:
+        """Each process takes its share of the jobs, so that no program spans two hosts."""
+        stored, is_alone = Sweep(self.workdir), hosts.is_alone()
+        own = jobs[jax.process_index() :: jax.process_count()]
+        with hosts.apart():
+            work = functools.partial(worker.run, stored)
+            run_jobs(own, work, jax.local_devices(), self.parallel)
+        # The others may take hours more, which a collective would not wait for.
+        theirs = [t for t in stored.trials if any(t.name in job.trials for job in jobs)]
+        while not is_alone and (theirs := [t for t in theirs if t.status() == "pending"]):
+            time.sleep(_POLL_SECONDS)
+        hosts.greatest(0)
 
     def _lock(self) -> contextlib.AbstractContextManager[None]:
         return sole_writer(epath.Path(self.workdir))
@@ -121,7 +143,7 @@ class Request:
         return [dataclasses.astuple(job) for job in jobs]
 
     def _plan(self, stored: Sweep, trials: Sequence[Trial]) -> list[Job]:
-        jobs = plan(stored, trials, self.parallel)
+        jobs = plan(stored, trials, self.parallel, 1 if hosts.is_alone() else jax.process_count())
         stored.widths |= {name: job.width for job in jobs for name in job.trials}
         return jobs
 
@@ -199,5 +221,4 @@ def _run_job(folder: str, job: Job, runtime: Runtime, modules: Sequence[Location
     log_to_stderr(logging.INFO)
     search_folders(*modules)
     runtime.start()
-    Worker().run(stored := Sweep(folder), job)
-    write_results(stored)
+    run_jobs([job], functools.partial(Worker().run, Sweep(folder)), jax.local_devices(), job.width)

@@ -158,8 +158,8 @@ class System(abc.ABC):
             f"The {self.config.system} system runs on one device. Do not shard or distribute it."
         )
 
-    def stacked(self, others: Sequence[Any], width: int) -> TrialBatch:
-        """Returns a batch of this run and `others` of its family, padded to at least `width`."""
+    def stacked(self, others: Sequence[Any], width: int, devices: Sequence[Any]) -> TrialBatch:
+        """Returns this run and `others` of its family as a batch of `width`, on `devices`."""
         return self.sharded()
 
     def borrow(self, config: ConfigDict, load: Callable[[], Trained]) -> None:  # noqa: B027

@@ -1,7 +1,9 @@
 """Dynamic programming in a known world: optimal values, and the values of a given policy."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import chex
 import jax
@@ -89,8 +91,12 @@ def _make_backup(
 
 
 def _fixed_point(backup: _Backup, world: World, discount: chex.Numeric) -> Float[Array, "H W"]:
-    """Applies a contraction until nothing changes, or until what is left is rounding error."""
-    enough = 1 + jnp.log(jnp.finfo(jnp.float32).eps) / jnp.log(discount)
+    """Applies a contraction until what is left is rounding error. A CPU stops once nothing changes.
+
+    If `discount` is a Python number, an accelerator's loop has a length that the host knows.
+    """
+    log: Any = math.log if isinstance(discount, float) and discount > 0 else jnp.log
+    enough = 1 + math.log(np.finfo(np.float32).eps) / log(discount)
 
     def unfinished(carry: _Sweep) -> Array:
         _, changed, sweeps = carry
@@ -102,5 +108,13 @@ def _fixed_point(backup: _Backup, world: World, discount: chex.Numeric) -> Float
         updated = backup(values)
         return updated, jnp.any(updated != values), sweeps + _SWEEPS_PER_CHECK
 
-    start = (jnp.zeros_like(world.reward).ravel(), jnp.array(True), jnp.int32(0))
-    return jax.lax.while_loop(unfinished, sweep, start)[0].reshape(world.reward.shape)
+    def until_still(values: Array) -> Array:
+        return jax.lax.while_loop(unfinished, sweep, (values, jnp.array(True), jnp.int32(0)))[0]
+
+    def every_sweep(values: Array) -> Array:
+        count = math.ceil(enough) if isinstance(enough, float) else jnp.ceil(enough).astype(int)
+        return jax.lax.fori_loop(0, count, lambda _, each: backup(each), values)
+
+    start = jnp.zeros_like(world.reward).ravel()
+    values = jax.lax.platform_dependent(start, cpu=until_still, default=every_sweep)
+    return values.reshape(world.reward.shape)

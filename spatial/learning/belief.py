@@ -23,6 +23,7 @@ from spatial.errors import require_fraction, require_positive
 from spatial.learning.gradient import GradientLearner, TrainState, static
 from spatial.models.base import Model, apply_model, predict_values
 from spatial.models.belief import reward_features
+from spatial.platforms import on_cpu
 from spatial.text.vocabulary import PADDING
 
 _SHORT = 16  # Most instructions have at most this many words, or a third of the longest's.
@@ -129,7 +130,7 @@ class BeliefLearner(GradientLearner):
         }
 
     def _optimizer(self) -> optax.GradientTransformation:
-        return optax.flatten(super()._optimizer())  # On one vector it compiles far sooner.
+        return optax.flatten(super()._optimizer())  # Runs store its state as one vector.
 
     def _play(
         self, model: Model, key: PRNGKeyArray, state: BeliefState, data: TrainingSet
@@ -153,7 +154,7 @@ class BeliefLearner(GradientLearner):
         observations: Observation,
         experience: Experience,
     ) -> tuple[TrainState, Float[Array, ""]]:
-        """Batches hold short instructions or long ones, so that most skip most of the padding."""
+        """Batches hold short instructions or long ones, so that a CPU mostly skips the padding."""
         count, longest = observations.tokens.shape
         short = max(_SHORT, longest // 3)
 
@@ -177,7 +178,7 @@ class BeliefLearner(GradientLearner):
             )
             if longest <= short:
                 return wide(params, *batch)
-            return jax.lax.cond(is_long[batch[0]].any(), wide, narrow, params, *batch)
+            return jax.lax.cond(is_long[batch[0]].any() | ~on_cpu(), wide, narrow, params, *batch)
 
         is_long = jnp.any(observations.tokens[:, short:] != PADDING, axis=1)
         task_key, batch_key, update_key = jax.random.split(key, 3)

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import serialization, struct
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from spatial.aliases import renamed
@@ -122,19 +123,30 @@ class GradientLearner(Learner):
         batches: Any,
     ) -> tuple[TrainState, Float[Array, ""]]:
         """Takes an update for each entry along the first axis of `batches`. Gives the mean loss."""
-        optimizer = self._optimizer()
+        optimizer, (_, unravel) = self._optimizer(), ravel_pytree(network.params)
 
-        def update(network: TrainState, batch: Any) -> tuple[TrainState, Array]:
-            loss, gradient = loss_and_gradient(network.params, batch)
-            change, opt_state = optimizer.update(gradient, network.opt_state, network.params)
-            params = optax.apply_updates(network.params, change)
+        def update(flat: TrainState, batch: Any) -> tuple[TrainState, Array]:
+            loss, gradient = loss_and_gradient(unravel(flat.params), batch)
+            change, opt_state = optimizer.update(_ravel(gradient), flat.opt_state, flat.params)
+            params = optax.apply_updates(flat.params, change)
             # The average starts with a short memory, or it would hold on to the first weights.
-            decay = jnp.minimum(self.averaging, network.step / (network.step + 10))
-            ema_params = optax.incremental_update(params, network.ema_params, 1 - decay)
-            return TrainState(params, ema_params, opt_state, network.step + 1), loss
+            decay = jnp.minimum(self.averaging, flat.step / (flat.step + 10))
+            ema_params = optax.incremental_update(params, flat.ema_params, 1 - decay)
+            return TrainState(params, ema_params, opt_state, flat.step + 1), loss
 
-        network, losses = jax.lax.scan(update, network, batches)
-        return network, losses.mean()
+        def is_params(tree: Any) -> bool:
+            structure: object = jax.tree.structure(network.params)
+            return structure == jax.tree.structure(tree)
+
+        # On one vector the optimizer is one kernel, and not one for each array.
+        flat = jax.tree.map(lambda x: _ravel(x) if is_params(x) else x, network, is_leaf=is_params)
+        flat, losses = jax.lax.scan(update, flat, batches)
+        return jax.tree.map(
+            lambda old, new: unravel(new) if is_params(old) else new,
+            network,
+            flat,
+            is_leaf=is_params,
+        ), losses.mean()
 
     def drop_words(self, key: PRNGKeyArray, observations: Observation) -> Observation:
         """Returns `observations` with some words read as unknown."""
@@ -149,6 +161,10 @@ class GradientLearner(Learner):
             optax.add_decayed_weights(self.weight_decay),
             optax.scale(-self.learning_rate),
         )
+
+
+def _ravel(tree: optax.Params) -> Array:
+    return ravel_pytree(tree)[0]
 
 
 def _overlay(new: Array, old: Array) -> Array:

@@ -57,10 +57,11 @@ class Regression(GradientLearner):
         cells, so that a cell weighs the same in a short trajectory as in a long one.
         """
 
-        def loss_of(params: optax.Params, batch: tuple[Observation, Targets]) -> Array:
-            observation, targets = batch
+        def loss_of(params: optax.Params, batch: tuple[Observation, Targets, Array]) -> Array:
+            observation, targets, cells = batch
             errors = LOSSES[self.loss](apply_model(model, params, observation), targets.values)
-            return jnp.sum(errors, where=targets.mask) / observation.mask.sum()
+            return jnp.sum(errors, where=targets.mask) / cells
 
         inputs = self.drop_words(key, take(observations, batches.task))
-        return self.descend(network, jax.value_and_grad(loss_of), (inputs, batches))
+        cells = inputs.mask.sum(axis=(1, 2, 3), dtype=jnp.float32)
+        return self.descend(network, jax.value_and_grad(loss_of), (inputs, batches, cells))

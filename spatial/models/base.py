@@ -15,6 +15,7 @@ from jaxtyping import Array, Float
 from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
 from spatial.errors import require
+from spatial.platforms import batch_size
 from spatial.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Model(nn.Module):
     Attributes:
         token_count: `Vocabulary.token_count`.
         sees_goal: Whether its observations reveal the goal.
-        cells_at_once: About how many cells a batch has when many tasks are predicted.
+        cells_at_once: About how many cells a CPU takes at once when many tasks are predicted.
         learns: What a learner must fit, as `Learner.fits` names it.
     """
 
@@ -88,7 +89,7 @@ def predict_values(
 ) -> Any:
     """Does `apply_model` for any number of observations, in batches of bounded memory."""
     count, height, width = observations.mask.shape
-    batches = min(count, -(-count * height * width // model.cells_at_once))
+    batches = min(count, -(-count * height * width // batch_size(model.cells_at_once)))
     size = -(-count // batches)
     batched = jax.tree.map(lambda x: jnp.resize(x, (batches, size, *x.shape[1:])), observations)
     maps = jax.lax.map(lambda batch: apply_model(model, params, batch, **more), batched)

@@ -1,7 +1,7 @@
 """Convolutions, written as shifts and matrix products.
 
-On CPU, the gradient of `lax.conv` inside a compiled loop is several times slower. No other backend
-has been measured.
+On CPU, the gradient of `lax.conv` inside a compiled loop is several times slower. And under a
+sweep's `vmap` it becomes a grouped convolution.
 """
 
 import functools
@@ -41,17 +41,48 @@ class Convolution(nn.Module):
 
     @nn.compact
     def __call__(self, strip: Float[Array, "C N"]) -> Float[Array, "F N"]:
-        (channels, size), row = strip.shape, self.width + 1
-        kernel = self.param("kernel", nn.initializers.he_normal(), (3, 3, channels, self.features))
+        shape = (3, 3, len(strip), self.features)
+        kernel = self.param("kernel", nn.initializers.he_normal(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        # Copying costs more than multiplying. Shifting sideways before the product, and up and
-        # down after it, takes three copies on each side in place of nine on one.
-        margin = jnp.zeros((channels, row + 1), strip.dtype)
-        padded = jnp.hstack([margin, strip, margin])  # Unlike `pad`, this vectorizes.
-        sideways = jnp.vstack([padded[:, j : j + size + 2 * row] for j in range(3)])
-        weights = kernel.reshape(3, 3 * channels, -1).mT.reshape(-1, 3 * channels)
-        parts = enumerate(jnp.vsplit(weights @ sideways, 3))
-        return sum((part[:, i * row : i * row + size] for i, part in parts), bias[:, None])
+        cpu, default = (functools.partial(form, self.width + 1) for form in (_by_product, _fused))
+        return jax.lax.platform_dependent(strip, kernel, bias, cpu=cpu, default=default)
+
+
+def _by_product(row: int, strip: Array, kernel: Array, bias: Array) -> Float[Array, "F N"]:
+    """Copying costs a CPU more than multiplying.
+
+    Shifting sideways before the product, and up and down after it, takes three copies on each
+    side in place of nine on one.
+    """
+    channels, size = strip.shape
+    margin = jnp.zeros((channels, row + 1), strip.dtype)
+    padded = jnp.hstack([margin, strip, margin])  # Unlike `pad`, this vectorizes.
+    sideways = jnp.vstack([padded[:, j : j + size + 2 * row] for j in range(3)])
+    weights = kernel.reshape(3, 3 * channels, -1).mT.reshape(-1, 3 * channels)
+    parts = enumerate(jnp.vsplit(weights @ sideways, 3))
+    return sum((part[:, i * row : i * row + size] for i, part in parts), bias[:, None])
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _fused(row: int, strip: Array, kernel: Array, bias: Array) -> Float[Array, "F N"]:
+    """One kernel on a GPU, and three for its gradient. So small a product would take nine."""
+    pairs = zip(kernel.reshape(9, *kernel.shape[2:], 1), _neighbors(row, strip), strict=True)
+    return jnp.sum(sum(weights * tap[:, None] for weights, tap in pairs), axis=0) + bias[:, None]
+
+
+def _fused_backward(row: int, saved: tuple[Array, Array], d_out: Array) -> tuple[Array, ...]:
+    strip, kernel = saved
+    d_strip = _fused(row, d_out, kernel[::-1, ::-1].mT, jnp.zeros(len(strip), strip.dtype))
+    d_weights = jnp.vstack([*_neighbors(row, strip), jnp.ones_like(strip[:1])]) @ d_out.T
+    return d_strip, d_weights[:-1].reshape(kernel.shape), d_weights[-1]
+
+
+_fused.defvjp(lambda row, *inputs: (_fused(row, *inputs), inputs[:2]), _fused_backward)
+
+
+def _neighbors(row: int, strip: Array) -> list[Array]:
+    padded = jnp.pad(strip, ((0, 0), (row + 1, row + 1)))
+    return [padded[:, i * row + j :][:, : strip.shape[1]] for i, j in _taps(3)]
 
 
 def shifts(images: Float[Array, "C B H W"], size: int) -> Float[Array, "size*size*C B H W"]:

@@ -1,4 +1,4 @@
-"""An LSTM that reads a padded batch only as far as its longest instruction.
+"""An LSTM that, on a CPU, reads a padded batch only as far as its longest instruction.
 
 Most instructions have about 8 words and the longest has 43, so a `scan` over the padded length
 spends most of a training step on padding. A loop of dynamic length does not, but JAX cannot
@@ -17,6 +17,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from spatial.data.encoding import Observation
+from spatial.models.linear import AffineWeights
+from spatial.platforms import lookup
 from spatial.text.vocabulary import PADDING
 
 _WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
@@ -30,7 +32,8 @@ def read_instruction(
     """Returns an LSTM's last state, over embeddings and any word vectors. Use `nn.compact`."""
     word_init = nn.initializers.normal(_WORD_SCALE)
     tokens = observation.tokens.T
-    words = nn.Embed(token_count, word_features, embedding_init=word_init, name="words")(tokens)
+    embed = nn.Embed(token_count, word_features, embedding_init=word_init, name="words")
+    words = lookup(embed.embedding, tokens)
     if observation.word_vectors is not None:
         words = jnp.append(words, observation.word_vectors.swapaxes(0, 1), axis=-1)
     return LSTM(features, name="lstm")(words, tokens != PADDING)
@@ -47,25 +50,13 @@ class LSTM(nn.Module):
     ) -> Float[Array, "B F"]:
         features, spare = self.features, -self.features % _LANES
         recurrent = self.param("recurrent", nn.initializers.orthogonal(), (features, 4 * features))
-        affine = _AffineWeights(inputs.shape[2], 4 * features, name="input")()
+        affine = AffineWeights(inputs.shape[2], (4 * features,), _open_forget_gate, name="input")()
         # The spare features have weights of 0, and so they stay 0.
         weights = jnp.vstack([jnp.pad(recurrent, ((0, spare), (0, 0))), affine])
         weights = jnp.pad(weights.reshape(-1, features), ((0, 0), (0, spare)))
         weights = weights.reshape(-1, 4 * (features + spare))
         with_one = jnp.pad(inputs, ((0, 0), (0, 0), (0, 1)), constant_values=1)
         return _final_hidden(weights, with_one, present.sum(axis=0))[:, :features]
-
-
-class _AffineWeights(nn.Module):
-    """A dense layer's kernel, with its bias as a last row."""
-
-    inputs: int
-    outputs: int
-
-    @nn.compact
-    def __call__(self) -> Float[Array, "inputs+1 outputs"]:
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.inputs, self.outputs))
-        return jnp.vstack([kernel, self.param("bias", _open_forget_gate, (self.outputs,))])
 
 
 def _open_forget_gate(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
@@ -114,13 +105,13 @@ def _forward(
         memory=jnp.zeros((steps + 1, batch, features), inputs.dtype),
         gates=jnp.zeros((steps, batch, 4, features), inputs.dtype),
     )
-    tape = jax.lax.fori_loop(0, lengths.max(), step, blank)
+    tape = jax.lax.fori_loop(0, _steps(lengths, blank), step, blank)
     return tape.given[lengths, jnp.arange(batch), :features], (weights, lengths, tape)
 
 
 def _backward(saved: tuple[Array, Array, _Tape], d_last: Array) -> tuple[Array, Array, None]:
     weights, lengths, tape = saved
-    (batch, features), longest, back = d_last.shape, lengths.max(), _transpose(weights)
+    (batch, features), longest, back = d_last.shape, _steps(lengths, tape), _transpose(weights)
 
     def step(count: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         (d_hidden, d_memory, d_scores), t = carry, longest - 1 - count
@@ -134,10 +125,16 @@ def _backward(saved: tuple[Array, Array, _Tape], d_last: Array) -> tuple[Array, 
         return d_step @ recurrent, d_memory * forget, _write(d_scores, t, d_step)
 
     recurrent, zeros = back[:, :features], jnp.zeros_like(d_last)
-    start = zeros, zeros, jnp.zeros((len(tape.gates), batch, 4 * features), zeros.dtype)
+    start = zeros, zeros, jnp.zeros((len(tape.given), batch, 4 * features), zeros.dtype)
     d_scores = jax.lax.fori_loop(0, longest, step, start)[2]
-    given = _transpose(tape.given[:-1].reshape(-1, len(weights)))
-    return given @ d_scores.reshape(-1, 4 * features), d_scores @ back[:, features:], None
+    given = _transpose(tape.given.reshape(-1, len(weights)))
+    return given @ d_scores.reshape(-1, 4 * features), (d_scores @ back[:, features:])[:-1], None
+
+
+def _steps(lengths: Array, tape: _Tape) -> Array:
+    """A GPU would wait for the host at each word of a loop whose length it has computed."""
+    padded = len(tape.gates)
+    return jax.lax.platform_dependent(lengths, cpu=jnp.max, default=lambda _: jnp.int32(padded))
 
 
 def _transpose(matrix: Array) -> Array:

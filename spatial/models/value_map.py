@@ -14,6 +14,7 @@ from spatial.envs.world import extent
 from spatial.errors import require, require_choice, require_positive
 from spatial.models.base import Model, trace
 from spatial.models.convolution import LEAK, Convolution, from_strip, shift_and_add, to_strip
+from spatial.models.linear import linear_heads
 from spatial.models.lstm import read_instruction
 from spatial.text.vocabulary import FIRST_WORD
 
@@ -85,11 +86,13 @@ class ValueMap(Model):
         )
 
         planes, table, maps = self._describe_cells(observation)
-        kernel = nn.DenseGeneral((*[self.kernel_size] * 2, table.shape[1]), name="kernel")
-        maps.append(local_map(planes, table, kernel(text)))
+        shapes = {"kernel": (self.kernel_size, self.kernel_size, table.shape[1])}
+        heads = linear_heads(text, **shapes, **({"gradient": (3,)} if self.has_gradient else {}))
+        maps.append(local_map(planes, table, heads["kernel"]))
+        self.sow("intermediates", "filter", heads["kernel"])
         self.sow("intermediates", "z1", maps[-1])
         if self.has_gradient:
-            maps.append(jax.vmap(gradient_map)(nn.Dense(3, name="gradient")(text), mask))
+            maps.append(jax.vmap(gradient_map)(heads["gradient"], mask))
             self.sow("intermediates", "z2", maps[-1])
 
         # Eq. 5. Masking each layer makes padding look like the zeros beyond the map's edge.
@@ -113,7 +116,7 @@ class ValueMap(Model):
             maps = from_strip(probed[layer]["__call__"][0], *task.shape)
             return np.flatnonzero(maps.max(axis=(1, 2, 3)) <= 0).tolist()
 
-        kernel = inner["kernel"]["__call__"][0][0]
+        kernel = inner["filter"][0][0]
         embeddings = np.asarray(agent.params["cells"])[-seen.objects.shape[1] :]
         return {
             "dead_channels": {k: dead_channels(k) for k in inner if k.startswith("conv")},

@@ -2,10 +2,11 @@ import dataclasses
 import importlib.util
 import json
 
+import jax
 import pytest
 
 from experiments import RunError
-from experiments.bench import scaling, suite
+from experiments.bench import learning, scaling, suite
 from experiments.bench.measuring import Entry, measure
 
 
@@ -44,3 +45,17 @@ def test_the_ratio_is_the_peers_time_over_ours(small, groundlab):
 def test_a_scaling_job_trains_and_scores():
     inputs = ("align_multires", {"model.name": "nearest", "data.games": 1})
     assert measure(f"{scaling.__name__}:job", inputs, 1, 1).answer["utterance.f1"] > 0.5
+
+
+def test_answers_are_compared_at_the_highest_precision_whatever_is_timed(
+    small, groundlab, monkeypatch
+):
+    def rounding(inputs):
+        entry, seen = ours(inputs), jax.config.jax_default_matmul_precision
+        precisions.append(seen)
+        return entry._replace(answer=lambda values: {"values": values + (seen != "highest")})
+
+    ours, precisions = learning.value_iteration, []
+    monkeypatch.setattr(learning, "value_iteration", rounding)
+    groundlab("bench", "value_iteration", "--precision=default")
+    assert precisions == ["default", "highest"]

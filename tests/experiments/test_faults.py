@@ -117,6 +117,40 @@ def test_arrays_that_read_well_but_differ_count_as_damage(monkeypatch, tmp_path)
     assert checkpoints.steps() == [1]
 
 
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (OSError(errno.EIO, "Input/output error"), 2),
+        (ValueError("Error reading local file [OS error 116: Stale file handle]"), 2),
+        (ValueError("UNAVAILABLE: the bucket did not answer"), 2),
+        (RuntimeError("CUDA_ERROR_OUT_OF_MEMORY"), 1),
+    ],
+)
+def test_the_machines_fault_withdraws_no_step(
+    groundlab, monkeypatch, tmp_path, finished, error, status
+):
+    def fail(*_, **__):
+        raise Exception("Encountered an error while reading") from error
+
+    copy = shutil.copytree(finished, tmp_path / "copy")
+    before = snapshot(copy / "checkpoints")
+    monkeypatch.setattr(ocp, "load", fail)
+    assert "Falling back" not in groundlab(*resuming(finished, copy), status=status).err
+    assert snapshot(copy / "checkpoints") == before
+
+
+def test_an_error_that_passes_is_tried_again(monkeypatch, finished):
+    load, errors = ocp.load, [ValueError("something odd")]
+
+    def flaky(*args, **options):
+        if errors:
+            raise errors.pop()
+        return load(*args, **options)
+
+    monkeypatch.setattr(ocp, "load", flaky)
+    assert (load_run(finished).step, errors) == (6, [])
+
+
 def test_a_disk_that_fills_loses_nothing(groundlab, tmp_path, toy, finished):
     train(load_config("puddle_rl", toy["puddle_rl"] | {"train.epochs": 3}), tmp_path / "run")
     write_text(tmp_path / "out", "old")

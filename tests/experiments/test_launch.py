@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -63,6 +64,31 @@ def test_a_sweep_moves_from_one_device_to_four_and_matches(tmp_path, toy, finish
     assert [len(each["devices"]) for each in load_run(tmp_path / "four/trial-002").launches][1] == 4
     assert_same_run(tmp_path / "four/trial-000", finished)
     assert_same_run(tmp_path / "four/trial-004", tmp_path / "one/trial-004")
+
+
+def test_trials_that_share_no_program_take_a_device_each(tmp_path):
+    config = {"model.name": "nearest", "data.games": 1, "data.minutes": 2}
+    words = ("sweep", "--config=align_joint", "--grid=data.seed=0,1,2", "--workdir", tmp_path)
+    ((_, log),) = finish(launch(*words, config=config, devices=3))
+    assert all(f"1 of 3 devices (cpu:{index})" in log for index in range(3))
+    assert (tmp_path / "results.csv").read_text().count("finished") == 3
+
+
+def test_reading_a_run_leaves_the_accelerator_alone(finished):
+    script = "import os, sys; from experiments.cli import main; status = main(); "
+    script += "sys.exit(status or os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'] != 'false')"
+    ((out, _),) = finish(
+        launch("inspect", finished, config={}, script=script, JAX_PLATFORMS="cuda")
+    )
+    assert "Parameters" in out
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="needs a machine with no accelerator")
+def test_a_backend_that_cannot_start_is_not_damage(tmp_path, finished):
+    copy = shutil.copytree(finished, tmp_path / "run")
+    words = ("train", "--config", copy / "config.json", "--workdir", copy)
+    ((_, log),) = finish(launch(*words, config={}, JAX_PLATFORMS="cuda"), status=2)
+    assert ("cannot start its backend" in log, load_run(copy).step) == (True, 6)
 
 
 def test_a_run_moves_to_two_processes_and_back_and_matches(tmp_path, toy, finished):
@@ -232,12 +258,15 @@ def test_a_slurm_array_is_submitted_without_a_backend_and_each_job_can_run_again
     words = ("sweep", "--config=align_multires", "--workdir", tmp_path / "s", "--grid=seed=0,1")
     config = {"model.name": "nearest", "data.games": 1, "data.minutes": 1}
     path = f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    more = ("--slurm.time=04:00:00", "--slurm.setup=module load cuda", "--slurm.use_srun=False")
     submission = launch(
-        *words, "--slurm", "--slurm.partition=gpu", config=config, script=script, PATH=path
+        *words, "--slurm", "--slurm.partition=gpu", *more, config=config, script=script, PATH=path
     )
     assert finish(submission)[0][0].split() == ["7_0", "7_1"]
     batch = (tmp_path / "s/slurm/7_submission.sh").read_text()
     assert ("--array=0-1" in batch, "--partition=gpu" in batch) == (True, True)
+    assert ("--time=240" in batch, "\nmodule load cuda\n" in batch) == (True, True)
+    assert "srun --" not in batch
 
     run = "import pickle, sys; job = pickle.load(open(sys.argv[1], 'rb')); job.result(); "
     run += "job.function.checkpoint().result()"

@@ -19,6 +19,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from alignment.inference.batching import AnyArray
+from alignment.inference.platforms import lookup
 from alignment.inference.trellis import Factored, Trellis, log_partition
 from alignment.methods.joint.encoding import LAGS, Batch
 from alignment.methods.joint.lexicon import PAUSE
@@ -147,7 +148,7 @@ def name_emissions(numerator: Params, normalizer: Params, text: Batch) -> tuple[
     def role_weights(params: Params) -> Float[Array, "T R+1"]:
         before, after = jnp.asarray(params.roles)
         prior = [_ACTOR, *_OTHER ** np.arange(1, before.shape[1] - 1), _OTHER]
-        context = before[jnp.roll(text.words, 1)] + after[jnp.roll(text.words, -1)]
+        context = lookup(before, jnp.roll(text.words, 1)) + lookup(after, jnp.roll(text.words, -1))
         return np.array(prior) * jnp.exp(context)
 
     roles = role_weights(numerator) / role_weights(normalizer).sum(axis=1, keepdims=True)
@@ -161,16 +162,16 @@ def transition_scores(
     """Returns the score of arriving in each state at each word, and of each pair (Eqs. 5 and 6)."""
     places, events = np.arange(len(classes)), classes == _EVENT
     jumps = np.searchsorted(JUMPS, places - places[:, None], side="right")
-    pairs = params.transitions[classes[:, None], classes]
-    pairs = jnp.where(events[:, None] & events, params.jump_within[jumps], pairs)
+    pairs = lookup(params.transitions, classes[:, None], classes[None])
+    pairs = jnp.where(events[:, None] & events, lookup(params.jump_within, jumps), pairs)
     pairs = jnp.where(np.diag(classes == _NULL), params.jump_within[_SAME], pairs)
 
     last, between = previous[text.slots], jnp.exp(params.jump_between)
-    follows = last @ between[jumps[events][:, events]]
+    follows = last @ lookup(between, jumps[events][:, events])
     follows += (1 - last.sum(axis=-1, keepdims=True)) * between[-1]
-    lag = (params.lag + params.type_lag[:, _COARSE_LAGS])[text.types, text.lags]
-    lag += params.previous_lag[text.previous_lags]
-    event = (value_sets @ params.salience)[text.value_sets] + lag + jnp.log(follows)
+    lag = lookup(params.lag + params.type_lag[:, _COARSE_LAGS], text.types, text.lags)
+    lag += lookup(params.previous_lag, text.previous_lags)
+    event = lookup(value_sets @ params.salience, text.value_sets) + lag + jnp.log(follows)
     arrive = [
         jnp.zeros((len(event), _NULL)),
         jnp.broadcast_to(params.null_events, (len(event), len(params.null_events))),
@@ -196,11 +197,11 @@ def trellis(
     is_pause = text.words[:, None] == PAUSE
 
     background, null, event = name_emissions(numerator, normalizer, text)
-    event += emissions.value_sets[text.value_sets, text.words[:, None]]
+    event += lookup(emissions.value_sets.T, text.words[:, None], text.value_sets)
     spoken = [
         jnp.full_like(background, -jnp.inf),
-        emissions.background[text.words, None] + background,
-        emissions.value_sets[:types].T[text.words] + null,
+        lookup(emissions.background, text.words[:, None]) + background,
+        lookup(emissions.value_sets[:types].T, text.words) + null,
         jnp.where(text.mask, event, -jnp.inf),
     ]
     nodes = jnp.where(is_pause, jnp.where(classes == _START, 0.0, -jnp.inf), jnp.hstack(spoken))

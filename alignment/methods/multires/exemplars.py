@@ -10,11 +10,12 @@ import scipy
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from alignment.inference.batching import AnyArray, in_batches
+from alignment.inference.platforms import batch_size
 from alignment.inference.svm import fit_small_svms
 from alignment.methods.multires.pairs import Pairs
 
 _POOL = 2048  # Negatives come from a random sample of pairs, so a pair's cost does not grow with P.
-_AT_ONCE = 256
+_AT_ONCE, _MOST_AT_ONCE = 256, 8192  # The latter take about 2 GB.
 
 
 class Exemplars(NamedTuple):
@@ -29,7 +30,7 @@ def fit_exemplars(
     key: PRNGKeyArray, pairs: Pairs, size: int, negatives: int, cost: float
 ) -> Exemplars:
     """Fits every pair's SVM. `size` is the number of feature ids."""
-    members, coefficients = _fit(key, pairs, size, negatives, cost)
+    members, coefficients = solve(key, pairs, size, negatives, cost)
     return Exemplars(pairs.features, np.asarray(members), np.asarray(coefficients))
 
 
@@ -46,9 +47,10 @@ def detections(
 
 
 @functools.partial(jax.jit, static_argnames=("size", "negatives"))
-def _fit(
+def solve(
     key: PRNGKeyArray, pairs: Pairs, size: int, negatives: int, cost: float
 ) -> tuple[Array, Array]:
+    """Returns the `members` and the `coefficients` of `Exemplars`."""
     count = len(pairs.scene)
     pool = jax.random.permutation(key, count)[:_POOL]
     half = min(negatives // 2, len(pool))
@@ -82,7 +84,7 @@ def _fit(
         labels = jnp.full_like(costs, -1).at[:, 0].set(1)
         return members, fit_small_svms(grams, labels, costs)
 
-    return in_batches(fit, jnp.arange(count), _AT_ONCE)
+    return in_batches(fit, jnp.arange(count), min(batch_size(_AT_ONCE), _MOST_AT_ONCE))
 
 
 @functools.partial(jax.jit, static_argnames="size")

@@ -8,8 +8,9 @@ from experiments.errors import UsageError
 from experiments.launch.runtime import Runtime
 from experiments.reports.tables import format_table, format_value
 from experiments.sweeps.folder import RESULTS
-from experiments.sweeps.launching import Request
+from experiments.sweeps.launching import Request, fill_devices
 from experiments.sweeps.results import ranking_table
+from experiments.sweeps.scheduling import default_parallel
 from experiments.sweeps.search import Search
 from experiments.sweeps.space import parse_axes
 
@@ -19,8 +20,11 @@ _LOG = logging.getLogger(__name__)
 def run(args: argparse.Namespace) -> None:
     """Runs a sweep, submits it, or prints its plan."""
     grid, search = parse_axes("--grid", args.grid), _search(args)
+    if (parallel := args.parallel) is None:
+        only_plans = args.dry_run or args.slurm
+        parallel = default_parallel(args.platform, devices=1) if only_plans else fill_devices()
     request = Request(
-        args.config, args.workdir, grid, args.overrides, search, args.metric, args.parallel
+        args.config, args.workdir, grid, args.overrides, search, args.metric, parallel
     )
     if args.dry_run:
         _print_plan(request, args.json)

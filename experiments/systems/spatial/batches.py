@@ -28,7 +28,7 @@ class ShardedBatch:
     """Each device has all of the state and a share of each batch. Implements `TrialBatch`."""
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._mesh = setup, hosts.all_devices(BATCH_AXIS)
+        self._setup, self._mesh = setup, hosts.mesh_of(jax.devices(), BATCH_AXIS)
         self.devices = f"{_describe(self._mesh)}, which share each batch"
         if getattr(setup.learner, "batch_size", 0) % self._mesh.size:
             raise UsageError(
@@ -59,8 +59,8 @@ class StackedTrials:
     The last trial is repeated up to `width`, so that a smaller batch needs no program of its own.
     """
 
-    def __init__(self, setups: Sequence[Setup], width: int) -> None:
-        self._setups, self._mesh = setups, hosts.all_devices("trials", needed=width)
+    def __init__(self, setups: Sequence[Setup], width: int, devices: Sequence[Any]) -> None:
+        self._setups, self._mesh = setups, hosts.mesh_of(devices, "trials")
         self._width = -(-width // self._mesh.size) * self._mesh.size
         self.devices = f"{_describe(self._mesh)}, {len(setups)} trials at once"
 
@@ -104,4 +104,4 @@ def _take_everywhere(tree: Any, index: int, mesh: Mesh) -> Any:
 
 
 def _describe(mesh: Mesh) -> str:
-    return f"{mesh.size} device{'s' * (mesh.size > 1)} ({mesh.devices.flat[0].device_kind})"
+    return f"{mesh.size} of {jax.device_count()} devices ({mesh.devices.flat[0].device_kind})"

@@ -94,7 +94,7 @@ class SpatialSystem(System):
         model.check(tasks.all)
         self._tasks, self._start = tasks, start.weights if start else None
         self._init_key, train_key = jax.random.split(jax.random.key(config.seed))
-        self._setup = Setup(build_learner(config), model, train_key, tasks.training)
+        self.setup = Setup(build_learner(config), model, train_key, tasks.training)
         self.checksums = tasks.checksums
         self.assets["vocabulary"] = dataclasses.asdict(tasks.vocabulary)
         self.assets["example"] = tasks.example.to_record()
@@ -122,23 +122,23 @@ class SpatialSystem(System):
 
     def init(self) -> Any:
         """Returns the learner's first state."""
-        learner, model, _, data = self._setup
+        learner, model, _, data = self.setup
         return _init(learner, model, self._init_key, data, self._start)
 
     def abstract_state(self) -> Any:
         """Returns the shapes and dtypes of the learner's state."""
-        learner, model, _, data = self._setup
+        learner, model, _, data = self.setup
         return _init.eval_shape(learner, model, self._init_key, data, self._start)
 
     def advance(self, state: Any, steps: int) -> tuple[Any, dict[str, float]]:
         """Trains for `steps` epochs in one compiled call."""
-        learner, model, key, data = self._setup
+        learner, model, key, data = self.setup
         state, metrics = train_epochs(learner, model, key, state, data, steps)
         return state, {name: float(value) for name, value in metrics.items()}
 
     def diagnose(self, state: Any) -> str | None:
         """Notices weights or maps that are not finite, and a collapsed model."""
-        finite, collapsed = _probe(self._setup.model, state.network.params, self._setup.data)
+        finite, collapsed = _probe(self.setup.model, state.network.params, self.setup.data)
         if not finite:
             return "the model's weights or values are NaN or infinite"
         return "the model has collapsed to a constant value map" if collapsed else None
@@ -146,17 +146,17 @@ class SpatialSystem(System):
     def evaluate(self, weights: optax.Params) -> dict[str, float]:
         """Returns the mean of each metric over the validation tasks."""
         tasks = self._tasks
-        agent = Agent(self._setup.model, weights, tasks.vocabulary, tasks.origin.encoder)
+        agent = Agent(self.setup.model, weights, tasks.vocabulary, tasks.origin.encoder)
         return analysis.means(agent.score(tasks.validation)) if tasks.validation else {}
 
     def weights(self, state: Any) -> optax.Params:
         return state.network.ema_params
 
     def sharded(self) -> TrialBatch:
-        return ShardedBatch(self._setup)
+        return ShardedBatch(self.setup)
 
-    def stacked(self, others: Sequence["SpatialSystem"], width: int) -> TrialBatch:
-        return StackedTrials([each._setup for each in (self, *others)], width)
+    def stacked(self, others: Sequence[Any], width: int, devices: Sequence[Any]) -> TrialBatch:
+        return StackedTrials([each.setup for each in (self, *others)], width, devices)
 
 
 # This runs once a trial, and optimizing its many random draws takes five times as long as not.

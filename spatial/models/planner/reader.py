@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 from spatial.data.encoding import Observation
 from spatial.models.planner.grounding import BANDS, CELL_FEATURES, RANK_FEATURES, Parse
 from spatial.models.planner.gru import BidirectionalGRU
+from spatial.platforms import lookup
 from spatial.text.vocabulary import PADDING
 
 QUESTIONS = ("copy", "row_side", "column_side", "row_distance", "column_distance")
@@ -101,7 +102,7 @@ class Reader(nn.Module):
         planes = observation.object_planes
         table = self.param("kinds", nn.initializers.zeros, (self.token_count, planes.shape[1]))
         copies = planes.sum(axis=(2, 3))
-        kinds = nn.softmax(_GAIN * table[observation.tokens], where=copies[:, None] > 0)
+        kinds = nn.softmax(_GAIN * lookup(table, observation.tokens), where=copies[:, None] > 0)
         agent = False if observation.agent is None else observation.agent[:, None]
         facts = jnp.stack([copies > 1, jnp.any(planes & agent, axis=(2, 3))], axis=-1)
         return kinds, jax.lax.stop_gradient(kinds) @ facts.astype(kinds.dtype)
@@ -112,7 +113,7 @@ class Reader(nn.Module):
         drop = nn.Dropout(self.dropout, deterministic=not training)
         init = nn.initializers.normal(0.3)
         embed = nn.Embed(self.token_count, self.word_features, embedding_init=init, name="words")
-        words = jnp.append(drop(embed(tokens)), facts, axis=-1)
+        words = jnp.append(drop(lookup(embed.embedding, tokens)), facts, axis=-1)
         states = BidirectionalGRU(self.gru_features, name="gru")(words, tokens != PADDING)
         return jnp.append(drop(states), words, axis=-1)
 
@@ -124,7 +125,8 @@ class Reader(nn.Module):
         noise = jax.random.gumbel(self.make_rng("dropout"), scores.shape) if training else 0
         _, places = jax.lax.top_k(scores + noise, min(self.mentions, scores.shape[1]))
         places = jnp.sort(places)
-        return places, nn.sigmoid(jnp.take_along_axis(scores, places, axis=1))
+        picked = places[..., None] == jnp.arange(scores.shape[1])
+        return places, nn.sigmoid(jnp.where(picked, scores[:, None], 0).sum(axis=-1))
 
     def _attend(
         self, own: Array, states: Array, places: Array, present: Array
@@ -142,7 +144,9 @@ class Reader(nn.Module):
         """Returns the logits that the attended words give in any context."""
         shapes: _Shapes = {"ranks": (2, RANK_FEATURES), "sides": (2, 3), "far": (self.reach,)}
         table = self.param("meanings", nn.initializers.zeros, (self.token_count, _size(shapes)))
-        found = _unpack(jnp.einsum("bmqt,btf->bmqf", attention, _GAIN * table[tokens]), shapes)
+        found = _unpack(
+            jnp.einsum("bmqt,btf->bmqf", attention, _GAIN * lookup(table, tokens)), shapes
+        )
         return {
             "ranks": found["ranks"][:, :, _COPY],
             "sides": jnp.einsum("bmaas->bmas", found["sides"][:, :, _SIDES])[:, :, None],
