@@ -1,7 +1,8 @@
 """Grounded spatial reasoning: from an instruction and a map to a value map.
 
 After Janner, Narasimhan and Barzilay, "Representation Learning for Grounded Spatial Reasoning",
-TACL 2018. The public names are those in `__all__` here and in `spatial.drawing`.
+TACL 2018. The public names are those in `__all__` here, in `spatial.drawing` and in
+`spatial.envs.gymnax` and `spatial.envs.gymnasium`.
 """
 
 from spatial.agent import Agent, Prediction
@@ -12,8 +13,9 @@ from spatial.data.generated import generate_tasks
 from spatial.data.layouts import generate_layout
 from spatial.data.puddleworld import read_puddleworld
 from spatial.data.tasks import Task
+from spatial.envs.episodes import Trajectory, rollout
 from spatial.envs.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
-from spatial.envs.world import MOVES, Timestep, Trajectory, World, make_world, reset, rollout, step
+from spatial.envs.world import MOVES, Env, GridWorld, Timestep, World, make_world, reset, step
 from spatial.errors import InputError
 from spatial.evaluation.metrics import score
 from spatial.learning.base import Learner, train_epochs
@@ -38,7 +40,9 @@ __all__ = [
     "BeliefLearner",
     "BeliefModel",
     "CnnLstm",
+    "Env",
     "GradientLearner",
+    "GridWorld",
     "InputError",
     "Learner",
     "Model",

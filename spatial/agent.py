@@ -24,7 +24,7 @@ _CELLS = 10_000  # Of the maps that a CPU scores at once.
 
 
 class Prediction(NamedTuple):
-    """A task's value map, the cell where it is highest, and any belief about the goal."""
+    """A task's value map, the open cell where it is highest, and any belief about the goal."""
 
     goal: Cell
     values: Float[np.ndarray, "H W"]
@@ -35,6 +35,7 @@ class Prediction(NamedTuple):
         if self.belief is None:
             return []
         order = np.argsort(-self.belief, axis=None, kind="stable")[:count].tolist()
+        order = [i for i in order if self.belief.flat[i] > 0]  # Never a wall.
         return [(divmod(i, self.belief.shape[1]), float(self.belief.flat[i])) for i in order]
 
 
@@ -53,12 +54,13 @@ class Agent:
         for task, *padded in zip(tasks, *jax.tree.leaves(self._maps(tasks)), strict=True):
             height, width = task.shape
             values, *belief = (each[:height, :width] for each in padded)
-            predictions.append(Prediction(divmod(int(values.argmax()), width), values, *belief))
+            best = int(np.where(walls := task.walls, -np.inf, values).argmax())
+            predictions.append(Prediction(divmod(best, width), np.where(walls, 0, values), *belief))
         return predictions
 
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
-        worlds, values = jax.device_get(encode_worlds(tasks)), self._maps(tasks)[0]
+        worlds, values = jax.device_get(encode_worlds(tasks, self.model.env)), self._maps(tasks)[0]
         return _by_batch(_score_each, (worlds, values), batch_size(_CELLS) // values[0].size)
 
     def explain(self, task: Task) -> dict[str, Any]:

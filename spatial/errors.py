@@ -1,11 +1,16 @@
 """The error that bad input raises, and the checks that raise it."""
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Iterator
 from typing import Any
 
 
 class InputError(ValueError):
     """A task, data set or setting cannot be used. The message gives the cause and the remedy."""
+
+
+class MissingExtraError(InputError, ImportError):
+    """What was asked for needs a package that only an extra installs."""
 
 
 def require(condition: bool, message: str) -> None:
@@ -31,3 +36,14 @@ def require_fraction(settings: Any, *names: str) -> None:
     for name in names:
         value = getattr(settings, name)
         require(0 <= value < 1, f"{name} is {value}. It must be at least 0 and below 1.")
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Makes a failed import name the extra that has the package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{error.name} is not installed. Get it with: pip install 'groundlab[{extra}]'."
+        ) from None

@@ -16,8 +16,8 @@ def task(terrain=("..~", "...", "~.."), instruction="above the star", goal=(0, 1
     return Task(terrain=tuple(terrain), instruction=instruction, goal=goal, **fields)
 
 
-def world(terrain, goal):
-    return make_world(jnp.array(task(terrain).water), jnp.array(goal))
+def world(terrain, goal, env=None):
+    return make_world(jnp.array(task(terrain).water), jnp.array(goal), ~task(terrain).walls, env)
 
 
 def random_world(seed, shape):

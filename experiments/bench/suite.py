@@ -1,9 +1,9 @@
-"""The benchmarks, and the comparison of each with its peer. Nothing here starts a backend."""
+"""The benchmarks, and the comparison of each with its peers. Nothing here starts a backend."""
 
 import dataclasses
 import importlib.util
 import pkgutil
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,92 +12,109 @@ from experiments.bench.measuring import Measurement, in_fresh_process, measure
 from experiments.errors import RunError, UsageError
 
 
-@dataclasses.dataclass(frozen=True)
-class Benchmark:
-    """Two ways to do one job. Functions go by name, so that each process imports only its own.
+class Peer(NamedTuple):
+    """Another way to do a benchmark's job.
 
     Attributes:
-        peer: What the other way is.
-        inputs: A function from `size` to what both sides are given.
+        name: What it is.
+        side: A function from the inputs to an `Entry`.
+        needs: Its library.
+    """
+
+    name: str
+    side: str
+    needs: str = "numpy"
+
+
+@dataclasses.dataclass(frozen=True)
+class Benchmark:
+    """Several ways to do one job. Functions go by name, so that each process imports only its own.
+
+    Attributes:
+        inputs: A function from `size` to what every side is given.
         ours: A function from those inputs to an `Entry`.
-        theirs: The same, for the peer.
+        peers: The ratio is to the fastest.
         size: Of the job.
         tolerance: By how much each part of the answers may differ, as a root mean square.
-        needs: The peer's library.
         rounds: How many times are taken, after the first run.
         runs: In each round.
         steps: In each run. Times are for one step.
     """
 
-    peer: str
     inputs: str
     ours: str
-    theirs: str
+    peers: tuple[Peer, ...]
     size: int
     tolerance: float
-    needs: str = "numpy"
     rounds: int = 7
     runs: int = 1
     steps: int = 1
 
+    def lacking(self) -> list[str]:
+        """Returns the peers' libraries that are not installed."""
+        return [peer.needs for peer in self.peers if not importlib.util.find_spec(peer.needs)]
+
 
 BENCHMARKS = {
     "reward_epoch": Benchmark(
-        "batched PyTorch",
         "learning:reward_inputs",
         "learning:reward_epoch",
-        "peers.value_map:reward_epoch",
+        (Peer("batched PyTorch", "peers.value_map:reward_epoch", "torch"),),
         size=160,
         tolerance=0.02,  # Rounding errors grow from one update to the next.
-        needs="torch",
         rounds=3,
         runs=20,  # One of which copies the target network.
     ),
     "supervised_step": Benchmark(
-        "batched PyTorch",
         "learning:supervised_inputs",
         "learning:supervised_step",
-        "peers.value_map:supervised_step",
+        (Peer("batched PyTorch", "peers.value_map:supervised_step", "torch"),),
         size=64,  # Over more steps, rounding errors grow as large as a wrong setting's effect.
         tolerance=0.01,
-        needs="torch",
         runs=12,
         steps=20,
     ),
     "value_iteration": Benchmark(
-        "vectorized NumPy",
         "learning:value_iteration_inputs",
         "learning:value_iteration",
-        "peers.value_iteration:value_iteration",
+        (Peer("vectorized NumPy", "peers.value_iteration:value_iteration"),),
         size=160,
         tolerance=1e-5,
         runs=30,
     ),
+    "env_steps": Benchmark(
+        "stepping:inputs",
+        "stepping:env_steps",
+        (
+            Peer("gymnax's FourRooms", "peers.grid_worlds:four_rooms", "gymnax"),
+            Peer("xland-minigrid", "peers.grid_worlds:xland_minigrid", "xminigrid"),
+            Peer("navix", "peers.grid_worlds:navix_room", "navix"),
+        ),
+        size=1024,
+        tolerance=0.0,  # The worlds differ, so there is no answer to compare.
+        runs=3,
+        steps=128,
+    ),
     "trellis": Benchmark(
-        "hmmlearn's Viterbi",
         "aligning:trellis_inputs",
         "aligning:trellis",
-        "peers.viterbi:trellis",
+        (Peer("hmmlearn's Viterbi", "peers.viterbi:trellis", "hmmlearn"),),
         size=4096,
         tolerance=1e-4,
-        needs="hmmlearn",
         runs=5,
     ),
     "exemplar_svms": Benchmark(
-        "LIBLINEAR",
         "aligning:exemplar_inputs",
         "aligning:exemplar_svms",
-        "peers.liblinear:exemplar_svms",
+        (Peer("LIBLINEAR", "peers.liblinear:exemplar_svms", "sklearn"),),
         size=30,
         tolerance=1e-3,
-        needs="sklearn",
         rounds=5,
     ),
     "sweep": Benchmark(
-        "separate train commands",
         "commands:sweep_inputs",
         "commands:sweep",
-        "commands:separate_commands",
+        (Peer("separate train commands", "commands:separate_commands"),),
         size=16,
         tolerance=0.02,
         rounds=1,
@@ -106,46 +123,52 @@ BENCHMARKS = {
 
 
 def require_peer(name: str) -> None:
-    """Raises `UsageError` unless there is such a benchmark, and its peer is installed."""
+    """Raises `UsageError` unless there is such a benchmark, and its peers are installed."""
     if name not in BENCHMARKS:
         raise UsageError(f"There is no benchmark {name!r}. Choose one of: {', '.join(BENCHMARKS)}.")
-    if not importlib.util.find_spec(needs := BENCHMARKS[name].needs):
+    if lacking := BENCHMARKS[name].lacking():
         raise UsageError(
-            f"{name} needs {needs}, which is not installed. Install the extra that has it: "
+            f"{name} needs {lacking[0]}, which is not installed. Install the extra that has it: "
             "pip install 'groundlab[bench]'."
         )
 
 
 def compare(name: str, benchmark: Benchmark, precision: str = "highest") -> dict[str, Any]:
-    """Times both sides, back to back. Raises `RunError` if their answers differ.
+    """Times every side, back to back. Raises `RunError` if their answers differ.
 
     The answers are compared at the highest precision. TF32 and bfloat16 part the two sides by as
     much as a wrong setting would.
     """
     inputs = in_fresh_process(_call, f"{__package__}.{benchmark.inputs}", benchmark.size)
 
-    def both(*settings: Any) -> list[Measurement]:
-        sides = (f"{__package__}.{side}" for side in (benchmark.ours, benchmark.theirs))
-        return [in_fresh_process(measure, side, inputs, *settings) for side in sides]
+    def every_side(*settings: Any) -> list[Measurement]:
+        sides = (benchmark.ours, *(peer.side for peer in benchmark.peers))
+        return [in_fresh_process(measure, f"{__package__}.{s}", inputs, *settings) for s in sides]
 
-    ours, theirs = both(benchmark.rounds, benchmark.runs, precision)
-    exact, reference = (ours, theirs) if precision == "highest" else both(0, 0, "highest")
-    differences = {
-        part: float(np.sqrt(np.mean(np.square(value - reference.answer[part]))))
-        for part, value in exact.answer.items()
-    }
-    if not all(each <= benchmark.tolerance for each in differences.values()):
-        raise RunError(
-            f"{name} and {benchmark.peer} give different answers, so their times mean nothing: "
-            f"{differences}, where {benchmark.tolerance} is allowed."
-        )
+    ours, *timed = every_side(benchmark.rounds, benchmark.runs, precision)
+    exact, *references = (ours, *timed) if precision == "highest" else every_side(0, 0, "highest")
+    peers = []
+    for peer, theirs, reference in zip(benchmark.peers, timed, references, strict=True):
+        differences = {
+            part: float(np.sqrt(np.mean(np.square(value - reference.answer[part]))))
+            for part, value in exact.answer.items()
+        }
+        if not all(each <= benchmark.tolerance for each in differences.values()):
+            raise RunError(
+                f"{name} and {peer.name} give different answers, so their times mean nothing: "
+                f"{differences}, where {benchmark.tolerance} is allowed."
+            )
+        peers.append((peer.name, describe(theirs, benchmark.steps), differences))
+    fastest, figures, differences = min(peers, key=lambda peer: peer[1]["seconds"])
+    own = describe(ours, benchmark.steps)
     return {
         "name": name,
-        "peer": benchmark.peer,
-        "ratio": theirs.seconds / ours.seconds,
-        **describe(ours, benchmark.steps),
-        **{f"peer_{key}": value for key, value in describe(theirs, benchmark.steps).items()},
+        "peer": fastest,
+        "ratio": figures["seconds"] / own["seconds"],
+        **own,
+        **{f"peer_{key}": value for key, value in figures.items()},
         "differences": differences,
+        "peers": [{"name": peer, **each} for peer, each, _ in peers],
     }
 
 

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from alignment import Alignment, Corpus, simulate
 from spatial import Task, generate_tasks
-from spatial.errors import require_positive
+from spatial.data.walls import WALLS
+from spatial.errors import require_choice, require_positive
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,9 +22,12 @@ class Generated:
     instructions_per_map: int = 10
     height: int = 10
     width: int = 10
+    walls: str = "none"
+    any_goals: float = 0.0
 
     def validate(self) -> None:
         require_positive(self, "maps", "instructions_per_map", "height", "width")
+        require_choice("walls", self.walls, WALLS)
 
     def load_tasks(self) -> dict[str, list[Task]]:
         held_out = max(1, self.maps // 10)

@@ -5,9 +5,14 @@ depends on the state of the workdir is decided there and sent to the others.
 """
 
 import contextlib
+import functools
 import json
+import multiprocessing
+import os
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import jax
@@ -17,7 +22,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from experiments.errors import UsageError
 
-_APART = threading.Event()
+_APART, _STARTING = threading.Event(), threading.Lock()
 
 
 def is_alone() -> bool:
@@ -33,6 +38,15 @@ def apart() -> Iterator[None]:
         yield
     finally:
         _APART.clear()
+
+
+def unjoined_if_apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls `function`. While `apart` from others, it does so in a child that knows of none."""
+    if _APART.is_set() and jax.distributed.is_initialized():
+        with _STARTING:
+            child = _child()
+        return child.submit(function, *arguments).result()
+    return function(*arguments)
 
 
 def process_index() -> int:
@@ -102,6 +116,20 @@ def place(tree: Any, mesh: Mesh, split: bool) -> Any:
 def local_copy(tree: Any) -> Any:
     """Returns this process's first copy of arrays that are the same on every device."""
     return jax.tree.map(lambda array: array.addressable_data(0), tree)
+
+
+@functools.cache
+def _child() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_child)
+
+
+def _start_child() -> None:
+    """It takes no accelerator, and ends with its parent, who still needs it after a signal."""
+    jax.config.update("jax_platforms", "cpu")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    parent: Any = multiprocessing.parent_process()
+    threading.Thread(target=lambda: parent.join() or os._exit(0), daemon=True).start()
 
 
 def _broadcast(value: Any) -> Any:

@@ -91,12 +91,8 @@ class Checkpoints:
         """Writes a step, whole or not at all, and waits for it. Every process must call this."""
         items = jax.device_get(serialization.to_state_dict({"state": state, "weights": weights}))
         metadata = {**metrics, _CHECKSUMS: {name: _checksum(each) for name, each in items.items()}}
-        path = self._folder / str(step)
-        try:
-            with _ORBAX, _this_process_only() if hosts.is_alone() else contextlib.nullcontext():
-                ocp.save_checkpointables(path, items, overwrite=True, custom_metadata=metadata)
-        except ValueError as error:
-            raise _machine_fault(error, path) or error from error.__cause__
+        # In a distributed launch, Orbax waits for all processes and writes only process 0's arrays.
+        hosts.unjoined_if_apart(_write, self._folder / str(step), items, metadata)
 
     def prune(self, keep: int, objective: Objective) -> None:
         """Deletes all but the latest `keep` steps and the best."""
@@ -174,6 +170,14 @@ class Checkpoints:
             raise DamagedError(f"The checkpoint {path} cannot be read ({cause}).") from error
 
 
+def _write(path: epath.Path, items: dict[str, Any], metadata: dict[str, Any]) -> None:
+    try:
+        with _ORBAX:
+            ocp.save_checkpointables(path, items, overwrite=True, custom_metadata=metadata)
+    except ValueError as error:
+        raise _machine_fault(error, path) or error from error.__cause__
+
+
 def _machine_fault(error: BaseException, path: epath.Path) -> BaseException | None:
     """Returns the error of the disk, the network, the memory or the device behind `error`."""
     cause = error.__cause__ or error.__context__
@@ -194,7 +198,7 @@ def _first_line(error: BaseException) -> str:
 
 
 def _this_process_only() -> Any:
-    """Lets one process read or write a step without waiting for the others."""
+    """Lets one process read a step without waiting for the others."""
     context, process = ocp.Context(), hosts.process_index()
     context.multiprocessing.primary_host = process
     context.multiprocessing.active_processes = {process}

@@ -4,6 +4,7 @@ What a model may see goes into an `Observation`. The goal goes into the `World`,
 only to the one baseline that is defined by seeing it.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -15,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from spatial.aliases import renamed
 from spatial.data.tasks import Task
-from spatial.envs.world import World, make_world
+from spatial.envs.world import Env, World, extent, make_world
 from spatial.errors import InputError, require
 from spatial.text.encoders import Learned, TextEncoder
 from spatial.text.vocabulary import PADDING, Vocabulary
@@ -29,13 +30,13 @@ _MOST_CELLS, _MOST_PLANE_CELLS = 100_000_000, 2_000_000_000
 class Observation(NamedTuple):
     """A batch of maps and instructions, each padded to the largest."""
 
-    mask: Bool[Array, "B H W"]  # False on padding.
+    mask: Bool[Array, "B H W"]  # False on walls and padding.
     water: Bool[Array, "B H W"]
     objects: Bool[Array, "B K H W"]  # A plane for each kind of object in the vocabulary.
     tokens: Int[Array, "B T"]  # Words first, then `PADDING`.
     scene: Int[Array, "B"]  # Equal where the terrain, the objects and the agent are.
     agent: Bool[Array, "B H W"] | None = None  # The object that moves, if training had one.
-    goal: Int[Array, "B 2"] | None = None  # Only for a model that `sees_goal`.
+    goal: Int[Array, "B 2"] | None = None  # The first, and only if the model `sees_goal`.
     word_vectors: Float[Array, "B T D"] | None = None  # A `TextEncoder`'s, if it gives any.
 
     @property
@@ -49,6 +50,12 @@ class Observation(NamedTuple):
     def terrain(self) -> Bool[Array, "B 2 H W"]:
         """A plane for water and one for grass."""
         return jnp.stack([self.water, self.mask & ~self.water], axis=-3)
+
+    @property
+    def walls(self) -> Bool[Array, "B H W"]:
+        """The cells off the mask that are not padding."""
+        ends = jax.vmap(extent)(self.mask)[..., None, None]
+        return ~self.mask & jnp.all(jnp.indices(self.mask.shape[1:]) < ends, axis=1)
 
     def map_words(self, function: Callable[[Any], Any]) -> "Observation":
         """Applies `function` to each field whose second axis is the words."""
@@ -86,16 +93,16 @@ def encode_observations(
         tokens=jnp.asarray(tokens),
         scene=jnp.asarray(np.array(scenes, np.int32)),
         agent=_agent_planes(tasks, mask.shape[1:]) if vocabulary.has_agent else None,
-        goal=_goals(tasks) if reveal_goals else None,
+        goal=_goals(tasks)[:, 0] if reveal_goals else None,
         word_vectors=_word_vectors(encoder or Learned(), sentences, tokens.shape[1]),
     )
     return jax.device_put(observation)
 
 
-def encode_worlds(tasks: Sequence[Task]) -> World:
+def encode_worlds(tasks: Sequence[Task], env: Env | None = None) -> World:
     """Returns the worlds of `tasks`, stacked and padded as their observations are."""
     mask, water = _terrain_planes(tasks)
-    return _make_worlds(water, _goals(tasks), mask)
+    return _make_worlds(water, _goals(tasks), mask, env)
 
 
 def encode_tasks(
@@ -104,12 +111,13 @@ def encode_tasks(
     *,
     reveal_goals: bool = False,
     encoder: TextEncoder | None = None,
+    env: Env | None = None,
 ) -> TrainingSet:
     """Returns `tasks` as a learner takes them."""
     observations = encode_observations(
         tasks, vocabulary, reveal_goals=reveal_goals, encoder=encoder
     )
-    return TrainingSet(observations, encode_worlds(tasks))
+    return TrainingSet(observations, encode_worlds(tasks, env))
 
 
 def require_room(count: int, *shape: int, kinds: int = 1) -> None:
@@ -128,7 +136,9 @@ def take(batch: Batch, indices: Int[Array, "..."]) -> Batch:
     return jax.tree.map(lambda array: jnp.asarray(array)[indices], batch)
 
 
-_make_worlds = jax.jit(jax.vmap(make_world))
+@functools.partial(jax.jit, static_argnames="env")
+def _make_worlds(water: Array, goals: Array, mask: Array, env: Env | None) -> World:
+    return jax.vmap(functools.partial(make_world, env=env))(water, goals, mask)
 
 
 def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
@@ -139,7 +149,7 @@ def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
     water = np.zeros_like(mask)
     for index, task in enumerate(tasks):
         height, width = task.shape
-        mask[index, :height, :width] = True
+        mask[index, :height, :width] = ~task.walls
         water[index, :height, :width] = task.water
     return mask, water
 
@@ -186,8 +196,13 @@ def _word_vectors(encoder: TextEncoder, sentences: Sequence[Sequence[str]], widt
 def _goals(tasks: Sequence[Task]) -> Any:
     for task in tasks:
         require(
-            task.goal is not None,
+            bool(task.goal_cells),
             f'{task.label}: "goal" is missing. Training, scoring and uvfa_pos need it: '
             "add [row, column].",
         )
-    return np.array([task.goal for task in tasks], np.int32)
+        require(
+            not task.walls[*np.transpose(task.goal_cells)].any(),
+            f"{task.label}: a goal is on a wall. Move it, or open that cell.",
+        )
+    most = max(len(task.goal_cells) for task in tasks)  # A task with fewer repeats its own.
+    return np.array([(task.goal_cells * most)[:most] for task in tasks], np.int32)

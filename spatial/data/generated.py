@@ -1,5 +1,6 @@
 """The built-in synthetic data: generated maps, with instructions put into words by templates."""
 
+import dataclasses
 import functools
 import random
 
@@ -9,8 +10,9 @@ import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from spatial.data.encoding import require_room
-from spatial.data.layouts import KINDS, Layout, Reference, generate_layout, generate_reference
+from spatial.data.layouts import KINDS, Reference, generate_layout, generate_reference
 from spatial.data.tasks import LONGEST_SIDE, Task, format_terrain
+from spatial.data.walls import WALLS
 from spatial.errors import require, require_choice
 
 _VERBS = ("go to", "reach", "move to")
@@ -34,11 +36,14 @@ def generate_tasks(
     instructions_per_map: int = 10,
     height: int = 10,
     width: int = 10,
+    walls: str = "none",
+    any_goals: float = 0.0,
 ) -> list[Task]:
     """Returns synthetic tasks, map by map. A map and its tasks depend on `seed` and its number.
 
-    `subset` is `local`, `global`, or `combined` for each in turn. Every instruction means exactly
-    one cell, which is on grass.
+    `subset` is `local`, `global`, or `combined` for each in turn. `walls` is `none`, `rooms` or
+    `maze`. A share `any_goals` of the instructions are like "go to any tree". Each other means
+    exactly one cell. Every goal is on grass, and can be reached from every open cell.
     """
     kinds = {"local": [False], "global": [True], "combined": [False, True]}
     require_choice("subset", subset, kinds)
@@ -46,14 +51,17 @@ def generate_tasks(
         max(height, width) <= LONGEST_SIDE,
         f"The map is {height}x{width}, and the limit is {LONGEST_SIDE} a side. Make it smaller.",
     )
+    require_choice("walls", walls, WALLS)
+    require(walls == "none" or min(height, width) >= 6, "walls need a map of 6x6 or more.")
+    require(0 <= any_goals <= 1, f"any_goals is {any_goals}. It must be from 0 to 1.")
     require_room(maps * instructions_per_map, height, width)
     is_global = np.resize(kinds[subset], instructions_per_map)
-    drawn = jax.device_get(_draw(jax.random.key(seed), is_global, maps, height, width))
+    drawn = jax.device_get(_draw(jax.random.key(seed), is_global, maps, height, width, walls))
 
     tasks = []
-    for number, (water, objects, *references) in enumerate(zip(*drawn[0], *drawn[1], strict=True)):
+    for number, (closed, water, objects, *references) in enumerate(zip(*drawn, strict=True)):
         wording = random.Random(f"{seed}-{number}")
-        terrain = format_terrain(water)
+        terrain = format_terrain(water, closed)
         placed = tuple((KINDS[k], row, column) for k, row, column in np.argwhere(objects).tolist())
         for index, reference in enumerate(map(Reference, *references)):
             tasks.append(
@@ -67,17 +75,32 @@ def generate_tasks(
                     group="global" if is_global[index] else "local",
                 )
             )
+            if any_goals and wording.random() < any_goals:
+                tasks[-1] = _to_any(tasks[-1], wording)
     return tasks
 
 
-@functools.partial(jax.jit, static_argnames=("maps", "height", "width"))
+def _to_any(task: Task, wording: random.Random) -> Task:
+    names = [name for name, _, _ in task.objects]
+    kind = wording.choice([name for name in KINDS if names.count(name) > 1])
+    goals = tuple((row, column) for name, row, column in task.objects if name == kind)
+    instruction = f"{wording.choice(_VERBS)} any {kind}"
+    return dataclasses.replace(task, instruction=instruction, goal=None, goals=goals)
+
+
+@functools.partial(jax.jit, static_argnames=("maps", "height", "width", "style"))
 def _draw(
-    key: PRNGKeyArray, is_global: Bool[Array, "I"], maps: int, height: int, width: int
-) -> tuple[Layout, Reference]:
-    def draw_map(number: Array) -> tuple[Layout, Reference]:
+    key: PRNGKeyArray, is_global: Bool[Array, "I"], maps: int, height: int, width: int, style: str
+) -> tuple[Array, ...]:
+    """Returns each map's walls, and then the fields of its `Layout` and of its `Reference`s."""
+
+    def draw_map(number: Array) -> tuple[Array, ...]:
         keys = jax.random.split(jax.random.fold_in(key, number), 1 + len(is_global))
-        layout = generate_layout(keys[0], height, width)
-        return layout, jax.vmap(generate_reference, (0, None, 0))(keys[1:], layout, is_global)
+        walls = WALLS[style](jax.random.fold_in(keys[0], 3), height, width)
+        layout = generate_layout(keys[0], height, width, walls)
+        no_goal = layout._replace(water=layout.water | walls)
+        references = jax.vmap(generate_reference, (0, None, 0))(keys[1:], no_goal, is_global)
+        return walls, *layout, *references
 
     return jax.lax.map(draw_map, jnp.arange(maps))
 

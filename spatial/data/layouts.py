@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from spatial.envs.world import MOVES, neighbors
+from spatial.data.walls import is_connected
+from spatial.envs.world import MOVES
 from spatial.errors import require
 
 UNIQUE = ("star", "circle", "triangle", "heart", "spade", "diamond")
@@ -14,13 +15,13 @@ REPEATABLE = ("rock", "tree", "house", "horse")
 KINDS = UNIQUE + REPEATABLE
 
 _MOST_COPIES = 3
-_MOST_OBJECTS = len(UNIQUE) + _MOST_COPIES * len(REPEATABLE)
+MOST_OBJECTS = len(UNIQUE) + _MOST_COPIES * len(REPEATABLE)
 _CELLS_PER_PUDDLE = 20
 _REACH = 2  # The most moves between a goal and a landmark that names it.
 
 
 class Layout(NamedTuple):
-    """A map: connected grass, with objects on it."""
+    """A map: water, and objects on the grass."""
 
     water: Bool[Array, "H W"]
     objects: Bool[Array, "K H W"]  # A plane for each of `KINDS`.
@@ -40,20 +41,23 @@ class Reference(NamedTuple):
     offsets: Int[Array, "2 2"]  # From each landmark to the goal.
 
 
-def generate_layout(key: PRNGKeyArray, height: int, width: int) -> Layout:
+def generate_layout(
+    key: PRNGKeyArray, height: int, width: int, walls: Bool[Array, "H W"] | None = None
+) -> Layout:
     """Returns a map with one of each unique object, and one to three of each repeatable one."""
     require(
-        min(height, width) > 0 and height * width >= _MOST_OBJECTS,
-        f"A {height}x{width} map has no room for {_MOST_OBJECTS} objects. Choose a larger one.",
+        min(height, width) > 0 and height * width >= MOST_OBJECTS,
+        f"A {height}x{width} map has no room for {MOST_OBJECTS} objects. Choose a larger one.",
     )
     water_key, place_key, copies_key = jax.random.split(key, 3)
-    water = _puddles(water_key, height, width)
+    walls = jnp.zeros((height, width), bool) if walls is None else walls
+    water = _puddles(water_key, walls)
 
-    slots = jnp.arange(_MOST_OBJECTS)
+    slots = jnp.arange(MOST_OBJECTS)
     kinds = jnp.where(slots < len(KINDS), slots, len(UNIQUE) + slots % len(REPEATABLE))
     # One of each kind is always there, and so is one further copy, for superlatives to choose from.
     present = (slots <= len(KINDS)) | jax.random.bernoulli(copies_key, 0.6, slots.shape)
-    priority = jnp.where(water, -1.0, jax.random.uniform(place_key, water.shape))
+    priority = jnp.where(water | walls, -1.0, jax.random.uniform(place_key, water.shape))
     cells = jnp.unravel_index(jax.lax.top_k(priority.ravel(), len(slots))[1], water.shape)
     return Layout(
         water, jnp.zeros((len(KINDS), height, width), bool).at[kinds, *cells].set(present)
@@ -83,31 +87,18 @@ def generate_reference(key: PRNGKeyArray, layout: Layout, is_global: Bool[Array,
     return Reference(goal, category, kinds, extremes, goal - cells[kinds, extremes])
 
 
-def is_connected(cells: Bool[Array, "H W"]) -> Bool[Array, ""]:
-    """Returns whether each true cell can be reached from each other through true cells."""
-
-    def frontier(reached: Array) -> Array:
-        return cells & ~reached & neighbors(reached, False).any(axis=0)
-
-    first = jnp.arange(cells.size).reshape(cells.shape) == cells.argmax()
-    reached = jax.lax.while_loop(lambda r: frontier(r).any(), lambda r: r | frontier(r), first)
-    return jnp.all(reached | ~cells)
-
-
-def _puddles(key: PRNGKeyArray, height: int, width: int) -> Bool[Array, "H W"]:
-    """Pours 3x3 puddles, leaving out any that would cut the grass in two or leave too little."""
-    grid = jnp.indices((height, width))
-    least_grass = max(height * width // 2, _MOST_OBJECTS)
+def _puddles(key: PRNGKeyArray, walls: Bool[Array, "H W"]) -> Bool[Array, "H W"]:
+    """Pours 3x3 puddles, but none that leaves too little grass, or cuts an open map's in two."""
+    grid, least_grass = jnp.indices(walls.shape), jnp.maximum(jnp.sum(~walls) // 2, MOST_OBJECTS)
 
     def pour(water: Array, centre: Array) -> tuple[Array, None]:
-        wetter = water | (jnp.abs(grid - centre[:, None, None]).max(axis=0) <= 1)
-        return jnp.where(
-            is_connected(~wetter) & (jnp.sum(~wetter) >= least_grass), wetter, water
-        ), None
+        wetter = water | (jnp.abs(grid - centre[:, None, None]).max(axis=0) <= 1) & ~walls
+        fits = (walls.any() | is_connected(~wetter)) & (jnp.sum(~wetter & ~walls) >= least_grass)
+        return jnp.where(fits, wetter, water), None
 
-    count = height * width // _CELLS_PER_PUDDLE
-    centres = jax.random.randint(key, (count, 2), 0, jnp.array([height, width]))
-    return jax.lax.scan(pour, jnp.zeros((height, width), bool), centres)[0]
+    count = walls.size // _CELLS_PER_PUDDLE
+    centres = jax.random.randint(key, (count, 2), 0, jnp.array(walls.shape))
+    return jax.lax.scan(pour, jnp.zeros_like(walls), centres)[0]
 
 
 def _landmarks(

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from jaxtyping import Bool
 
 from spatial.errors import InputError, require
 
-GRASS, WATER = ".", "~"
+GRASS, WATER, WALL = ".", "~", "#"
 LONGEST_SIDE, MOST_WORDS, MOST_CHARACTERS = 128, 1_000, 20_000
 
 Cell = tuple[int, int]
@@ -20,6 +20,7 @@ Cell = tuple[int, int]
 _FORMS = {
     "terrain": 'a list of rows, such as ["..~", "..."]',
     "objects": 'a list, and each must be [name, row, column], such as ["star", 1, 2]',
+    "goals": "a list of cells, such as [[0, 1], [2, 2]]",
     "step": "a whole number",
     **dict.fromkeys(("instruction", "group"), "text"),
     **dict.fromkeys(("id", "map"), "text or a whole number"),
@@ -33,7 +34,7 @@ class Task:
 
     Attributes:
         id: Names the task in every output.
-        terrain: A string per row, with `.` for grass and `~` for water.
+        terrain: A string per row, with `.` for grass, `~` for water and `#` for a wall.
         objects: `(name, row, column)` for each object. A cell may hold several.
         instruction: The text, as it was written.
         goal: The cell that the instruction means. Needed only to train or to score.
@@ -42,6 +43,7 @@ class Task:
         agent: The cell of the object that moves.
         step: The task's place in a sequence.
         origin: Where the task was read, for error messages.
+        goals: Several cells, any of which will do, in place of `goal` or beside it.
     """
 
     id: str | int
@@ -54,6 +56,7 @@ class Task:
     agent: Cell | None = None
     step: int | None = None
     origin: str = dataclasses.field(default="", compare=False, repr=False)
+    goals: tuple[Cell, ...] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,9 +66,21 @@ class Task:
     @property
     def water(self) -> Bool[np.ndarray, "H W"]:
         """The terrain as a grid that is true on water."""
-        return np.equal(
-            np.frombuffer("".join(self.terrain).encode(), np.uint8), ord(WATER)
-        ).reshape(self.shape)
+        return self._where(WATER)
+
+    @property
+    def walls(self) -> Bool[np.ndarray, "H W"]:
+        """The terrain as a grid that is true on walls."""
+        return self._where(WALL)
+
+    @property
+    def goal_cells(self) -> tuple[Cell, ...]:
+        """`goal` and `goals` together."""
+        return tuple(dict.fromkeys(filter(None, (self.goal, *(self.goals or ())))))
+
+    def _where(self, mark: str) -> Bool[np.ndarray, "H W"]:
+        codes = np.frombuffer("".join(self.terrain).encode(), np.uint8)
+        return np.equal(codes, ord(mark)).reshape(self.shape)
 
     @property
     def label(self) -> str:
@@ -100,9 +115,9 @@ class Task:
         return {k: v for k, v in vars(self).items() if v is not None and k != "origin"}
 
 
-def format_terrain(water: Iterable[Iterable[bool]]) -> tuple[str, ...]:
-    """Returns the `terrain` of a task, from a grid that is true on water."""
-    return tuple("".join(WATER if wet else GRASS for wet in row) for row in water)
+def format_terrain(water: np.ndarray, walls: np.ndarray | bool = False) -> tuple[str, ...]:
+    """Returns the `terrain` of a task, from grids that are true on water and on walls."""
+    return tuple(map("".join, np.where(walls, WALL, np.where(water, WATER, GRASS))))
 
 
 def _check_terrain(rows: tuple[str, ...]) -> None:
@@ -117,21 +132,28 @@ def _check_terrain(rows: tuple[str, ...]) -> None:
             f"terrain row {index} has {len(row)} cells and row 0 has {len(rows[0])}. "
             "Make the rows equally long.",
         )
-        if strange := row.strip(GRASS + WATER):
+        if strange := row.strip(GRASS + WATER + WALL):
             raise InputError(
-                f"terrain row {index} has {strange[0]!r}. Use '.' for grass and '~' for water."
+                f"terrain row {index} has {strange[0]!r}. Use . for grass, ~ for water, # for wall."
             )
 
 
 def _check_cells(task: Task) -> None:
-    cells = [(f"the object {name!r}", (row, column)) for name, row, column in task.objects]
+    objects = [(f"the object {name!r}", (row, column)) for name, row, column in task.objects]
+    walked = [("the goal", cell) for cell in task.goal_cells]
+    walked += [("the agent", task.agent)] if task.agent else []
     height, width = task.shape
-    for what, cell in [*cells, ("the goal", task.goal), ("the agent", task.agent)]:
-        if cell and not (0 <= cell[0] < height and 0 <= cell[1] < width):
+    for what, (row, column) in objects + walked:
+        if not (0 <= row < height and 0 <= column < width):
             raise InputError(
-                f"{what} is at {list(cell)}, outside the {height}x{width} map. "
+                f"{what} is at [{row}, {column}], outside the {height}x{width} map. "
                 "Rows and columns count from 0."
             )
+    for what, (row, column) in walked:
+        is_open = task.terrain[row][column] != WALL
+        require(is_open, f"{what} is at [{row}, {column}], on a wall. Move it, or open that cell.")
+    require(task.goals != (), '"goals" is empty. List one cell or more, or leave it out.')
+    require(any(row.strip(WALL) for row in task.terrain), "the map is all walls. Open a cell.")
 
 
 def _check_instruction(text: str) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 from jaxtyping import Float
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -17,8 +18,10 @@ from spatial.agent import Prediction
 from spatial.data.tasks import Cell, Task
 from spatial.drawing.path import greedy_path
 
-_TERRAIN = ListedColormap(["#dcedc8", "#90caf9"])
-_PATH, _PREDICTED, _TRUE, _AGENT = "#ff7043", "#c62828", "#212121", "#ffcc80"
+_WALL = "#757575"
+_TERRAIN = ListedColormap(["#dcedc8", "#90caf9", _WALL])
+PATH_COLOR = "#ff7043"
+_PREDICTED, _TRUE, _AGENT = "#c62828", "#212121", "#ffcc80"
 _LINE_LETTERS = 6  # A longer word of an object's name is cut in two, so that it fits its cell.
 _NOTABLE = 0.05  # A goal that is less likely goes unmarked.
 
@@ -52,7 +55,7 @@ def draw_prediction(task: Task, prediction: Prediction, start: Cell | None = Non
 
 def draw_map(axes: Axes, task: Task, points: float) -> None:
     """Draws the terrain, a named tile for each object, and the goal, about `points` wide."""
-    axes.imshow(task.water, cmap=_TERRAIN, vmin=0, vmax=1)
+    axes.imshow(task.water + 2 * task.walls, cmap=_TERRAIN, vmin=0, vmax=2)
     lines: dict[Cell, list[str]] = defaultdict(list)
     for name, row, column in task.objects:
         lines[row, column] += [line for word in name.split() or [name] for line in _halves(word)]
@@ -75,8 +78,9 @@ def draw_values(
     limits: tuple[float, float] | None = None,
 ) -> AxesImage:
     """Draws a value map, with its highest cell and the goal. `limits` fixes the colour scale."""
-    image = axes.imshow(values, cmap="viridis", clim=limits)
-    highest = divmod(int(values.argmax()), values.shape[1])
+    shown = np.ma.masked_array(values, task.walls)
+    image = axes.imshow(shown, cmap=colormaps["viridis"].with_extremes(bad=_WALL), clim=limits)
+    highest = divmod(int(shown.argmax()), values.shape[1])
     _box(axes, highest, 0.96, _PREDICTED, "-", "predicted goal")
     _mark_goal(axes, task)
     return image
@@ -88,8 +92,8 @@ def _halves(word: str) -> list[str]:
 
 
 def _mark_goal(axes: Axes, task: Task) -> None:
-    if task.goal is not None:
-        _box(axes, task.goal, 0.8, _TRUE, "--", "true goal")
+    for index, cell in enumerate(task.goal_cells):
+        _box(axes, cell, 0.8, _TRUE, "--", "" if index else "true goal")
 
 
 def _rule_grid(axes: Axes, task: Task) -> None:
@@ -104,7 +108,7 @@ def _rule_grid(axes: Axes, task: Task) -> None:
 def _trace(axes: Axes, path: list[Cell]) -> Line2D:
     rows, columns = zip(*path, strict=True)
     (line,) = axes.plot(
-        columns, rows, "o-", color=_PATH, markevery=[0], label="greedy path, from the dot"
+        columns, rows, "o-", color=PATH_COLOR, markevery=[0], label="greedy path, from the dot"
     )
     return line
 

@@ -3,7 +3,7 @@
 import itertools
 
 from spatial.agent import Prediction
-from spatial.data.tasks import Cell, Task
+from spatial.data.tasks import WALL, Cell, Task
 from spatial.drawing.path import greedy_path
 from spatial.envs.world import MOVES
 
@@ -12,19 +12,13 @@ _ARROWS = dict(zip(MOVES, "^v<>", strict=True))
 
 def format_prediction(task: Task, prediction: Prediction, start: Cell | None = None) -> str:
     """Returns the map with its objects, then the value map with the path. See `greedy_path`."""
-    names: dict[Cell, list[str]] = {}
-    for name, row, column in task.objects:
-        names.setdefault((row, column), []).append(name)
     path = greedy_path(task, prediction, start)
     marks = {a: _ARROWS[b[0] - a[0], b[1] - a[1]] for a, b in itertools.pairwise(path)}
     marks[prediction.goal] = "*"
 
-    world = [
-        ["+".join(names.get((r, c), [ground])) for c, ground in enumerate(row)]
-        for r, row in enumerate(task.terrain)
-    ]
+    world, walls = name_cells(task), task.walls
     values = [
-        [f"{value:.2f}{marks.get((r, c), ' ')}" for c, value in enumerate(row)]
+        [WALL if walls[r, c] else f"{v:.2f}{marks.get((r, c), ' ')}" for c, v in enumerate(row)]
         for r, row in enumerate(prediction.values)
     ]
     width = max(len(cell) for row in world + values for cell in row)
@@ -35,15 +29,27 @@ def format_prediction(task: Task, prediction: Prediction, start: Cell | None = N
     return "\n\n".join(
         [
             task.instruction,
-            "Map (. grass, ~ water)\n" + _grid(world, width),
-            "Values (^ v < > greedy path, * predicted goal)\n" + _grid(values, width),
+            f"Map (. grass, ~ water{', # wall' * bool(walls.any())})\n" + format_grid(world, width),
+            "Values (^ v < > greedy path, * predicted goal)\n" + format_grid(values, width),
             f"Predicted goal: row {prediction.goal[0]}, column {prediction.goal[1]}",
             *([f"Likeliest goals\n{likeliest}"] if likeliest else []),
         ]
     )
 
 
-def _grid(cells: list[list[str]], width: int) -> str:
+def name_cells(task: Task) -> list[list[str]]:
+    """Returns the names of each cell's objects, or else the mark of its terrain."""
+    names: dict[Cell, list[str]] = {}
+    for name, row, column in task.objects:
+        names.setdefault((row, column), []).append(name)
+    return [
+        ["+".join(names.get((r, c), [ground])) for c, ground in enumerate(row)]
+        for r, row in enumerate(task.terrain)
+    ]
+
+
+def format_grid(cells: list[list[str]], width: int) -> str:
+    """Returns the cells in columns of that `width`, with the rows and the columns numbered."""
     header = ("", [str(column) for column in range(len(cells[0]))])
     return "\n".join(
         f"{label:>2} {' '.join(cell.center(width) for cell in row)}".rstrip()

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from spatial.envs.world import MOVES, World, after_moves
+from spatial.envs.world import World, after_moves, expectation
 
 DISCOUNT = 0.9
 """The discount of Puddle World's stored value maps, and so of supervised targets and metrics."""
@@ -31,19 +31,19 @@ def bellman_backup(
 
 
 def value_iteration(world: World, discount: chex.Numeric = DISCOUNT) -> Float[Array, "H W"]:
-    """Returns the optimal value of each cell, and zero on padding. `discount` is below 1."""
+    """Returns each cell's optimal value, and zero on walls and padding. `discount` is below 1."""
     return _fixed_point(_make_backup(world, discount, _best), world, discount)
 
 
 def softmax_policy(world: World, values: Float[Array, "H W"]) -> Float[Array, "4 H W"]:
-    """Returns each move's probability: a softmax of `values` at the cells that the moves reach."""
-    return jax.nn.softmax(after_moves(values, world.mask), axis=0)
+    """Returns each move's probability: a softmax of the expected `values` where they end."""
+    return jax.nn.softmax(after_moves(world, values), axis=0)
 
 
 def evaluate_policy(
     world: World, policy: Float[Array, "4 H W"], discount: chex.Numeric = DISCOUNT
 ) -> Float[Array, "H W"]:
-    """Returns the expected discounted return of `policy` from each cell, and zero on padding.
+    """Returns the expected discounted return of `policy` from each open cell, and else zero.
 
     Nothing is sampled: this solves the Bellman expectation equation to float32 precision. It
     iterates, which is linear in the cells where a dense solve is cubic.
@@ -64,28 +64,13 @@ def _best(reached: Sequence[Array]) -> Array:
 def _make_backup(
     world: World, discount: chex.Numeric, combine: Callable[[Sequence[Array]], Array]
 ) -> _Backup:
-    """Returns a backup that `combine`s the values that the four moves reach.
-
-    It takes the rows of a map end to end, since one row is too short to vectorize.
-    """
-    width, size = world.mask.shape[1], world.mask.size
-
-    def beside(cells: Array) -> list[Array]:
-        margin = jnp.zeros(width, cells.dtype)
-        # Copied once, this is faster than `pad`, and than being fused into each of its readers.
-        padded = jax.lax.optimization_barrier(jnp.hstack([margin, cells, margin]))
-        return [padded[(1 + i) * width + j :][:size] for i, j in MOVES]
-
-    columns = [np.arange(size) % width + j for _, j in MOVES]
-    can_move = [
-        on_map & (column >= 0) & (column < width)
-        for on_map, column in zip(beside(world.mask.ravel()), columns, strict=True)
-    ]
+    """Returns a backup that `combine`s the four moves' expected values."""
+    after_each_move = expectation(world)
     reward = jnp.where(world.mask, world.reward, 0.0).ravel()
     future = jnp.where(world.mask & ~world.terminal, discount, 0.0).ravel()
 
     def backup(values: Array) -> Array:
-        return reward + future * combine([*map(jnp.where, can_move, beside(values), [values] * 4)])
+        return reward + future * combine(after_each_move(values))
 
     return backup
 

@@ -1,33 +1,31 @@
-"""The grid world, as pure functions of one world. Batch them with `jax.vmap`.
+"""A grid world, and the one rule by which things move in it. Batch with `jax.vmap`.
 
-A cell is `[row, column]`, with row 0 at the top. Worlds of different sizes share a batch by
-padding at the bottom and the right; to every function here, padding is off the grid.
+A cell is `[row, column]`, with row 0 at the top. A move goes in a direction that `Env.transitions`
+draws, and `destination` says where that leads. Stepping, planning and learning all use those two.
+Worlds of different sizes share a batch by padding, which to every function here is a wall.
 """
 
-from typing import NamedTuple
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import chex
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from spatial.aliases import renamed
+from spatial.errors import require
 
 MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
 """Up, down, left and right. A tie between moves goes to the first."""
 
-GOAL_REWARD = 3.0
-WATER_REWARD = -1.0
 MAX_STEPS = 75
 
-
-@renamed(inside="mask")
-class World(NamedTuple):
-    """The decision process that one instruction sets on one map. Reward belongs to the cell."""
-
-    reward: Float[Array, "H W"]
-    terminal: Bool[Array, "H W"]
-    mask: Bool[Array, "H W"]  # False on padding.
+_DIRECTIONS = np.array([*MOVES, (0, 0)], np.int32)
 
 
 class Timestep(NamedTuple):
@@ -38,118 +36,175 @@ class Timestep(NamedTuple):
     terminal: Bool[Array, ""]
 
 
-class Trajectory(NamedTuple):
-    """The cells of one episode and what they paid. Entries from `length` on are zero."""
+class Env(Protocol):
+    """The rewards and the dynamics: a frozen dataclass of settings, whose methods are pure.
 
-    cells: Int[Array, "T 2"]  # 16 bits, since a replay memory holds millions.
-    rewards: Float[Array, "T"]
-    terminal: Bool[Array, "T"]
-    length: Int[Array, ""]
+    A subclass writes `rewards`, `transitions` or both. Then `step`, the Bellman backups and the
+    metrics agree with each other by themselves.
+    """
+
+    def rewards(self, water: Bool[Array, "H W"], goals: Bool[Array, "H W"]) -> Float[Array, "H W"]:
+        """Returns what each cell pays."""
+        return 3.0 * goals - water
+
+    def transitions(self, world: "World") -> Float[Array, "4 5 #H #W"] | None:
+        """Returns each move's probability of going in each direction, or else staying, by cell.
+
+        `None` says that every move goes as it is meant.
+        """
+        return None
+
+    def reset(self, key: PRNGKeyArray, world: "World") -> Timestep:
+        """Starts an episode on a uniformly random open cell, which may be water or a goal."""
+        return reset(key, world)
+
+    def step(
+        self, key: PRNGKeyArray, world: "World", cell: Int[Array, "2"], move: Int[Array, ""]
+    ) -> Timestep:
+        """Tries `MOVES[move]` from `cell`."""
+        if (table := self.transitions(world)) is not None:
+            odds = jnp.asarray(table)[move, :, *(cell % np.array(table.shape[2:]))]
+            *bounds, total = itertools.accumulate(odds)  # Unlike `cumsum`, this fuses.
+            drawn = jax.random.uniform(key) * total
+            move = functools.reduce(jnp.add, (jnp.int32(drawn >= bound) for bound in bounds))
+        return step(world, cell, move)
 
 
-_Walk = tuple[Timestep, Array, Array]  # The agent, the values that draw it, whether it still moves.
+@dataclasses.dataclass(frozen=True)
+class GridWorld(Env):
+    """Puddle World, in which a move may slip.
+
+    Attributes:
+        slip: The probability that a move goes in a uniformly random one of the other directions.
+        grass_reward: Of a cell of grass.
+        water_reward: Of a cell of water.
+        goal_reward: What a goal adds to its terrain's.
+    """
+
+    slip: float = 0.0
+    grass_reward: float = 0.0
+    water_reward: float = -1.0
+    goal_reward: float = 3.0
+
+    def validate(self) -> None:
+        require(0 <= self.slip <= 1, f"slip is {self.slip}. It must be from 0 to 1.")
+
+    def rewards(self, water: Bool[Array, "H W"], goals: Bool[Array, "H W"]) -> Float[Array, "H W"]:
+        return jnp.where(water, self.water_reward, self.grass_reward) + self.goal_reward * goals
+
+    def transitions(self, world: "World") -> Float[Array, "4 5 1 1"] | None:
+        table = np.pad(np.where(np.eye(4), 1 - self.slip, self.slip / 3), ((0, 0), (0, 1)))
+        return jnp.asarray(table[..., None, None], jnp.float32) if self.slip else None
+
+
+class _Cells(NamedTuple):
+    reward: Float[Array, "H W"]
+    terminal: Bool[Array, "H W"]
+    mask: Bool[Array, "H W"]  # False on walls and padding.
+
+
+@renamed(inside="mask")
+class World(_Cells):
+    """The decision process that one instruction sets on one map. Reward belongs to the cell.
+
+    It is a tuple of three arrays. Its `env` is static: to JAX, that is a part of its type.
+    """
+
+    env: Env
+
+    def __new__(cls, reward: Any, terminal: Any, mask: Any, env: Env | None = None) -> "World":
+        """Takes Puddle World's dynamics unless told others."""
+        world = super().__new__(cls, reward, terminal, mask)
+        world.env = env or GridWorld()
+        return world
+
+    def _replace(self, **changes: Any) -> "World":
+        return World(**self._asdict() | {"env": self.env} | changes)
+
+
+jax.tree_util.register_pytree_with_keys(
+    World,
+    lambda w: ([*zip(map(jax.tree_util.GetAttrKey, w._fields), w, strict=True)], w.env),
+    lambda env, cells: World(*cells, env=env),  # type: ignore[misc]
+)
 
 
 @renamed(inside="mask")
 def make_world(
-    water: Bool[Array, "H W"], goal: Int[Array, "2"], mask: Bool[Array, "H W"] | None = None
+    water: Bool[Array, "H W"],
+    goal: Int[Array, "*G 2"],
+    mask: Bool[Array, "H W"] | None = None,
+    env: Env | None = None,
 ) -> World:
-    """Returns a puddle world: water costs 1, and the goal adds 3 and ends the episode."""
-    chex.assert_shape([water, goal], [(None, None), (2,)])
-    terminal = jnp.zeros(water.shape, bool).at[goal[0], goal[1]].set(True)
-    return World(
-        reward=(WATER_REWARD * water + GOAL_REWARD * terminal).astype(jnp.float32),
-        terminal=terminal,
-        mask=jnp.ones(water.shape, bool) if mask is None else mask,
-    )
+    """Returns the world with one goal or several. Any of them ends the episode."""
+    chex.assert_shape([water, goal], [(None, None), (..., 2)])
+    terminal, env = jnp.zeros(water.shape, bool).at[*goal.T].set(True), env or GridWorld()
+    reward = env.rewards(jnp.asarray(water), terminal).astype(jnp.float32)
+    return World(reward, terminal, jnp.ones(water.shape, bool) if mask is None else mask, env)
+
+
+def destination(
+    mask: Bool[Array, "H W"], cell: Int[Array, "*any 2"], direction: Int[Array, "*#any"]
+) -> Int[Array, "*any 2"]:
+    """Returns the next cell in that direction, or `cell` if a wall or the map's edge is there."""
+    target = jnp.clip(cell + jnp.asarray(_DIRECTIONS)[direction], 0, np.array(mask.shape) - 1)
+    return jnp.where(jnp.asarray(mask)[target[..., 0], target[..., 1], None], target, cell)
+
+
+def can_move(mask: Bool[Array, "H W"]) -> Bool[Array, "4 H W"]:
+    """Returns whether going in each direction leaves each cell."""
+    cells = jnp.stack(jnp.indices(mask.shape, jnp.int32), axis=-1)
+    return jnp.any(destination(mask, cells, jnp.arange(4)[:, None, None]) != cells, axis=-1)
 
 
 def reset(key: PRNGKeyArray, world: World) -> Timestep:
-    """Starts an episode on a uniformly random cell, which may be water or the goal."""
-    return _arrive(world, jax.random.randint(key, (2,), 0, extent(world.mask), jnp.int32))
+    """Draws a uniformly random open cell: one of the whole map, or in place of a wall another."""
+    mask = jnp.asarray(world.mask)
+    cell = jax.random.randint(key, (2,), 0, extent(mask), jnp.int32)
+    before = jnp.cumsum(mask.ravel(), dtype=jnp.int32)
+    other = jnp.sum(before <= jax.random.randint(jax.random.fold_in(key, 2), (), 0, before[-1]))
+    return arrive(world, jnp.where(mask[*cell], cell, jnp.stack(divmod(other, mask.shape[1]))))
 
 
 def step(world: World, cell: Int[Array, "2"], move: Int[Array, ""]) -> Timestep:
-    """Takes `MOVES[move]` from `cell`. A move off the grid stays in place."""
-    return _arrive(world, _destinations(world, cell)[move])
+    """Goes in the direction `MOVES[move]` for certain. `world.env.step` may slip."""
+    return arrive(world, destination(world.mask, cell, move))
 
 
-def rollout(
-    world: World,
-    values: Float[Array, "H W"],
-    start: Int[Array, "2"],
-    *,
-    max_steps: int = MAX_STEPS,
-    revisit: bool = False,
-) -> Trajectory:
-    """Follows `values` uphill from `start` (the paper's Eq. 2), over at most `max_steps` cells.
+def arrive(world: World, cell: Int[Array, "2"]) -> Timestep:
+    """Returns what the agent finds at `cell`."""
+    cell = jnp.asarray(cell, jnp.int32)
+    return Timestep(cell, jnp.asarray(world.reward)[*cell], jnp.asarray(world.terminal)[*cell])
 
-    Without `revisit` the agent takes the best neighbour that it has not yet visited, and stops
-    when none is left. That is all the exploration that learning from reward has. With `revisit`
-    it is the plain greedy policy.
+
+def expectation(world: World) -> Callable[[Float[Array, " H*W"]], list[Float[Array, " H*W"]]]:
+    """Returns the function from the cells' values to their expectation after each move.
+
+    It takes the rows of a map end to end, since one row is too short to vectorize.
     """
-    chex.assert_equal_shape([values, *world])
+    (height, width), leaves = world.mask.shape, can_move(world.mask).reshape(4, -1)
+    table = world.env.transitions(world)
 
-    def act(carry: _Walk, _: None) -> tuple[_Walk, tuple[Timestep, Array]]:
-        now, unvisited, running = carry
-        if not revisit:
-            unvisited = unvisited.at[*now.cell].set(-jnp.inf)
-        options = unvisited[*_destinations(world, now.cell).T]
-        goes_on = running & ~now.terminal & (options.max() > -jnp.inf)
-        seen = jax.tree.map(lambda x: jnp.where(running, x, jnp.zeros_like(x)), now)
-        return (step(world, now.cell, options.argmax()), unvisited, goes_on), (seen, running)
+    def after_each_move(values: Array) -> list[Array]:
+        margin = jnp.zeros(width, values.dtype)
+        # Copied once, this is faster than `pad`, and than being fused into each of its readers.
+        padded = jax.lax.optimization_barrier(jnp.hstack([margin, values, margin]))
+        beside = [padded[(1 + i) * width + j :][: len(values)] for i, j in MOVES]
+        reached = [*map(jnp.where, leaves, beside, [values] * 4)]
+        if table is None:
+            return reached
+        odds = jnp.broadcast_to(table, (4, 5, height, width)).reshape(4, 5, -1)
+        return [functools.reduce(jnp.add, map(jnp.multiply, p, [*reached, values])) for p in odds]
 
-    first = (_arrive(world, start), jnp.asarray(values), jnp.array(True))
-    _, ((cells, rewards, terminal), running) = jax.lax.scan(act, first, length=max_steps)
-    return Trajectory(cells.astype(jnp.int16), rewards, terminal, running.sum(dtype=jnp.int32))
-
-
-def play_episodes(
-    key: PRNGKeyArray, worlds: World, values: Float[Array, "N H W"], max_steps: int
-) -> Trajectory:
-    """Returns a `rollout` from a random cell in each of a batch of worlds."""
-
-    def play(key: PRNGKeyArray, world: World, values: Array) -> Trajectory:
-        return rollout(world, values, reset(key, world).cell, max_steps=max_steps)
-
-    return jax.vmap(play)(jax.random.split(key, len(values)), worlds, values)
+    return after_each_move
 
 
-def discounted_return(trajectory: Trajectory, discount: chex.Numeric) -> Float[Array, ""]:
-    """Returns the discounted sum of an episode's rewards, the start cell's included."""
-    return jnp.sum(trajectory.rewards * discount ** jnp.arange(len(trajectory.rewards)))
-
-
-def summarize_episodes(played: Trajectory, discount: chex.Numeric) -> dict[str, Array]:
-    """Returns a batch's mean `return` and `steps`, and the share that `reached` the goal."""
-    return {
-        "return": jax.vmap(discounted_return, (0, None))(played, discount).mean(),
-        "steps": played.length.mean(),
-        "reached": played.terminal.any(axis=1).mean(),
-    }
-
-
-def neighbors(grid: Shaped[Array, "H W"], outside: chex.Numeric) -> Shaped[Array, "4 H W"]:
-    """Returns `grid` one move away from each cell, with `outside` beyond the array's edge."""
-    height, width = grid.shape
-    padded = jnp.pad(grid, 1, constant_values=outside)
-    return jnp.stack([padded[1 + i : 1 + i + height, 1 + j : 1 + j + width] for i, j in MOVES])
-
-
-def after_moves(grid: Shaped[Array, "H W"], mask: Bool[Array, "H W"]) -> Shaped[Array, "4 H W"]:
-    """Returns `grid` where each move ends: `step`, for all cells and moves at once."""
-    return jnp.where(neighbors(mask, False), neighbors(grid, 0), grid)
+def after_moves(world: World, values: Float[Array, "H W"]) -> Float[Array, "4 H W"]:
+    """Returns the expectation of `values` where each move ends, for all cells at once."""
+    return jnp.stack(expectation(world)(values.ravel())).reshape(4, *values.shape)
 
 
 def extent(mask: Bool[Array, "H W"]) -> Int[Array, "2"]:
-    """Returns the height and width of a map without its padding."""
-    return jnp.stack([mask[:, 0].sum(dtype=jnp.int32), mask[0].sum(dtype=jnp.int32)])
-
-
-def _destinations(world: World, cell: Int[Array, "2"]) -> Int[Array, "4 2"]:
-    return jnp.clip(cell + jnp.array(MOVES, jnp.int32), 0, extent(world.mask) - 1)
-
-
-def _arrive(world: World, cell: Int[Array, "2"]) -> Timestep:
-    cell = jnp.asarray(cell, jnp.int32)
-    return Timestep(cell, jnp.asarray(world.reward)[*cell], jnp.asarray(world.terminal)[*cell])
+    """Returns the height and width of a map, up to its last open cell."""
+    ends = (jnp.max(mask * (1 + places)) for places in jnp.indices(mask.shape, jnp.int32))
+    return jnp.stack(list(ends))

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from spatial.envs.planning import evaluate_policy, softmax_policy, value_iteration
-from spatial.envs.world import MAX_STEPS, World, after_moves
+from spatial.envs.world import MAX_STEPS, World, after_moves, expectation
 
 
 def best_cell(values: Float[Array, "H W"], mask: Bool[Array, "H W"]) -> Int[Array, "2"]:
@@ -16,9 +16,9 @@ def best_cell(values: Float[Array, "H W"], mask: Bool[Array, "H W"]) -> Int[Arra
 
 
 def goal_distance(world: World, values: Float[Array, "H W"]) -> Int[Array, ""]:
-    """Returns the Manhattan distance from the predicted goal to the true one."""
-    goal = jnp.stack(jnp.nonzero(world.terminal, size=1), axis=1)[0]
-    return jnp.abs(best_cell(values, world.mask) - goal).sum()
+    """Returns the Manhattan distance from the predicted goal to the nearest true one."""
+    apart = jnp.abs(jnp.indices(values.shape) - best_cell(values, world.mask)[:, None, None])
+    return apart.sum(axis=0).min(where=world.terminal, initial=sum(values.shape))
 
 
 def softmax_return(world: World, values: Float[Array, "H W"]) -> Float[Array, ""]:
@@ -41,15 +41,17 @@ def policy_quality(
 
 def greedy_arrivals(
     world: World, values: Float[Array, "H W"], max_steps: int = MAX_STEPS
-) -> Bool[Array, "H W"]:
-    """Returns the cells from which greedy moves on `values` reach the goal within `max_steps`."""
-    greedy = after_moves(values, world.mask).argmax(axis=0)
-    taken = jax.nn.one_hot(greedy, 4, dtype=bool, axis=0) & world.mask
+) -> Float[Array, "H W"]:
+    """Returns the probability that greedy moves from each cell reach a goal within `max_steps`."""
+    taken = jax.nn.one_hot(after_moves(world, values).argmax(axis=0), 4, axis=0) * world.mask
+    goals, after_each_move = world.terminal.ravel(), expectation(world)
 
     def one_move_further(_: Array, arrives: Array) -> Array:
-        return arrives | jnp.any(taken & after_moves(arrives, world.mask), axis=0)
+        onward = jnp.sum(taken.reshape(4, -1) * jnp.stack(after_each_move(arrives)), axis=0)
+        return jnp.where(goals, 1.0, onward)
 
-    return jax.lax.fori_loop(0, max_steps, one_move_further, world.terminal)
+    arrives = jax.lax.fori_loop(0, max_steps, one_move_further, goals.astype(jnp.float32))
+    return arrives.reshape(values.shape)
 
 
 def score(world: World, values: Float[Array, "H W"]) -> dict[str, Float[Array, ""]]:

@@ -17,8 +17,9 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from spatial.data.encoding import Observation, TrainingSet, take
+from spatial.envs.episodes import Trajectory, play_episodes, summarize_episodes
 from spatial.envs.planning import DISCOUNT
-from spatial.envs.world import MAX_STEPS, Trajectory, play_episodes, summarize_episodes
+from spatial.envs.world import MAX_STEPS
 from spatial.errors import require_fraction, require_positive
 from spatial.learning.gradient import GradientLearner, TrainState, static
 from spatial.models.base import Model, apply_model, predict_values
@@ -143,6 +144,7 @@ class BeliefLearner(GradientLearner):
         belief = predict_values(model, params, observations, method="belief")
         posterior = jnp.where(experience.possible[task], belief, -jnp.inf)
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.
+        drawn = jnp.where(drawn == drawn.max(axis=(1, 2), keepdims=True), 0.0, -jnp.inf)
         values = apply_model(model, params, observations, method="plan", belief=drawn)
         return task, play_episodes(start_key, worlds, values, self.max_steps)
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from spatial.data.encoding import take
-from spatial.envs.world import Trajectory
+from spatial.envs.episodes import Trajectory
 
 
 class Episodes(NamedTuple):

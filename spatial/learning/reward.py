@@ -1,6 +1,6 @@
 """Learning from reward (Algorithm 1).
 
-The worlds are touched in one place, `_play`, and only through `play_episodes`. All that the
+Rewards and goals are touched in one place, `_play`, through `play_episodes`. All that the
 learner knows of a goal, or of what water costs, comes from the trajectories that it stores.
 """
 
@@ -15,7 +15,8 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from spatial.data.encoding import TrainingSet, take
-from spatial.envs.world import MAX_STEPS, Trajectory, neighbors, play_episodes, summarize_episodes
+from spatial.envs.episodes import Trajectory, play_episodes, summarize_episodes
+from spatial.envs.world import MAX_STEPS, World, after_moves, can_move
 from spatial.errors import require_fraction, require_positive
 from spatial.learning import replay
 from spatial.learning.gradient import TrainState, static
@@ -37,15 +38,18 @@ class RewardState(NamedTuple):
 def bellman_targets(
     trajectory: Trajectory,
     target_values: Float[Array, "H W"],
-    mask: Bool[Array, "H W"],
+    world: World,
     discount: chex.Numeric,
 ) -> tuple[Float[Array, "H W"], Bool[Array, "H W"]]:
     """Returns a map of the targets of Eq. 6, and the visited cells, which alone have one.
 
-    The maximum is over neighbours on the grid. Only a terminal cell has no future: an episode
+    Of `world` it reads only the dynamics. The maximum is over the moves that are not into a wall
+    or the edge, which are all that an episode tries. Only a terminal cell has no future: an episode
     that ran out of steps or of unvisited cells still bootstraps.
     """
-    best_next = neighbors(jnp.where(mask, target_values, -jnp.inf), -jnp.inf).max(axis=0)
+    mask, tried = world.mask, can_move(world.mask)
+    tried |= ~tried.any(axis=0)
+    best_next = after_moves(world, target_values).max(axis=0, where=tried, initial=-jnp.inf)
     rows, columns = trajectory.cells.T
     future = jnp.where(trajectory.terminal, 0.0, discount * best_next[rows, columns])
     # Steps after the episode's end are sent off the map, where their writes are dropped.
@@ -126,7 +130,7 @@ class RewardLearner(Regression):
 
         task, drawn = replay.sample(sample_key, memory, (self.updates_per_epoch, self.batch_size))
         targets_of = jax.vmap(jax.vmap(functools.partial(bellman_targets, discount=self.discount)))
-        targets = Targets(task, *targets_of(drawn, target_values[task], observations.mask[task]))
+        targets = Targets(task, *targets_of(drawn, target_values[task], take(data.worlds, task)))
         network, loss = self.regress(model, update_key, state.network, observations, targets)
 
         return RewardState(state.epoch + 1, network, target_values, memory), {

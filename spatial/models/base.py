@@ -1,6 +1,7 @@
 """What every model is, and how one is applied."""
 
 import abc
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,6 +15,7 @@ from jaxtyping import Array, Float
 
 from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
+from spatial.envs.world import Env
 from spatial.errors import require
 from spatial.platforms import batch_size
 from spatial.text.vocabulary import Vocabulary
@@ -30,12 +32,15 @@ class Model(nn.Module):
 
     Attributes:
         token_count: `Vocabulary.token_count`.
+        env: The world that it acts and is scored in. The default is a `GridWorld`.
         sees_goal: Whether its observations reveal the goal.
         cells_at_once: About how many cells a CPU takes at once when many tasks are predicted.
         learns: What a learner must fit, as `Learner.fits` names it.
     """
 
     token_count: int
+    _: dataclasses.KW_ONLY
+    env: Env | None = None
 
     sees_goal: ClassVar[bool] = False
     cells_at_once: ClassVar[int] = 5_000
@@ -43,7 +48,7 @@ class Model(nn.Module):
 
     @abc.abstractmethod
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
-        """Returns the value maps, which are zero on padding."""
+        """Returns the value maps, which are zero where `observation.mask` is false."""
 
     def predict(self, observation: Observation) -> tuple[Array, Array | None]:
         """Returns the value maps and, if it has one, the probability that each cell is the goal."""

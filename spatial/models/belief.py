@@ -1,7 +1,9 @@
 """Models that infer the goal, and then plan a way there."""
 
 import abc
-from typing import ClassVar
+import dataclasses
+import math
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -13,6 +15,9 @@ from spatial.envs.planning import value_iteration
 from spatial.envs.world import World
 from spatial.evaluation.metrics import best_cell
 from spatial.models.base import Model
+from spatial.text.vocabulary import Vocabulary
+
+_NEARLY = math.log(0.3)
 
 
 def reward_features(water: Array, terminal: Array) -> Float[Array, "... 3"]:
@@ -21,16 +26,29 @@ def reward_features(water: Array, terminal: Array) -> Float[Array, "... 3"]:
 
 
 class BeliefModel(Model):
-    """An ensemble of distributions over the goal, and a reward model. Write `log_beliefs`."""
+    """An ensemble of distributions over the goal, and a reward model. Write `log_beliefs`.
+
+    It is given the dynamics of its `env`, and learns the rewards.
+
+    Attributes:
+        several_goals: Whether an instruction may mean several cells, as some in training did.
+    """
+
+    _: dataclasses.KW_ONLY
+    several_goals: bool | None = None
 
     learns: ClassVar[str] = "beliefs"
+
+    @classmethod
+    def sizes(cls, vocabulary: Vocabulary) -> dict[str, Any]:
+        return super().sizes(vocabulary) | {"several_goals": vocabulary.several_goals}
 
     def setup(self) -> None:
         self.rewards = self.param("rewards", nn.initializers.zeros, (3,))
 
     @abc.abstractmethod
     def log_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B H W"]:
-        """Returns each member's log probability that a cell is the goal, with -inf on padding."""
+        """Returns each member's log probability that a cell is the goal, or -inf off the mask."""
 
     def belief(self, observation: Observation) -> Float[Array, "B H W"]:
         """Returns the log of the members' mean."""
@@ -42,12 +60,17 @@ class BeliefModel(Model):
         """Returns the optimal values under the reward model, if each likeliest cell is the goal.
 
         It commits to one goal, since a blend of several goals' maps has peaks that lead to none.
+        With `several_goals`, each cell that is nearly as likely is a goal too.
         """
 
         def values(water: Array, mask: Array, belief: Array) -> Array:
             terminal = jnp.zeros_like(mask).at[*best_cell(belief, mask)].set(True)
+            if self.several_goals:
+                terminal |= belief >= belief.max() + _NEARLY
             reward = jnp.sum(reward_features(water, terminal) * self.rewards, axis=-1)
-            return value_iteration(World(reward, terminal, mask))
+            if self.several_goals:  # Of goals that pay the same, the likeliest is the highest.
+                reward += jnp.where(terminal, 1e-4 * (belief - belief.max()), 0.0)
+            return value_iteration(World(reward, terminal, mask, self.env))
 
         return jax.vmap(values)(observation.water, observation.mask, belief)
 

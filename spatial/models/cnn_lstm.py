@@ -52,7 +52,8 @@ class CnnLstm(Positional):
         table = self.param(
             "cells", nn.initializers.normal(1.0), (object_planes.shape[1], self.cell_features - 1)
         )
-        water = self.param("water", nn.initializers.ones, (1,)) * terrain[:, 0]
+        walls = self.pad(observation.walls[:, None])[:, 0]  # They share the terrain's feature.
+        water = self.param("water", nn.initializers.ones, (1,)) * (terrain[:, 0] - walls)
         cells = jnp.concatenate([jnp.einsum("kc,bkhw->cbhw", table, object_planes), water[None]])
 
         widths = itertools.pairwise((self.cell_features + 1, *self.channels))

@@ -95,7 +95,7 @@ class ValueMap(Model):
             maps.append(jax.vmap(gradient_map)(heads["gradient"], mask))
             self.sow("intermediates", "z2", maps[-1])
 
-        # Eq. 5. Masking each layer makes padding look like the zeros beyond the map's edge.
+        # Eq. 5. Masking each layer makes walls and padding look like the zeros beyond the edge.
         hidden, on_map, (_, height, width) = to_strip(jnp.stack(maps)), to_strip(mask), mask.shape
         for index, features in enumerate(self.channels):
             hidden = Convolution(features, width, name=f"conv{index}")(hidden * on_map)

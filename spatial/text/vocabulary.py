@@ -39,6 +39,7 @@ class Vocabulary:
         map_shape: The greatest height and width in training, which is all that a baseline can read.
         reading: How instructions become words.
         pairs: How often each two words came in a row in training, if that is needed to respell.
+        several_goals: Whether any training task had more than one.
     """
 
     words: tuple[str, ...] = ()
@@ -47,6 +48,7 @@ class Vocabulary:
     map_shape: tuple[int, int] = (0, 0)
     reading: Reading = dataclasses.field(default_factory=Reading)
     pairs: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    several_goals: bool = False
 
     @classmethod
     def from_tasks(cls, tasks: Sequence[Task], reading: Reading | None = None) -> "Vocabulary":
@@ -69,6 +71,8 @@ class Vocabulary:
         """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
         names = sorted({name for task in tasks for name, _, _ in task.objects})
         grown = dataclasses.replace(self, objects=tuple(dict.fromkeys([*self.objects, *names])))
+        if any(len(task.goal_cells) > 1 for task in tasks):
+            grown = dataclasses.replace(grown, several_goals=True)
         if self.reading.respell:
             pairs = text.count_pairs(grown._split(task.instruction) for task in tasks)
             pairs.update(self.pairs)

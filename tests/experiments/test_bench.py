@@ -1,5 +1,4 @@
 import dataclasses
-import importlib.util
 import json
 
 import jax
@@ -7,7 +6,7 @@ import pytest
 
 from experiments import RunError
 from experiments.bench import learning, scaling, suite
-from experiments.bench.measuring import Entry, measure
+from experiments.bench.measuring import Entry, Measurement, measure
 
 
 @pytest.fixture
@@ -20,11 +19,13 @@ def small(monkeypatch):
     monkeypatch.setattr(suite, "in_fresh_process", lambda function, *given: function(*given))
 
 
-@pytest.mark.parametrize("name", [name for name in suite.BENCHMARKS if name != "sweep"])
+@pytest.mark.parametrize(
+    "name", [name for name in suite.BENCHMARKS if name not in ("sweep", "env_steps")]
+)
 def test_each_peer_gives_our_answer(small, name):
     benchmark = suite.BENCHMARKS[name]
-    if not importlib.util.find_spec(benchmark.needs):
-        pytest.skip(f"needs {benchmark.needs}: install the `bench` extra")
+    if benchmark.lacking():
+        pytest.skip(f"needs {benchmark.lacking()}: install the `bench` extra")
     assert max(suite.compare(name, benchmark)["differences"].values()) < benchmark.tolerance
 
 
@@ -40,6 +41,16 @@ def test_the_ratio_is_the_peers_time_over_ours(small, groundlab):
     assert (row["name"], row["peer"]) == ("value_iteration", "vectorized NumPy")
     assert row["ratio"] == row["peer_seconds"] / row["seconds"]
     assert "Choose one of: reward_epoch" in groundlab("bench", "nope", status=2).err
+
+
+def test_the_ratio_is_to_the_fastest_peer(small, monkeypatch):
+    def measure(side, *settings):
+        seconds = {"env_steps": 1, "four_rooms": 5, "xland_minigrid": 3, "navix_room": 4}
+        return Measurement({}, 9, [seconds[side.partition(":")[2]]], 0, None)
+
+    monkeypatch.setattr(suite, "measure", measure)
+    row = suite.compare("env_steps", suite.BENCHMARKS["env_steps"])
+    assert (row["peer"], row["ratio"], len(row["peers"])) == ("xland-minigrid", 3, 3)
 
 
 def test_a_scaling_job_trains_and_scores():

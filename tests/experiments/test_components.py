@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import chex
+import numpy as np
 import pytest
 
 import alignment
@@ -121,6 +122,21 @@ class TestSpatial:
         groundlab("eval", ".", status=2)
         groundlab("train", "--config=config.json", "--workdir=.", status=2)
         assert not (run / "ran").exists()
+
+    def test_an_env_decides_the_true_values(self, groundlab, lab, film):
+        fields = {"env.name": "windy:Windy", "env.wind": 1, "train.epochs": 1}
+        groundlab(
+            "train",
+            "--config=config.py",
+            "--workdir=run",
+            config=fields | {"train.method": "supervised"},
+        )
+        world = spatial.make_world(
+            np.zeros((1, 3)), np.array([0, 1]), env=load_run("run").model.model.env
+        )
+        assert spatial.value_iteration(world)[0].tolist() == pytest.approx([2.7, 3, 0])
+        true_values = load_run("run").state["true_values"]
+        assert np.mean(true_values == 0) > 0.8  # Only cells due west of the goal get there.
 
     def test_the_planner_reads_word_vectors_too(self, lab):
         fields = {"data.name": "compass:Compass", "text.encoder": "trigrams:Trigrams"}

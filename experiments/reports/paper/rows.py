@@ -18,7 +18,8 @@ from experiments.registry import fingerprint
 from experiments.reports.tables import format_value
 from experiments.runs.folder import Run, is_run
 from experiments.systems.spatial.analysis import restore
-from spatial import Agent, Task
+from experiments.systems.spatial.components import build_env
+from spatial import Agent, GridWorld, Task
 from spatial.models import MODELS
 
 _LOG = logging.getLogger(__name__)
@@ -115,6 +116,9 @@ def _counts(run: Run) -> bool:
         return False
     if config.model.name not in MODELS:
         _LOG.warning("Leaving out %s, whose model the paper has no row for.", run.folder)
+        return False
+    if build_env(config) != GridWorld():
+        _LOG.warning("Leaving out %s, whose world is not the paper's.", run.folder)
         return False
     if config.data.train or config.data.validation or config.data.test:
         _LOG.warning("Leaving out %s, which has task files of its own.", run.folder)

@@ -76,6 +76,7 @@ def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
         summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
     records = [
         {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
+        | ({"goals": task.goals} if task.goals else {})
         | {"predicted": prediction.goal}
         | {name: float(each[index]) for name, each in scores.items()}
         for index, (task, prediction) in enumerate(zip(tasks, predictions, strict=True))

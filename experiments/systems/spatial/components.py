@@ -1,23 +1,40 @@
 """The components that a spatial config names."""
 
+import functools
+import logging
+from collections.abc import Hashable
+
 import jax
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
 from experiments.registry import Kind
-from spatial import Learner, Model, TextEncoder, Vocabulary
+from spatial import Env, GridWorld, Learner, Model, TextEncoder, Vocabulary
 from spatial.learning import LEARNERS
 from spatial.models import MODELS
 from spatial.text.encoders import Learned
 
 MODEL = Kind("model.name", Model, MODELS, default="value_map")
+ENV: Kind[Env] = Kind("env.name", Env, {"grid": GridWorld}, default="grid")
 LEARNER = Kind("train.method", Learner, LEARNERS, default="reward")
 ENCODER: Kind[TextEncoder] = Kind("text.encoder", TextEncoder, {"learned": Learned}, "learned")
+
+_warn_once = functools.cache(logging.getLogger(__name__).warning)
+
+
+def build_env(config: ConfigDict) -> Env:
+    """Returns the env, if `jax.jit` can take it, and its steps are those that planning expects."""
+    kind, name = type(env := ENV.build(config)), config.env.name
+    if not isinstance(env, Hashable):
+        raise UsageError(f"{name} must be a dataclass with frozen=True.")
+    if kind.step is not Env.step and kind.transitions in (Env.transitions, GridWorld.transitions):
+        _warn_once(f"{name} has its own step, but planning and the metrics follow `transitions`.")
+    return env
 
 
 def build_model(config: ConfigDict, vocabulary: Vocabulary) -> Model:
     """Returns the model, at the size of `vocabulary`."""
-    return MODEL.build(config, **MODEL.named_in(config).sizes(vocabulary))
+    return MODEL.build(config, env=build_env(config), **MODEL.named_in(config).sizes(vocabulary))
 
 
 def build_learner(config: ConfigDict) -> Learner:

@@ -19,12 +19,14 @@ from experiments.systems.spatial import analysis
 from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials
 from experiments.systems.spatial.components import (
     ENCODER,
+    ENV,
     LEARNER,
     MODEL,
+    build_env,
     build_learner,
     build_model,
 )
-from spatial import Agent, Model, Reading, TextEncoder, TrainingSet, Vocabulary, train_epochs
+from spatial import Agent, Env, Model, Reading, TextEncoder, TrainingSet, Vocabulary, train_epochs
 from spatial.data.encoding import encode_tasks, take
 from spatial.learning.collapse import has_collapsed
 from spatial.models.base import predict_values
@@ -39,6 +41,7 @@ class _Origin(NamedTuple):
     source: TaskSource
     reading: Reading
     encoder: TextEncoder
+    env: Env
     known: Vocabulary | None  # Of the run to start from, whose ids are kept.
     reveal_goals: bool
 
@@ -59,6 +62,7 @@ class _Tasks:
             self.vocabulary,
             reveal_goals=origin.reveal_goals,
             encoder=origin.encoder,
+            env=origin.env,
         )
         for held_out in filter(None, (splits["validation"], splits["test"])):
             encode_tasks(held_out, self.vocabulary)  # Fail now on a task that cannot be scored.
@@ -86,6 +90,7 @@ class SpatialSystem(System):
             TaskSource.from_config(self.config),
             build(Reading, config, "text"),
             ENCODER.build(config),
+            build_env(config),
             analysis.restore(start).vocabulary if start else None,
             MODEL.named_in(config).sees_goal,
         )
@@ -107,7 +112,7 @@ class SpatialSystem(System):
     def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the fields of the components that `given` names."""
         own = super().defaults(given) | defaults_of(Reading, "text")
-        named = (kind.defaults(given, reserved=own) for kind in (ENCODER, MODEL, LEARNER))
+        named = (kind.defaults(given, reserved=own) for kind in (ENV, ENCODER, MODEL, LEARNER))
         return TaskSource.defaults(given) | {k: v for each in named for k, v in each.items()} | own
 
     @classmethod

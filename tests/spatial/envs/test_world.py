@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from spatial import reset, rollout, step
-from spatial.envs.world import after_moves, discounted_return
+from spatial.envs.episodes import discounted_return
+from spatial.envs.world import after_moves
 from tests.builders import pad, random_world, world
 
 
@@ -31,7 +32,7 @@ def test_a_step_pays_the_cell_reached_and_stays_on_the_grid():
 def test_after_moves_agrees_with_step_on_a_padded_world():
     grid = jax.tree.map(pad, random_world(0, (3, 4)))
     numbers = jnp.arange(35).reshape(5, 7)
-    reached = after_moves(numbers, grid.mask)
+    reached = after_moves(grid, numbers)
     for move, row, column in np.ndindex(4, 3, 4):
         assert (
             reached[move, row, column] == numbers[*step(grid, jnp.array([row, column]), move).cell]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from spatial import (
+    GridWorld,
     RewardLearner,
     Trajectory,
     ValueMap,
@@ -14,7 +15,7 @@ from spatial import (
     value_iteration,
 )
 from spatial.learning.reward import bellman_targets
-from tests.builders import task
+from tests.builders import task, world
 from tests.spatial.learning.table import Table
 
 KEY = jax.random.key(0)
@@ -36,13 +37,16 @@ def test_targets_bootstrap_from_on_grid_neighbours_except_at_the_goal():
         length=jnp.array(3),
     )
     values = jnp.array([[-8.0, -2.0, -4.0, -6.0], [99.0] * 4])
-    mask = jnp.array([[True] * 4, [False] * 4])
-    targets, visited = bellman_targets(trajectory, values, mask, discount=0.5)
+    grid = world(["....", "####"], (0, 3))
+    targets, visited = bellman_targets(trajectory, values, grid, discount=0.5)
     assert targets.tolist() == [[0, -1 + 0.5 * -4, 0.5 * -2, 3], [0] * 4]
     assert visited.tolist() == [[False, True, True, True], [False] * 4]
 
-    cut_short, _ = bellman_targets(trajectory._replace(length=2), values, mask, discount=0.5)
+    cut_short, _ = bellman_targets(trajectory._replace(length=2), values, grid, discount=0.5)
     assert cut_short[0].tolist() == [0, -3, -1, 0]
+
+    slippery, _ = bellman_targets(trajectory, values, grid._replace(env=GridWorld(0.3)), 0.5)
+    assert slippery[0, 1] == pytest.approx(-1 + 0.5 * (0.7 * -4 + 0.1 * -8 + 0.2 * -2))
 
 
 @pytest.mark.slow
@@ -90,6 +94,15 @@ def test_a_table_learns_the_optimal_values_from_reward(tiny, loss, optimizer):
     expected = jax.vmap(value_iteration, (0, None))(tiny.worlds, 0.95)
     np.testing.assert_allclose(state.network.ema_params["values"][2:4], expected, atol=0.05)
     assert 0.9 < metrics["reached"] <= 1
+
+
+def test_a_table_learns_the_values_of_a_slippery_world_with_walls():
+    tasks = [task(["...", ".#.", "..."], "one", None, goals=((0, 1), (2, 2)))]
+    data = encode_tasks(tasks, Vocabulary.from_tasks(tasks), env=GridWorld(slip=0.2))
+    learner = BRIEF.replace(learning_rate=0.01, updates_per_epoch=20, averaging=0.99)
+    state, _ = train_epochs(learner, Table(), KEY, learner.init(Table(), KEY, data), data, 300)
+    (expected,), (mask,) = jax.vmap(value_iteration, (0, None))(data.worlds, 0.95), data.worlds.mask
+    np.testing.assert_allclose(state.network.ema_params["values"][2] * mask, expected, atol=0.05)
 
 
 def test_the_target_network_is_copied_once_a_period(tiny):

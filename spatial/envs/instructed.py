@@ -1,0 +1,97 @@
+"""A set of tasks as an RL environment, in which each episode follows one instruction.
+
+It is all that the gymnax and Gymnasium adapters share. Its methods are pure.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray, UInt8
+
+from spatial.data.encoding import encode_tasks, take
+from spatial.data.tasks import Task
+from spatial.envs.world import Env, Timestep
+from spatial.errors import require
+from spatial.text.vocabulary import Vocabulary
+
+GRASS, WATER, WALL = range(3)
+
+
+class Place(NamedTuple):
+    """Which task an episode is on, and where the agent stands."""
+
+    task: Int[Array, ""]
+    cell: Int[Array, "2"]
+
+
+class InstructedWorlds:
+    """Tasks, encoded once.
+
+    An observation has three entries, and never the goal:
+
+    - `map`, `[H, W, 1 + D]`: a cell's terrain, as `GRASS`, `WATER` or `WALL`, and then its objects,
+      as 1 plus their place in `vocabulary.objects`. D is the most objects that any cell holds.
+    - `agent`, `[H, W]`: 1 where the agent stands.
+    - `tokens`, `[T]`: the instruction, padded with 0.
+    """
+
+    def __init__(
+        self, tasks: Sequence[Task], env: Env | None = None, vocabulary: Vocabulary | None = None
+    ) -> None:
+        self.tasks, self.vocabulary = tasks, vocabulary or Vocabulary.from_tasks(tasks)
+        require(len(self.vocabulary.objects) < 256, "An environment takes 255 kinds of object.")
+        observations, self.worlds = encode_tasks(tasks, self.vocabulary, env=env)
+        mask, water, objects, self.tokens = observations[:4]
+        self.maps = jnp.asarray(_code_cells(*jax.device_get((mask, water, objects))))
+
+        can_start = np.asarray(mask & ~self.worlds.terminal).reshape(len(tasks), -1)
+        for task, cells in zip(tasks, can_start, strict=True):
+            require(
+                True in cells, f"{task.label}: every open cell is a goal, so none can be a start."
+            )
+        self._start_counts = jnp.asarray(can_start.sum(axis=1), jnp.uint32)
+        self._starts = jnp.asarray(np.argsort(~can_start, axis=1, kind="stable"), jnp.int16)
+
+    def reset(self, key: PRNGKeyArray, task: Int[Array, ""] | None = None) -> Place:
+        """Draws a task, and an open cell that is no goal, unless the env has its own `reset`."""
+        return self.start(jax.random.fold_in(key, 0), task)
+
+    def start(self, key: PRNGKeyArray, task: Int[Array, ""] | None = None) -> Place:
+        """Does `reset` with a key that was just split or folded, whose own bits are then random.
+
+        That saves a draw, which matters since a vectorized environment resets at every step.
+        """
+        task_bits, cell_bits = jax.random.key_data(key)[:2]
+        task = jnp.int32(task_bits % len(self.tasks) if task is None else task)
+        if type(env := self.worlds.env).reset is not Env.reset:
+            return Place(task, env.reset(key, take(self.worlds, task)).cell)
+        start = jnp.int32(self._starts[task, cell_bits % self._start_counts[task]])
+        return Place(task, jnp.stack(divmod(start, self.maps.shape[2])))
+
+    def step(self, key: PRNGKeyArray, place: Place, move: Int[Array, ""]) -> Timestep:
+        """Tries `MOVES[move]`. The reward is that of the cell where the agent then stands."""
+        return self.worlds.env.step(key, take(self.worlds, place.task), place.cell, move)
+
+    def observe(self, place: Place) -> dict[str, Array]:
+        """Returns the observation that the class describes."""
+        (height, width), (row, column) = self.maps.shape[1:3], place.cell
+        here = np.arange(height * width, dtype=np.int16) == jnp.int16(row * width + column)
+        agent = here.astype(jnp.uint8).reshape(height, width)
+        return {"map": self.maps[place.task], "agent": agent, "tokens": self.tokens[place.task]}
+
+    @property
+    def highest_code(self) -> int:
+        """The greatest number that a `map` can hold."""
+        return max(WALL, len(self.vocabulary.objects))
+
+
+def _code_cells(
+    mask: np.ndarray, water: np.ndarray, objects: np.ndarray
+) -> UInt8[np.ndarray, "N H W _"]:
+    terrain = np.select([~mask, water], [WALL, WATER], GRASS).astype(np.uint8)
+    codes = np.moveaxis(objects, 1, -1) * np.arange(1, 1 + objects.shape[1], dtype=np.uint8)
+    depth = max(1, objects.sum(axis=1).max())
+    return np.append(terrain[..., None], np.sort(codes)[..., ::-1][..., :depth], axis=-1)
