@@ -6,10 +6,13 @@ TACL 2018. The public names are those in `__all__` here, in `spatial.drawing` an
 """
 
 from spatial.agent import Agent, Prediction
-from spatial.data.blocks import read_blocks
+from spatial.blocks.learning import Builder
+from spatial.blocks.moves import Move
+from spatial.data.blocks import read_blocks, read_moves
 from spatial.data.encoding import Observation, TrainingSet, encode_tasks
 from spatial.data.files import format_tasks, read_tasks
 from spatial.data.generated import generate_tasks
+from spatial.data.grammar.instructions import generate_open_tasks
 from spatial.data.layouts import generate_layout
 from spatial.data.puddleworld import read_puddleworld
 from spatial.data.tasks import Task
@@ -20,6 +23,7 @@ from spatial.errors import InputError
 from spatial.evaluation.metrics import score
 from spatial.learning.base import Learner, train_epochs
 from spatial.learning.belief import BeliefLearner
+from spatial.learning.goals import GoalLearner
 from spatial.learning.gradient import GradientLearner, TrainState
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
@@ -28,10 +32,12 @@ from spatial.models.base import Model
 from spatial.models.belief import BeliefModel
 from spatial.models.cnn_lstm import CnnLstm
 from spatial.models.lstm import read_instruction
+from spatial.models.open.model import OpenPlanner
 from spatial.models.planner.model import Planner
 from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
 from spatial.text.encoders import TextEncoder
+from spatial.text.minilm import MiniLM
 from spatial.text.vocabulary import Reading, Vocabulary
 
 __all__ = [
@@ -39,15 +45,20 @@ __all__ = [
     "Agent",
     "BeliefLearner",
     "BeliefModel",
+    "Builder",
     "CnnLstm",
     "Env",
+    "GoalLearner",
     "GradientLearner",
     "GridWorld",
     "InputError",
     "Learner",
+    "MiniLM",
     "Model",
+    "Move",
     "NoGradient",
     "Observation",
+    "OpenPlanner",
     "Planner",
     "Prediction",
     "Reading",
@@ -69,10 +80,12 @@ __all__ = [
     "evaluate_policy",
     "format_tasks",
     "generate_layout",
+    "generate_open_tasks",
     "generate_tasks",
     "make_world",
     "read_blocks",
     "read_instruction",
+    "read_moves",
     "read_puddleworld",
     "read_tasks",
     "reset",

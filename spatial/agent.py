@@ -21,6 +21,7 @@ from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Vocabulary
 
 _CELLS = 10_000  # Of the maps that a CPU scores at once.
+_SURE = 0.9  # That a word names a kind of object.
 
 
 class Prediction(NamedTuple):
@@ -61,11 +62,29 @@ class Agent:
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
         worlds, values = jax.device_get(encode_worlds(tasks, self.model.env)), self._maps(tasks)[0]
-        return _by_batch(_score_each, (worlds, values), batch_size(_CELLS) // values[0].size)
+        return by_batch(_score_each, (worlds, values), batch_size(_CELLS) // values[0].size)
 
     def explain(self, task: Task) -> dict[str, Any]:
         """Returns the `values` for `task`, after whatever the model works out on the way."""
         return self.model.explain(self, task)
+
+    def absent_objects(self, tasks: Sequence[Task]) -> list[list[str]]:
+        """Returns for each task the objects that its instruction names and its map lacks."""
+        vocabulary, absent = self.vocabulary, []
+        lexicon = self.model.lexicon(self.params, vocabulary)
+        for task in tasks:
+            words = [*map(_singular, vocabulary.read(task.instruction))]
+            meant = lexicon[vocabulary.tokens(task.instruction)].max(axis=0) > _SURE
+            present = {name for name, _, _ in task.objects}
+            absent.append(
+                [
+                    name
+                    for name, is_meant in zip(vocabulary.objects, meant, strict=True)
+                    if name not in present
+                    and (is_meant or {*map(_singular, vocabulary.read(name))} <= {*words})
+                ]
+            )
+        return absent
 
     def observe(self, tasks: Sequence[Task]) -> Observation:
         """Returns what the model sees of `tasks`."""
@@ -75,21 +94,29 @@ class Agent:
         )
 
     def _maps(self, tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray | None]:
-        """Returns what `Model.predict` does. A few widths of text serve all instructions."""
-        seen: Observation = jax.device_get(self.observe(tasks))
-        spare = _round_up(seen.tokens.shape[1], least=16) - seen.tokens.shape[1]
-        seen = seen.map_words(lambda x: np.pad(x, [(0, 0), (0, spare), (0, 0)][: x.ndim]))
+        """Returns what `Model.predict` does."""
+        seen: Observation = pad_words(jax.device_get(self.observe(tasks)))
         step = functools.partial(_predict, self.model, jax.device_put(self.params))
-        return _by_batch(step, seen, batch_size(self.model.cells_at_once) // seen.mask[0].size)
+        return by_batch(step, seen, batch_size(self.model.cells_at_once) // seen.mask[0].size)
 
 
-def _by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
+def pad_words(seen: Any) -> Any:
+    """Pads a batch's words, so that a few widths of text serve all instructions."""
+    spare = _round_up(seen.tokens.shape[1], least=16) - seen.tokens.shape[1]
+    return seen.map_words(lambda x: np.pad(x, [(0, 0), (0, spare), (0, 0)][: x.ndim]))
+
+
+def by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
     """Returns `function(inputs)`. Batches have a few sizes, so one program serves many files."""
     count = len(jax.tree.leaves(inputs)[0])
     size = min(_round_up(count, least=1), max(most, 1))
     batches = np.resize(np.arange(count), (-(-count // size), size))
     results = [function(jax.tree.map(operator.itemgetter(rows), inputs)) for rows in batches]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+def _singular(word: str) -> str:
+    return word.removesuffix("s")
 
 
 def _round_up(size: int, least: int) -> int:

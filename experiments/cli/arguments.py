@@ -136,6 +136,12 @@ def _add_eval(commands: Any) -> None:
         metavar="FILE",
         help="write each example's scores, as JSON Lines",
     )
+    parser.add_argument(
+        "--by",
+        action="append",
+        metavar="KEY",
+        help="a table of the figures by this key of the examples",
+    )
     _takes_encoding(parser)
     _takes_json(parser)
     _takes_runtime(parser)

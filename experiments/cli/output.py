@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,16 @@ def print_results(results: Mapping[str, Any], as_json: bool) -> None:
 def _format(value: Any) -> str:
     if isinstance(value, tuple):  # An interval.
         return " to ".join(map(_format, value))
+    if isinstance(value, list):
+        return format_words(value)
     return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def format_words(words: Sequence[Any], most: int = 20) -> str:
+    """Returns the first of `words`, and how many more there are."""
+    return ", ".join(map(str, words[:most])) + (
+        f" and {len(words) - most} more" * (len(words) > most)
+    )
 
 
 def json_lines(records: Iterable[Mapping[str, Any]]) -> str:

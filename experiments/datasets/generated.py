@@ -4,7 +4,8 @@ import dataclasses
 from typing import ClassVar
 
 from alignment import Alignment, Corpus, simulate
-from spatial import Task, generate_tasks
+from experiments.datasets.fetching import MANIFESTS
+from spatial import Task, generate_open_tasks, generate_tasks, read_tasks
 from spatial.data.walls import WALLS
 from spatial.errors import require_choice, require_positive
 
@@ -34,6 +35,18 @@ class Generated:
         tasks = generate_tasks(**vars(dataclasses.replace(self, maps=self.maps + 2 * held_out)))
         n = held_out * self.instructions_per_map
         return {"train": tasks[2 * n :], "validation": tasks[:n], "test": tasks[n : 2 * n]}
+
+
+@dataclasses.dataclass(frozen=True)
+class Fresh:
+    """Model-written instructions in open language on synthetic maps, to score with.
+
+    Its training tasks are the grammar's, and are other than a config's `data.synthetic`.
+    """
+
+    def load_tasks(self) -> dict[str, list[Task]]:
+        held_out = {s: read_tasks(MANIFESTS / f"fresh_{s}.jsonl") for s in ("validation", "test")}
+        return {"train": generate_open_tasks(seed=2**32, count=1_000), **held_out}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -17,6 +17,11 @@ class Published(abc.ABC):
     folder: ClassVar[str]
     terms: ClassVar[str] = ""
 
+    @property
+    def name(self) -> str:
+        """What `groundlab data` calls it."""
+        return self.folder
+
     @abc.abstractmethod
     def files(self) -> list[fetching.RemoteFile]:
         """Returns what to download."""
@@ -34,7 +39,7 @@ class Published(abc.ABC):
         """Returns where it is, or says how to get it."""
         if (source := self.locate()) is None:
             raise UsageError(
-                f"The data set {self.folder} is not in {data_folder()}, or not all of it. Run "
-                f"`groundlab data fetch {self.folder}`, or set GROUNDLAB_DATA to a folder with it."
+                f"The data set {self.name} is not in {data_folder()}, or not all of it. Run "
+                f"`groundlab data fetch {self.name}`, or set GROUNDLAB_DATA to a folder with it."
             )
         return source

@@ -9,12 +9,14 @@ from typing import Any, Protocol
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments.datasets.blocks import Blocks
-from experiments.datasets.generated import Generated
+from experiments.datasets.blocks import BlankBlocks, Blocks
+from experiments.datasets.generated import Fresh, Generated
 from experiments.datasets.puddleworld import PuddleWorld
 from experiments.errors import UsageError
 from experiments.registry import Kind, build, defaults_of
-from spatial import Task, format_tasks, read_tasks
+from spatial import Task, format_tasks, generate_open_tasks, read_tasks
+from spatial.data.encoding import require_room
+from spatial.data.mirrors import mirror_task, with_mirrors
 from spatial.errors import require, require_choice
 
 SPLITS = ("train", "validation", "test")
@@ -33,7 +35,13 @@ class SpatialDataset(Protocol):
 DATASET: Kind[SpatialDataset] = Kind(
     "data.name",
     SpatialDataset,
-    {"generated": Generated, "puddleworld": PuddleWorld, "blocks": Blocks},
+    {
+        "generated": Generated,
+        "puddleworld": PuddleWorld,
+        "blocks": Blocks,
+        "blocks_blank": BlankBlocks,
+        "fresh": Fresh,
+    },
     default="generated",
 )
 
@@ -51,7 +59,9 @@ class TaskSource:
         validation: A task file, in place of the data set's split.
         test: A task file, in place of the data set's split.
         encoding: Of those files. By default it is detected.
-        seed: Of that draw, which the run's own seed leaves alone.
+        seed: Of that draw and of the synthetic tasks, which the run's own seed leaves alone.
+        mirror: Whether the training tasks' mirror images are trained on too.
+        synthetic: How many of `generate_open_tasks` are trained on too.
     """
 
     dataset: SpatialDataset
@@ -63,6 +73,8 @@ class TaskSource:
     test: str = ""
     encoding: str = ""
     seed: int = 0
+    mirror: bool = False
+    synthetic: int = 0
 
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,6 +90,7 @@ class TaskSource:
     def validate(self) -> None:
         require_choice("subset", self.subset, ("local", "global", "combined"))
         require(self.limit >= 0, f"limit is {self.limit}. It must be 0, for all tasks, or more.")
+        require(self.synthetic >= 0, f"synthetic is {self.synthetic}. It must be 0 or more.")
         require(0 <= self.seed < 2**32, f"seed is {self.seed}. It must be from 0 to {2**32 - 1}.")
 
     def load(self) -> Splits:
@@ -96,6 +109,12 @@ class TaskSource:
             kept = np.random.default_rng(self.seed).permutation(len(splits["train"]))[: self.limit]
             splits["train"] = [splits["train"][index] for index in sorted(kept)]
         return splits
+
+    def augment(self, train: list[Task]) -> list[Task]:
+        """Returns the training tasks with those that are made from them, or made up."""
+        require_room(self.synthetic, 10, 10)
+        mirrored = with_mirrors(train, mirror_task) if self.mirror else train
+        return mirrored + generate_open_tasks(self.seed, self.synthetic)
 
     def _in_subset(self, split: str, tasks: list[Task]) -> list[Task]:
         kept = [task for task in tasks if task.group == self.subset]

@@ -94,6 +94,7 @@ def open_run(experiment: System, folder: epath.Path) -> Iterator[ActiveRun]:
 
         hosts.by_leader(claim)
         run = Run(folder)
+        experiment.resume(run.read_assets())
         step = run.checkpoints.resumable()
         hosts.by_leader(lambda: None)  # All must have read before anything is moved.
         hosts.by_leader(lambda: run.checkpoints.clear_after(step))

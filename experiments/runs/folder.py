@@ -115,12 +115,15 @@ class Run:
         """Returns the model as it was at `step`, as for `find_step`. `None` skips damaged steps."""
         found = self.find_step(step)
         self.note_changed_code()
-        assets = {name: self._read(f"{name}.json") for name in self.assets}
         if step is None:
             found, weights = self.checkpoints.latest_whole(self.checkpoints.weights)
         else:
             weights = self.checkpoints.weights(found)
-        return Trained(self.config, assets, self.checksums, found, weights)
+        return Trained(self.config, self.read_assets(), self.checksums, found, weights)
+
+    def read_assets(self) -> dict[str, Any]:
+        """Returns what the weights need beside them, by name."""
+        return {name: self._read(f"{name}.json") for name in self.assets}
 
     def history(self) -> list[dict[str, Any]]:
         """Returns the metrics of each logged step."""

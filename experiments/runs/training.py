@@ -58,7 +58,8 @@ def run_experiment(
     experiment: System, workdir: Location, shard_batch: bool = False, profile: int | None = None
 ) -> dict[str, float]:
     """Does what `train` does, for an experiment that is built already."""
-    batch = experiment.sharded() if shard_batch else SingleRun(experiment)
+    if shard_batch:
+        experiment.sharded()  # If it cannot be, nothing must have been written.
     if profile is not None and (is_remote(workdir) or not 0 < profile <= experiment.length):
         raise UsageError(
             f"--profile needs a step from 1 to {experiment.length}, and a local workdir."
@@ -69,6 +70,7 @@ def run_experiment(
         if active.step >= experiment.length:
             _LOG.info("%s has already finished its %d steps.", workdir, active.step)
         else:
+            batch = experiment.sharded() if shard_batch else SingleRun(experiment)
             for _, error in train_batch(batch, [active], "train", profile):
                 raise error
         return active.run.validation(experiment.length)

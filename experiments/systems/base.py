@@ -139,6 +139,9 @@ class System(abc.ABC):
     def evaluate(self, weights: Any) -> dict[str, float]:
         """Returns the validation metrics, or none if there is no validation data."""
 
+    def resume(self, assets: Mapping[str, Any]) -> None:  # noqa: B027
+        """Takes the stored assets of the run that it is about to train on from."""
+
     def weights(self, state: Any) -> Any:
         """Returns the part of `state` that predicts, as nested dictionaries."""
         return state
@@ -177,6 +180,12 @@ class System(abc.ABC):
             raise UsageError(f"The {trained.config.system} system scores its validation data only.")
         metrics = cls(trained.config).evaluate(trained.weights)
         return Scores({name: float(value) for name, value in metrics.items()}, [])
+
+    @classmethod
+    def summarize(cls, records: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+        """Returns the metrics over some of `Scores.examples`. By default, they are means."""
+        names = [metric for metric, _ in cls.objectives if metric in records[0]]
+        return {name: float(np.mean([record[name] for record in records])) for name in names}
 
     @classmethod
     def predict(cls, trained: Trained, path: Path, encoding: str) -> list[dict[str, Any]]:

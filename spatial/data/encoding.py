@@ -79,11 +79,7 @@ def encode_observations(
 ) -> Observation:
     """Returns what a model sees of `tasks`. Nothing is truncated; an unknown object is an error."""
     mask, water = _terrain_planes(tasks)
-    sentences = [vocabulary.read(task.instruction) for task in tasks]
-    tokens = np.full((len(tasks), max(1, *map(len, sentences))), PADDING, np.int32)
-    for row, sentence in zip(tokens, sentences, strict=True):
-        row[: len(sentence)] = vocabulary.token_ids(sentence)
-
+    tokens, word_vectors = encode_text([task.instruction for task in tasks], vocabulary, encoder)
     ids: dict[object, int] = {}
     scenes = [ids.setdefault((t.terrain, t.objects, t.agent), len(ids)) for t in tasks]
     observation = Observation(
@@ -94,9 +90,20 @@ def encode_observations(
         scene=jnp.asarray(np.array(scenes, np.int32)),
         agent=_agent_planes(tasks, mask.shape[1:]) if vocabulary.has_agent else None,
         goal=_goals(tasks)[:, 0] if reveal_goals else None,
-        word_vectors=_word_vectors(encoder or Learned(), sentences, tokens.shape[1]),
+        word_vectors=word_vectors,
     )
     return jax.device_put(observation)
+
+
+def encode_text(
+    instructions: Sequence[str], vocabulary: Vocabulary, encoder: TextEncoder | None = None
+) -> tuple[Any, Any]:
+    """Returns `Observation.tokens` and `Observation.word_vectors`."""
+    sentences = [*map(vocabulary.read, instructions)]
+    tokens = np.full((len(sentences), max(1, *map(len, sentences))), PADDING, np.int32)
+    for row, sentence in zip(tokens, sentences, strict=True):
+        row[: len(sentence)] = vocabulary.token_ids(sentence)
+    return tokens, _word_vectors(encoder or Learned(), sentences, tokens.shape[1])
 
 
 def encode_worlds(tasks: Sequence[Task], env: Env | None = None) -> World:

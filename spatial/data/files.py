@@ -4,14 +4,16 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import chardet
 
 from spatial.data.tasks import Task
 from spatial.errors import InputError, require
+
+Record = TypeVar("Record")
 
 _LOG = logging.getLogger(__name__)
 _ENCODINGS = {  # With their prior weights. In a short file, chardet alone often rules out cp1252.
@@ -23,13 +25,20 @@ _ENCODINGS = {  # With their prior weights. In a short file, chardet alone often
 
 def read_tasks(path: str | os.PathLike[str], encoding: str = "") -> list[Task]:
     """Reads a task file, detecting its `encoding` by default. A missing id is a count from 0."""
-    tasks: list[Task] = []
+    return read_records(path, Task.from_record, encoding)
+
+
+def read_records(
+    path: str | os.PathLike[str], check: Callable[[Any, str], Record], encoding: str = ""
+) -> list[Record]:
+    """Returns what `check` makes of each record of a file, and of where that stands."""
+    checked: list[Record] = []
     for record, origin in _records(_read_text(path, encoding), path):
         if isinstance(record, dict) and record.get("id") is None:
-            record["id"] = len(tasks)
-        tasks.append(Task.from_record(record, origin))
-    require(bool(tasks), f"{path} holds no tasks. Write one JSON object per line.")
-    return tasks
+            record["id"] = len(checked)
+        checked.append(check(record, origin))
+    require(bool(checked), f"{path} holds no tasks. Write one JSON object per line.")
+    return checked
 
 
 def format_tasks(tasks: Iterable[Task]) -> str:

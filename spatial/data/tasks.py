@@ -44,6 +44,7 @@ class Task:
         step: The task's place in a sequence.
         origin: Where the task was read, for error messages.
         goals: Several cells, any of which will do, in place of `goal` or beside it.
+        extras: The record's other keys. They are no part of `to_record`, and so of checksums.
     """
 
     id: str | int
@@ -57,6 +58,7 @@ class Task:
     step: int | None = None
     origin: str = dataclasses.field(default="", compare=False, repr=False)
     goals: tuple[Cell, ...] | None = None
+    extras: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -89,7 +91,7 @@ class Task:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], origin: str = "task") -> "Task":
-        """Checks one record of a task file and returns its task. Unknown keys are ignored."""
+        """Checks one record of a task file and returns its task. Unknown keys become `extras`."""
         try:
             require(isinstance(record, Mapping), "not a JSON object. Write one {...} per line.")
             given = {key: record[key] for key in _FORMS if record.get(key) is not None}
@@ -101,18 +103,19 @@ class Task:
             task = msgspec.convert({"id": 0, "origin": origin} | given, cls)
             _check_terrain(task.terrain)
             _check_cells(task)
-            _check_instruction(task.instruction)
+            check_instruction(task.instruction)
         except msgspec.ValidationError as error:
             key = re.findall(r"`\$\.(\w+)", str(error))[-1]
             raise InputError(f'{origin}: "{key}" must be {_FORMS[key]} ({error}).') from None
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
         objects = [(unicodedata.normalize("NFC", name), r, c) for name, r, c in task.objects]
-        return dataclasses.replace(task, objects=tuple(objects))
+        extras = {key: value for key, value in record.items() if key not in _FORMS}
+        return dataclasses.replace(task, objects=tuple(objects), extras=extras)
 
     def to_record(self) -> dict[str, Any]:
         """Returns the task as a record of a task file, without the keys that it lacks."""
-        return {k: v for k, v in vars(self).items() if v is not None and k != "origin"}
+        return {k: v for k, v in vars(self).items() if v is not None and k in _FORMS}
 
 
 def format_terrain(water: np.ndarray, walls: np.ndarray | bool = False) -> tuple[str, ...]:
@@ -156,7 +159,8 @@ def _check_cells(task: Task) -> None:
     require(any(row.strip(WALL) for row in task.terrain), "the map is all walls. Open a cell.")
 
 
-def _check_instruction(text: str) -> None:
+def check_instruction(text: str) -> None:
+    """Raises `InputError` on text with no words, or with too many."""
     words = len(re.findall(r"\w+", text))
     require(words > 0, f'"instruction" is {text!r}. It must be text with at least one word.')
     require(

@@ -2,6 +2,7 @@
 
 from spatial.learning.base import Learner
 from spatial.learning.belief import BeliefLearner
+from spatial.learning.goals import GoalLearner
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
 
@@ -9,4 +10,5 @@ LEARNERS: dict[str, type[Learner]] = {
     "reward": RewardLearner,
     "supervised": SupervisedLearner,
     "belief": BeliefLearner,
+    "goals": GoalLearner,
 }

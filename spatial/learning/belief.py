@@ -6,9 +6,7 @@ probability of what is left. The worlds are touched in one place, `_play`, throu
 `play_episodes`, so all that the learner knows of goals and of rewards comes from its own walks.
 """
 
-import functools
-import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,18 +14,14 @@ import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from spatial.data.encoding import Observation, TrainingSet, take
+from spatial.data.encoding import TrainingSet, take
 from spatial.envs.episodes import Trajectory, play_episodes, summarize_episodes
 from spatial.envs.planning import DISCOUNT
 from spatial.envs.world import MAX_STEPS
 from spatial.errors import require_fraction, require_positive
+from spatial.learning.goals import fit_beliefs, reward_moments, shuffle_within, solve_rewards
 from spatial.learning.gradient import GradientLearner, TrainState, static
 from spatial.models.base import Model, apply_model, predict_values
-from spatial.models.belief import reward_features
-from spatial.platforms import on_cpu
-from spatial.text.vocabulary import PADDING
-
-_SHORT = 16  # Most instructions have at most this many words, or a third of the longest's.
 
 
 class Experience(NamedTuple):
@@ -44,7 +38,7 @@ class Experience(NamedTuple):
     @property
     def rewards(self) -> Float[Array, "3"]:
         """The least-squares weights of `reward_features`. What was never seen pays 0."""
-        return jnp.linalg.solve(self.moments[:, :3] + 1e-4 * jnp.eye(3), self.moments[:, 3])
+        return solve_rewards(self.moments)
 
 
 class BeliefState(NamedTuple):
@@ -67,18 +61,8 @@ def remember(
         ended.any(axis=(1, 2), keepdims=True), ended, experience.possible & ~crossed
     )
 
-    features = reward_features(water[visits], played.terminal) * walked[..., None]
-    outcomes = jnp.append(features, played.rewards[..., None], axis=-1)
-    moments = jnp.einsum("etf,etg->fg", features, outcomes, precision="highest")
+    moments = reward_moments(water[visits], played.terminal, played.rewards, walked)
     return Experience(possible, experience.moments + moments)
-
-
-def negative_log_likelihood(
-    log_belief: Float[Array, "... H W"], possible: Bool[Array, "H W"], noise: Any
-) -> Float[Array, "..."]:
-    """Returns -log P(the goal is in `possible`), with `noise` spread evenly over the cells."""
-    probabilities = jnp.exp(log_belief) + noise / possible.size + 1e-20
-    return -jnp.log(jnp.sum(probabilities, axis=(-2, -1), where=possible))
 
 
 @struct.dataclass
@@ -97,6 +81,7 @@ class BeliefLearner(GradientLearner):
     label_noise: float = 0.0
 
     fits: ClassVar[str] = "beliefs"
+    short_share: ClassVar[float] = 1 / 3  # Most instructions are within this of the longest.
 
     def validate(self) -> None:
         super().validate()
@@ -119,11 +104,8 @@ class BeliefLearner(GradientLearner):
         play_key, fit_key = jax.random.split(key)
         task, played = self._play(model, play_key, state, data)
         experience = remember(state.experience, task, played, data.observations.water)
-        network, loss = self._fit(model, fit_key, state.network, data.observations, experience)
-        rewards = {"rewards": experience.rewards}
-        network = network._replace(
-            params=network.params | rewards, ema_params=network.ema_params | rewards
-        )
+        known = (data.observations, experience.possible, experience.rewards)
+        network, loss = fit_beliefs(self, model, fit_key, state.network, *known)
         return BeliefState(state.epoch + 1, network, experience), {
             "loss": loss,
             **summarize_episodes(played, DISCOUNT),
@@ -138,7 +120,7 @@ class BeliefLearner(GradientLearner):
     ) -> tuple[Int[Array, "E"], Trajectory]:
         task_key, goal_key, start_key = jax.random.split(key, 3)
         params, experience = state.network.ema_params, state.experience
-        task = jnp.resize(_shuffle_within(task_key, experience.found), (self.episodes_per_epoch,))
+        task = jnp.resize(shuffle_within(task_key, experience.found), (self.episodes_per_epoch,))
         observations, worlds = take(data, task)
 
         belief = predict_values(model, params, observations, method="belief")
@@ -147,49 +129,3 @@ class BeliefLearner(GradientLearner):
         drawn = jnp.where(drawn == drawn.max(axis=(1, 2), keepdims=True), 0.0, -jnp.inf)
         values = apply_model(model, params, observations, method="plan", belief=drawn)
         return task, play_episodes(start_key, worlds, values, self.max_steps)
-
-    def _fit(
-        self,
-        model: Model,
-        key: PRNGKeyArray,
-        network: TrainState,
-        observations: Observation,
-        experience: Experience,
-    ) -> tuple[TrainState, Float[Array, ""]]:
-        """Batches hold short instructions or long ones, so that a CPU mostly skips the padding."""
-        count, longest = observations.tokens.shape
-        short = max(_SHORT, longest // 3)
-
-        def loss_of(width: int, params: optax.Params, task: Array, key: PRNGKeyArray) -> Array:
-            word_key, dropout_key = jax.random.split(key)
-            batch = take(observations.map_words(lambda x: x[:, :width]), task)
-            log_beliefs = apply_model(
-                model,
-                params,
-                self.drop_words(word_key, batch),
-                method="log_beliefs",
-                training=True,
-                rngs={"dropout": dropout_key},
-            )
-            each = jax.vmap(negative_log_likelihood, (1, 0, None))
-            return each(log_beliefs, experience.possible[task], self.label_noise).mean()
-
-        def loss_and_gradient(params: optax.Params, batch: tuple[Array, Array]) -> Any:
-            narrow, wide = (
-                jax.value_and_grad(functools.partial(loss_of, w)) for w in (short, longest)
-            )
-            if longest <= short:
-                return wide(params, *batch)
-            return jax.lax.cond(is_long[batch[0]].any() | ~on_cpu(), wide, narrow, params, *batch)
-
-        is_long = jnp.any(observations.tokens[:, short:] != PADDING, axis=1)
-        task_key, batch_key, update_key = jax.random.split(key, 3)
-        updates = math.ceil(count / self.batch_size)
-        tasks = jnp.resize(_shuffle_within(task_key, is_long), (updates, self.batch_size))
-        batches = jax.random.permutation(batch_key, tasks), jax.random.split(update_key, updates)
-        return self.descend(network, loss_and_gradient, batches)
-
-
-def _shuffle_within(key: PRNGKeyArray, later: Bool[Array, "N"]) -> Int[Array, "N"]:
-    """Returns the indices in random order, but for those where `later` holds coming last."""
-    return jnp.argsort(later + jax.random.uniform(key, later.shape))

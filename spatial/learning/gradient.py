@@ -20,6 +20,7 @@ from spatial.models.base import Model
 from spatial.text.vocabulary import PADDING, UNKNOWN
 
 Value = TypeVar("Value")
+Batch = TypeVar("Batch", bound=Any)
 
 OPTIMIZERS: dict[str, Callable[[], optax.GradientTransformation]] = {
     "adam": optax.scale_by_adam,
@@ -148,7 +149,7 @@ class GradientLearner(Learner):
             is_leaf=is_params,
         ), losses.mean()
 
-    def drop_words(self, key: PRNGKeyArray, observations: Observation) -> Observation:
+    def drop_words(self, key: PRNGKeyArray, observations: Batch) -> Batch:
         """Returns `observations` with some words read as unknown."""
         tokens = observations.tokens
         dropped = jax.random.bernoulli(key, self.word_dropout, tokens.shape) & (tokens != PADDING)

@@ -2,6 +2,7 @@
 
 from spatial.models.base import Model
 from spatial.models.cnn_lstm import CnnLstm
+from spatial.models.open.model import OpenPlanner
 from spatial.models.planner.model import Planner
 from spatial.models.uvfa import UvfaPos, UvfaText
 from spatial.models.value_map import NoGradient, ValueMap
@@ -13,4 +14,5 @@ MODELS: dict[str, type[Model]] = {
     "uvfa_text": UvfaText,
     "uvfa_pos": UvfaPos,
     "planner": Planner,
+    "open_planner": OpenPlanner,
 }

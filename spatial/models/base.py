@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import traverse_util
 from jaxtyping import Array, Float
@@ -66,6 +67,11 @@ class Model(nn.Module):
     @nn.nowrap
     def check(self, tasks: Sequence[Task]) -> None:
         """Raises `InputError` on a task that this model cannot read."""
+
+    @nn.nowrap
+    def lexicon(self, params: optax.Params, vocabulary: Vocabulary) -> Float[np.ndarray, "V K"]:
+        """Returns the probability that each token names each kind of object, where it knows."""
+        return np.zeros((vocabulary.token_count, len(vocabulary.objects)))
 
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:

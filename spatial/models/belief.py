@@ -25,6 +25,14 @@ def reward_features(water: Array, terminal: Array) -> Float[Array, "... 3"]:
     return jnp.stack([jnp.ones_like(water), water, terminal], axis=-1).astype(jnp.float32)
 
 
+def ensemble(module: type[nn.Module], members: int) -> Any:
+    """Returns a module class whose members have weights of their own, and share their inputs."""
+    rngs: Any = {"params": True, "dropout": True}
+    return nn.vmap(
+        module, variable_axes={"params": 0}, split_rngs=rngs, in_axes=None, axis_size=members
+    )
+
+
 class BeliefModel(Model):
     """An ensemble of distributions over the goal, and a reward model. Write `log_beliefs`.
 

@@ -1,6 +1,7 @@
 """From an instruction to its words: splitting, lemmas and the mending of typos."""
 
 import collections
+import functools
 import itertools
 import re
 import unicodedata
@@ -38,6 +39,14 @@ def lemmatize(text: str, names: Iterable[str] = ()) -> str:
     return _WORD.sub(lemma, _fold(text))
 
 
+@functools.cache
+def is_english(word: str) -> bool:
+    """Returns whether simplemma's dictionary has `word`, or the stem of one like "eastmost"."""
+    import simplemma  # noqa: PLC0415
+
+    return any(simplemma.is_known(w, lang="en") for w in {word, word.removesuffix("most")} if w)
+
+
 def _fold(text: str) -> str:
     """An accent may be stored apart from its letter, where it would end the word."""
     return unicodedata.normalize("NFC", text.casefold())
@@ -50,7 +59,7 @@ def count_pairs(sentences: Iterable[Sequence[str]]) -> collections.Counter[str]:
 
 
 class Speller:
-    """Mends typos, knowing nothing but the `count_pairs` of the training instructions."""
+    """Mends typos, from the `count_pairs` of the training instructions."""
 
     def __init__(self, pairs: Mapping[str, int]) -> None:
         self._pairs = collections.Counter(pairs)
@@ -64,19 +73,23 @@ class Speller:
         """Replaces each rare or unknown word by a common one that is close, or by two run together.
 
         Of equally close words, the one that best fits between its neighbours wins. A word with
-        nothing close stays, and so does a number.
+        nothing close stays, and so do a number and an English word.
         """
-        mended = [_EDGE]
+        return [part for reading in self.mend_each(words) for part in reading]
+
+    def mend_each(self, words: Sequence[str]) -> list[tuple[str, ...]]:
+        """Returns what `mend` makes of each word."""
+        mended: list[tuple[str, ...]] = [(_EDGE,)]
         for word, following in itertools.pairwise([*words, _EDGE]):
-            fits = {
-                reading: self._likelihood([mended[-1], *reading, following])
-                for reading in self._readings(word)
-            }
-            mended += max(fits, key=fits.__getitem__)
+            readings, last = self._readings(word), mended[-1][-1]
+            if len(readings) > 1:
+                fits = {each: self._likelihood([last, *each, following]) for each in readings}
+                readings = [max(fits, key=fits.__getitem__)]
+            mended += readings
         return mended[1:]
 
     def _readings(self, word: str) -> Collection[tuple[str, ...]]:
-        if self._counts[word] >= _TRUSTED or word.isdecimal():
+        if self._counts[word] >= _TRUSTED or any(map(str.isdecimal, word)):
             return [(word,)]
         halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
         split = [pair for pair in halves if min(map(self._counts.__getitem__, pair)) >= _TRUSTED]
@@ -84,7 +97,8 @@ class Speller:
         if self._counts[word] and len(word) < 4:  # Short words are close to many by accident.
             close = [*close, (word,)]
         further = self._within(word, 2) if len(word) >= _LONG_WORD else []
-        return [*close, *split] or further or [(word,)]
+        readings = [*close, *split] or further
+        return readings if readings and not is_english(word) else [(word,)]
 
     def _within(self, word: str, edits: int) -> list[tuple[str, ...]]:
         found = process.extract(

@@ -7,6 +7,7 @@ from typing import Any
 
 from spatial.data.tasks import Task
 from spatial.text import tokens as text
+from spatial.text.numbers import parse_numbers
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 """Token ids. The vocabulary's words count from `FIRST_WORD`."""
@@ -18,11 +19,14 @@ class Reading:
 
     Attributes:
         lemmatize: Whether English words become their lemmas.
-        respell: Whether a rare or unknown word is read as a common one that is spelt much like it.
+        respell: Whether a rare or unknown word that is not English is read as a common one that is
+            spelt much like it.
+        numbers: Whether "eight" is read as "8", and "3rd" as "third".
     """
 
     lemmatize: bool = False
     respell: bool = False
+    numbers: bool = False
 
     def validate(self) -> None:
         """Any combination will do."""
@@ -88,7 +92,7 @@ class Vocabulary:
     def read(self, instruction: str) -> list[str]:
         """Returns the words that the model is given for `instruction`."""
         words = self._split(instruction)
-        return self._speller.mend(words) if self.reading.respell else words
+        return self._parse(self._speller.mend(words) if self.reading.respell else words)
 
     def tokens(self, instruction: str) -> list[int]:
         """Returns the token id of each of those words."""
@@ -102,6 +106,22 @@ class Vocabulary:
         """Returns the words of `tasks` that will be read as the unknown-word token."""
         words = {word for task in tasks for word in self.read(task.instruction)}
         return sorted(words - set(self.words))
+
+    def changed_words(self, tasks: Sequence[Task]) -> dict[str, str]:
+        """Returns the words of `tasks` that are taken for typos, and what each is read as."""
+        changes: dict[str, str] = {}
+        for words in (self._split(task.instruction) for task in tasks if self.reading.respell):
+            pairs = zip(words, map(" ".join, self._speller.mend_each(words)), strict=True)
+            changes |= {written: read for written, read in pairs if read != written}
+        return dict(sorted(changes.items()))
+
+    def name_tokens(self) -> tuple[tuple[int, ...], ...]:
+        """Returns the token ids of the known words of each object's name."""
+        words = (self._parse(text.tokenize(name)) for name in self.objects)
+        return tuple(tuple(i for i in self.token_ids(each) if i != UNKNOWN) for each in words)
+
+    def _parse(self, words: list[str]) -> list[str]:
+        return [part for w in words for part in parse_numbers(w)] if self.reading.numbers else words
 
     def _split(self, instruction: str) -> list[str]:
         if self.reading.lemmatize:

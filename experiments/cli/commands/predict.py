@@ -10,15 +10,15 @@ from typing import Any
 
 from tqdm import tqdm
 
-from experiments.cli.output import check_output, json_lines
+from experiments.cli.output import check_output, format_words, json_lines
 from experiments.errors import UsageError
 from experiments.files import write_bytes, write_text
 from experiments.runs.folder import Run
+from experiments.systems.spatial.components import describe_reading
 from spatial import Agent, Prediction, Task, read_tasks
 from spatial.data.tasks import Cell
 
 _LOG = logging.getLogger(__name__)
-_WORDS_SHOWN = 20
 
 
 def run(args: argparse.Namespace) -> None:
@@ -42,14 +42,18 @@ def run(args: argparse.Namespace) -> None:
     tasks = read_tasks(args.input, args.encoding) if args.input else [example]
     if single:
         tasks = [_instruct(_pick(tasks, args.map, args.input), args.instruction)]
-    if unknown := agent.vocabulary.unknown_words(tasks):
-        more = ", ..." if len(unknown) > _WORDS_SHOWN else ""
-        _LOG.warning("Not in the training data: %s%s", ", ".join(unknown[:_WORDS_SHOWN]), more)
+    absent = agent.absent_objects(tasks)
+    _warn(agent, tasks, absent)
     predictions = agent.predict(tasks)
 
     if args.plots:
         _save_plots(tasks, predictions, args.plots, args.start)
-    lines = json_lines(map(_record, tasks, predictions))
+    lines = json_lines(
+        _record(task, prediction)
+        | describe_reading(agent.vocabulary, [task])
+        | ({"absent_objects": lacking} if lacking else {})
+        for task, prediction, lacking in zip(tasks, predictions, absent, strict=True)
+    )
     if single and not args.json:
         from spatial.drawing import format_prediction  # noqa: PLC0415
 
@@ -58,6 +62,16 @@ def run(args: argparse.Namespace) -> None:
         print(lines, end="")
     if args.output:
         write_text(args.output, lines)
+
+
+def _warn(agent: Agent, tasks: Sequence[Task], absent: Sequence[Sequence[str]]) -> None:
+    reading = describe_reading(agent.vocabulary, tasks)
+    labels = {"unknown_words": "Not in the training data", "changed_words": "Taken for typos"}
+    for key, words in reading.items():
+        _LOG.warning("%s: %s", labels[key], format_words(words))
+    lacking = [f"{n} ({t.label})" for t, names in zip(tasks, absent, strict=True) for n in names]
+    if lacking:
+        _LOG.warning("Named, but not on the map: %s", format_words(lacking))
 
 
 def _save_plots(

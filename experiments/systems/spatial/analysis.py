@@ -10,7 +10,7 @@ import numpy as np
 from experiments.datasets.tasks import TaskSource, checksum
 from experiments.errors import UsageError
 from experiments.systems.base import Exhibit, Objective, Scores, Trained
-from experiments.systems.spatial.components import ENCODER, build_model
+from experiments.systems.spatial.components import ENCODER, build_model, describe_reading
 from spatial import Agent, Task, Vocabulary, read_tasks
 from spatial.evaluation.statistics import bootstrap_over_maps, calibration_error
 
@@ -75,13 +75,15 @@ def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
         scores["confidence"] = np.array([each.top_goals(1)[0][1] for each in predictions])
         summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
     records = [
-        {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
+        dict(task.extras)
+        | {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
         | ({"goals": task.goals} if task.goals else {})
         | {"predicted": prediction.goal}
         | {name: float(each[index]) for name, each in scores.items()}
+        | describe_reading(agent.vocabulary, [task])
         for index, (task, prediction) in enumerate(zip(tasks, predictions, strict=True))
     ]
-    return Scores(summary, records)
+    return Scores(summary | describe_reading(agent.vocabulary, tasks), records)
 
 
 def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:

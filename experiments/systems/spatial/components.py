@@ -2,14 +2,14 @@
 
 import functools
 import logging
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import jax
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
 from experiments.registry import Kind
-from spatial import Env, GridWorld, Learner, Model, TextEncoder, Vocabulary
+from spatial import Env, GridWorld, Learner, MiniLM, Model, Task, TextEncoder, Vocabulary
 from spatial.learning import LEARNERS
 from spatial.models import MODELS
 from spatial.text.encoders import Learned
@@ -17,7 +17,9 @@ from spatial.text.encoders import Learned
 MODEL = Kind("model.name", Model, MODELS, default="value_map")
 ENV: Kind[Env] = Kind("env.name", Env, {"grid": GridWorld}, default="grid")
 LEARNER = Kind("train.method", Learner, LEARNERS, default="reward")
-ENCODER: Kind[TextEncoder] = Kind("text.encoder", TextEncoder, {"learned": Learned}, "learned")
+ENCODER: Kind[TextEncoder] = Kind(
+    "text.encoder", TextEncoder, {"learned": Learned, "minilm": MiniLM}, "learned"
+)
 
 _warn_once = functools.cache(logging.getLogger(__name__).warning)
 
@@ -52,3 +54,10 @@ def build_learner(config: ConfigDict) -> Learner:
             "Start from puddle_planner for beliefs, and from puddle_rl for values."
         )
     return learner
+
+
+def describe_reading(vocabulary: Vocabulary, tasks: Sequence[Task]) -> dict[str, list[str]]:
+    """Returns the `changed_words` and the `unknown_words` of `tasks`, where there are any."""
+    changed = [f"{a} -> {b}" for a, b in vocabulary.changed_words(tasks).items()]
+    both = {"changed_words": changed, "unknown_words": vocabulary.unknown_words(tasks)}
+    return {name: words for name, words in both.items() if words}

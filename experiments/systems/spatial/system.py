@@ -49,16 +49,18 @@ class _Origin(NamedTuple):
 class _Tasks:
     """A config's tasks, encoded."""
 
-    def __init__(self, origin: _Origin) -> None:
+    def __init__(self, origin: _Origin, stored: Vocabulary | None = None) -> None:
         self.origin, splits = origin, origin.source.load()
-        self.all = [task for tasks in splits.values() for task in tasks]
-        self.validation = splits["validation"]
-        if origin.known:
-            self.vocabulary = origin.known.extended(splits["train"])
+        train, self.validation = origin.source.augment(splits["train"]), splits["validation"]
+        self.all = [*train, *self.validation, *splits["test"]]
+        if stored:
+            self.vocabulary = stored
+        elif origin.known:
+            self.vocabulary = origin.known.extended(train)
         else:
-            self.vocabulary = Vocabulary.from_tasks(splits["train"], origin.reading)
+            self.vocabulary = Vocabulary.from_tasks(train, origin.reading)
         self.training = encode_tasks(
-            splits["train"],
+            train,
             self.vocabulary,
             reveal_goals=origin.reveal_goals,
             encoder=origin.encoder,
@@ -68,9 +70,7 @@ class _Tasks:
             encode_tasks(held_out, self.vocabulary)  # Fail now on a task that cannot be scored.
         self.checksums = {name: checksum(splits[name]) for name in ("train", "validation")}
         self.example = min(self.validation or splits["train"], key=lambda task: task.water.mean())
-        _LOG.info(
-            "%d training and %d validation tasks.", len(splits["train"]), len(self.validation)
-        )
+        _LOG.info("%d training and %d validation tasks.", len(train), len(self.validation))
 
 
 class SpatialSystem(System):
@@ -94,15 +94,23 @@ class SpatialSystem(System):
             analysis.restore(start).vocabulary if start else None,
             MODEL.named_in(config).sees_goal,
         )
-        tasks: _Tasks = like._tasks if like and like._tasks.origin == origin else _Tasks(origin)
-        model = build_model(config, tasks.vocabulary)
+        self._start = start.weights if start else None
+        self._set_up(like._tasks if like and like._tasks.origin == origin else _Tasks(origin))
+
+    def _set_up(self, tasks: _Tasks) -> None:
+        model = build_model(self.config, tasks.vocabulary)
         model.check(tasks.all)
-        self._tasks, self._start = tasks, start.weights if start else None
-        self._init_key, train_key = jax.random.split(jax.random.key(config.seed))
-        self.setup = Setup(build_learner(config), model, train_key, tasks.training)
+        self._tasks: _Tasks = tasks
+        self._init_key, train_key = jax.random.split(jax.random.key(self.config.seed))
+        self.setup = Setup(build_learner(self.config), model, train_key, tasks.training)
         self.checksums = tasks.checksums
         self.assets["vocabulary"] = dataclasses.asdict(tasks.vocabulary)
         self.assets["example"] = tasks.example.to_record()
+
+    def resume(self, assets: Mapping[str, Any]) -> None:
+        """Keeps the run's vocabulary, which another release may have read differently."""
+        if (stored := Vocabulary.from_record(assets["vocabulary"])) != self._tasks.vocabulary:
+            self._set_up(_Tasks(self._tasks.origin, stored))
 
     @classmethod
     def objective(cls) -> Objective:

@@ -1,7 +1,7 @@
 """Says which words chose which landmark and offset."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -24,15 +24,24 @@ _interpret = jax.jit(functools.partial(apply_model, method="interpret"), static_
 
 def explain_planner(agent: "Agent", task: Task) -> dict[str, Any]:
     """The mentions are those of the member that is surest of the predicted goal."""
-    (prediction,), vocabulary = agent.predict([task]), agent.vocabulary
+
+    def describe(words: Sequence[str], *member: Any) -> dict[str, Any]:
+        vocabulary = agent.vocabulary
+        kinds = ["the agent"] * vocabulary.has_agent + list(vocabulary.objects or ["nothing"])
+        return describe_mentions(words, kinds, *member)
+
+    return explain_belief(agent, task, describe)
+
+
+def explain_belief(agent: "Agent", task: Task, describe: Callable[..., Any]) -> dict[str, Any]:
+    """`describe` takes the words, and the surest member's share of what `interpret` gives."""
+    (prediction,), words = agent.predict([task]), agent.vocabulary.read(task.instruction)
     members = jax.device_get(_interpret(agent.model, agent.params, agent.observe([task])))
     surest = members[0].goal[:, 0, *prediction.goal].argmax()
-    words = vocabulary.read(task.instruction)
-    kinds = ["the agent"] * vocabulary.has_agent + list(vocabulary.objects or ["nothing"])
     base, water, goal = np.asarray(agent.params["rewards"]).tolist()
     return {
         "read_as": " ".join(words),
-        **describe_mentions(words, kinds, *jax.tree.map(lambda x: x[surest, 0], members)),
+        **describe(words, *jax.tree.map(lambda x: x[surest, 0], members)),
         "goals": {f"{row},{column}": p for (row, column), p in prediction.top_goals()},
         "rewards": {"any cell": base, "water": water, "the goal": goal},
         "belief": prediction.belief,
@@ -40,25 +49,38 @@ def explain_planner(agent: "Agent", task: Task) -> dict[str, Any]:
     }
 
 
+def summarize_mentions(
+    labels: Sequence[str], kinds: Sequence[str], grounding: Grounding, parse: Any
+) -> dict[int, dict[str, Any]]:
+    """Returns the landmark, the offset and the role of each mention that matters, by its index."""
+    mentions = {}
+    for index in range(len(labels)):
+        if (weight := float(parse.votes[index].sum())) >= _NEGLIGIBLE:
+            offsets = np.asarray(parse.offsets[index])
+            joint = np.einsum("s,si,sj->ij", parse.shapes[index], offsets[:, 0], offsets[:, 1])
+            mentions[index] = {
+                "names": kinds[int(parse.kinds[index].argmax())],
+                "landmark": _peak(np.asarray(grounding.landmarks[index])),
+                "offset": [each - len(joint) // 2 for each in _peak(joint)],
+                "leads_to": ["the goal", *labels][int(parse.votes[index].argmax())],
+                "weight": weight,
+            }
+    return mentions
+
+
+def label_words(words: Sequence[str], places: Any) -> list[str]:
+    """Returns a name for the mention at each of `places`."""
+    return [f"word {place} ({words[place]})" for place in places.tolist()]
+
+
 def describe_mentions(
     words: Sequence[str], kinds: Sequence[str], grounding: Grounding, parse: Parse, sources: Sources
 ) -> dict[str, dict[str, Any]]:
     """Returns what one reader made of each of the `mentions`, and what it was `chosen_by`."""
-    labels = [f"word {place} ({words[place]})" for place in sources.words.tolist()]
-    mentions, chosen_by = {}, {}
-    for index, label in enumerate(labels):
-        if (weight := float(parse.votes[index].sum())) < _NEGLIGIBLE:
-            continue
-        offsets = np.asarray(parse.offsets[index])
-        joint = np.einsum("s,si,sj->ij", parse.shapes[index], offsets[:, 0], offsets[:, 1])
-        down, across = (each - len(joint) // 2 for each in _peak(joint))
-        mentions[label] = {
-            "names": kinds[int(parse.kinds[index].argmax())],
-            "landmark": _peak(np.asarray(grounding.landmarks[index])),
-            "offset": [down, across],
-            "leads_to": ["the goal", *labels][int(parse.votes[index].argmax())],
-            "weight": weight,
-        }
+    labels, mentions, chosen_by = label_words(words, sources.words), {}, {}
+    for index, mention in summarize_mentions(labels, kinds, grounding, parse).items():
+        label, (down, across) = labels[index], mention["offset"]
+        mentions[label] = mention
         matters = (True, down, across, abs(down) > 1, abs(across) > 1)
         for question, weights, shown in zip(
             QUESTIONS, sources.attention[index], matters, strict=True

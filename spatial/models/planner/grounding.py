@@ -19,8 +19,8 @@ RANK_FEATURES = 7
 CELL_FEATURES = 5
 BANDS = 7
 
-_VOTE_FLOOR = 1e-3  # A vote's floor, so that no one mention can rule a cell out.
-_BETWEEN_FLOOR = 0.01
+VOTE_FLOOR = 1e-3  # A vote's floor, so that no one mention can rule a cell out.
+BETWEEN_FLOOR = 0.01
 _FLANK_WIDTH = 3.0  # Of a Gaussian, in cells.
 
 
@@ -56,10 +56,10 @@ def ground(parse: Parse, observation: Observation, depth: int) -> Grounding:
     for _ in range(depth):
         landmarks = jax.nn.softmax(unary + support[1:], axis=(1, 2), where=occupied)
         targets = jax.vmap(spread)(landmarks, parse.offsets, parse.shapes)
-        support = jnp.einsum("mp,mhw->phw", parse.votes, jnp.log(targets + _VOTE_FLOOR))
+        support = jnp.einsum("mp,mhw->phw", parse.votes, jnp.log(targets + VOTE_FLOOR))
 
     flanks = jnp.einsum("m,mhw->hw", parse.flanks, landmarks)
-    scores = support[0] + parse.between * jnp.log(between(flanks) + _BETWEEN_FLOOR)
+    scores = support[0] + parse.between * jnp.log(between(flanks) + BETWEEN_FLOOR)
     scores += _prefer_cells(parse, observation, occupied)
     return Grounding(jax.nn.log_softmax(scores, axis=(0, 1), where=mask), landmarks)
 
@@ -74,13 +74,13 @@ def prefer_copies(
     """
 
     def along(counts: Array, weights: Array, place: Array) -> Array:
-        before, after = _sides(len(counts)) @ counts
+        before, after = side_sums(len(counts)) @ counts
         some_before, some_after = jnp.minimum(before, 1), jnp.minimum(after, 1)
         both = some_before * some_after
         return weights @ jnp.stack([before, after, some_before, some_after, both, place, place**2])
 
     copies = jax.lax.stop_gradient(copies)  # Or a word would name other kinds to shift the counts.
-    rows, columns = _places(mask)
+    rows, columns = map_places(mask)
     return along(copies.sum(1), ranks[0], rows)[:, None] + along(copies.sum(0), ranks[1], columns)
 
 
@@ -100,7 +100,7 @@ def spread(
 
 def between(flanks: Float[Array, "H W"]) -> Float[Array, "H W"]:
     """Returns how much of `flanks` is near each cell on both sides, in its row or its column."""
-    (up, down), (left, right) = (_sides(size, _FLANK_WIDTH) for size in flanks.shape)
+    (up, down), (left, right) = (side_sums(size, _FLANK_WIDTH) for size in flanks.shape)
     return (up @ flanks) * (down @ flanks) + (flanks @ left.T) * (flanks @ right.T)
 
 
@@ -119,17 +119,17 @@ def _prefer_cells(parse: Parse, observation: Observation, occupied: Array) -> Ar
         distance = (place[:, None] - jnp.linspace(-1, 1, BANDS)) * (BANDS - 1) / 2
         return jnp.maximum(1 - jnp.abs(distance), 0) @ weights
 
-    rows, columns = map(bands, _places(observation.mask), parse.bands)
+    rows, columns = map(bands, map_places(observation.mask), parse.bands)
     return jnp.einsum("f,fhw->hw", parse.cells, features) + rows[:, None] + columns
 
 
-def _sides(size: int, width: float = np.inf) -> Float[Array, "2 size size"]:
+def side_sums(size: int, width: float = np.inf) -> Float[Array, "2 size size"]:
     """Returns matrices that sum what is before and after each place, fading with `width`."""
     offset = np.subtract.outer(np.arange(size), np.arange(size))
     return jnp.asarray(np.stack([offset > 0, offset < 0]) * np.exp(-np.square(offset / width)))
 
 
-def _places(mask: Bool[Array, "H W"]) -> tuple[Float[Array, "H"], Float[Array, "W"]]:
+def map_places(mask: Bool[Array, "H W"]) -> tuple[Float[Array, "H"], Float[Array, "W"]]:
     """Returns each row's and each column's place, from -1 to 1 across the map."""
     last = jnp.maximum(extent(mask) - 1, 1)
     return 2 * jnp.arange(len(mask)) / last[0] - 1, 2 * jnp.arange(len(mask.T)) / last[1] - 1

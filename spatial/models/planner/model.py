@@ -4,15 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
 import jax
+import numpy as np
+import optax
 from jaxtyping import Array, Float
 
 from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
 from spatial.errors import require_fraction, require_positive
-from spatial.models.belief import BeliefModel
+from spatial.models.belief import BeliefModel, ensemble
 from spatial.models.planner.explanation import explain_planner
 from spatial.models.planner.grounding import Grounding, Parse, ground
-from spatial.models.planner.reader import Reader, Sources
+from spatial.models.planner.reader import GAIN, Reader, Sources
+from spatial.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from spatial.agent import Agent
@@ -51,14 +54,7 @@ class Planner(BeliefModel):
 
     def setup(self) -> None:
         super().setup()
-        readers = nn.vmap(
-            Reader,
-            variable_axes={"params": 0},
-            split_rngs={"params": True, "dropout": True},
-            in_axes=None,
-            axis_size=self.members,
-        )
-        self.readers = readers(
+        self.readers = ensemble(Reader, self.members)(
             self.token_count,
             self.word_features,
             self.gru_features,
@@ -83,6 +79,11 @@ class Planner(BeliefModel):
         """Returns the log of the members' mean, tempered."""
         pooled = nn.logsumexp(self.log_beliefs(observation, False), axis=0)
         return nn.log_softmax(pooled / self.temperature, axis=(1, 2))
+
+    @nn.nowrap
+    def lexicon(self, params: optax.Params, vocabulary: Vocabulary) -> Float[np.ndarray, "V K"]:
+        table = np.mean(params["readers"]["kinds"], axis=0)
+        return np.asarray(nn.softmax(GAIN * table))[:, int(vocabulary.has_agent) :]
 
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:

@@ -26,7 +26,7 @@ QUESTIONS = ("copy", "row_side", "column_side", "row_distance", "column_distance
 _COPY, _SIDES, _DISTANCES = 0, slice(1, 3), slice(3, 5)
 _KEY_FEATURES = 16
 _NEARBY = 8  # Attention tells distances apart up to this many words.
-_GAIN = 8.0  # Tables of logits have far to go, and Adam moves every weight at the same pace.
+GAIN = 8.0  # Tables of logits have far to go, and Adam moves every weight at the same pace.
 
 _Shapes = dict[str, tuple[int, ...]]
 
@@ -67,7 +67,7 @@ class Reader(nn.Module):
         answers = jnp.einsum("bmqt,btf->bmqf", attention, states)
         lexical = self._look_up_answers(tokens, attention)
         context = jnp.append(own, answers[:, :, : _SIDES.stop].reshape(*own.shape[:2], -1), -1)
-        each = _heads(
+        each = heads(
             "mention",
             context,
             ranks=(2, RANK_FEATURES),
@@ -77,7 +77,7 @@ class Reader(nn.Module):
             flanks=(),
         )
         whole = states.max(axis=1, where=present[..., None], initial=-10)
-        overall = _heads("whole", whole, between=(), cells=(CELL_FEATURES,), bands=(2, BANDS))
+        overall = heads("whole", whole, between=(), cells=(CELL_FEATURES,), bands=(2, BANDS))
 
         # One layer reads both axes' distances, so a number is learned once for all directions.
         far = nn.DenseGeneral((self.shapes, self.reach), name="distance")(answers[:, :, _DISTANCES])
@@ -85,7 +85,9 @@ class Reader(nn.Module):
         parse = Parse(
             kinds=pick @ kinds,
             ranks=each["ranks"] + lexical["ranks"],
-            offsets=_offsets(each["sides"] + lexical["sides"], far.swapaxes(2, 3) + lexical["far"]),
+            offsets=join_offsets(
+                each["sides"] + lexical["sides"], far.swapaxes(2, 3) + lexical["far"]
+            ),
             shapes=nn.softmax(each["shapes"]),
             votes=weight[..., None] * self._choose_parents(own, salience),
             flanks=2 * salience * nn.sigmoid(each["flanks"]),
@@ -102,7 +104,7 @@ class Reader(nn.Module):
         planes = observation.object_planes
         table = self.param("kinds", nn.initializers.zeros, (self.token_count, planes.shape[1]))
         copies = planes.sum(axis=(2, 3))
-        kinds = nn.softmax(_GAIN * lookup(table, observation.tokens), where=copies[:, None] > 0)
+        kinds = nn.softmax(GAIN * lookup(table, observation.tokens), where=copies[:, None] > 0)
         agent = False if observation.agent is None else observation.agent[:, None]
         facts = jnp.stack([copies > 1, jnp.any(planes & agent, axis=(2, 3))], axis=-1)
         return kinds, jax.lax.stop_gradient(kinds) @ facts.astype(kinds.dtype)
@@ -136,7 +138,7 @@ class Reader(nn.Module):
         keys = nn.DenseGeneral(shape, use_bias=False, name="keys")(states)
         nearness = self.param("nearness", nn.initializers.zeros, (2 * _NEARBY + 1, shape[0]))
         distance = jnp.clip(jnp.arange(present.shape[1]) - places[..., None], -_NEARBY, _NEARBY)
-        bias = _GAIN * jax.nn.one_hot(distance + _NEARBY, len(nearness)) @ nearness
+        bias = GAIN * jax.nn.one_hot(distance + _NEARBY, len(nearness)) @ nearness
         scores = jnp.einsum("bmqk,btqk->bmqt", queries, keys) / math.sqrt(_KEY_FEATURES)
         return nn.softmax(scores + bias.mT, where=present[:, None, None])
 
@@ -145,7 +147,7 @@ class Reader(nn.Module):
         shapes: _Shapes = {"ranks": (2, RANK_FEATURES), "sides": (2, 3), "far": (self.reach,)}
         table = self.param("meanings", nn.initializers.zeros, (self.token_count, _size(shapes)))
         found = _unpack(
-            jnp.einsum("bmqt,btf->bmqf", attention, _GAIN * lookup(table, tokens)), shapes
+            jnp.einsum("bmqt,btf->bmqf", attention, GAIN * lookup(table, tokens)), shapes
         )
         return {
             "ranks": found["ranks"][:, :, _COPY],
@@ -155,20 +157,22 @@ class Reader(nn.Module):
 
     def _choose_parents(self, own: Array, salience: Array) -> Float[Array, "B M 1+M"]:
         """Returns the probability that each mention describes the goal, or each earlier one."""
-        roles = _heads("roles", own, child=(_KEY_FEATURES,), parent=(_KEY_FEATURES,), goal=(1,))
+        roles = heads("roles", own, child=(_KEY_FEATURES,), parent=(_KEY_FEATURES,), goal=(1,))
         scores = roles["child"] @ roles["parent"].mT / math.sqrt(_KEY_FEATURES)
         scores = jnp.append(roles["goal"] + 2, scores + jnp.log(salience + 1e-9)[:, None], axis=-1)
         return nn.softmax(scores, where=np.tri(*scores.shape[1:], dtype=bool))
 
 
-def _offsets(sides: Float[Array, "... 3"], far: Float[Array, "... R"]) -> Float[Array, "... 1+2*R"]:
+def join_offsets(
+    sides: Float[Array, "... 3"], far: Float[Array, "... R"]
+) -> Float[Array, "... 1+2*R"]:
     """Joins the logits of a side and of a distance. Unless the words say otherwise, it is short."""
     before, level, after = jnp.split(nn.softmax(sides), 3, axis=-1)
     far = nn.softmax(far - 2 * np.log1p(np.arange(far.shape[-1])))
     return jnp.concatenate([before * far[..., ::-1], level, after * far], axis=-1)
 
 
-def _heads(name: str, inputs: Array, **shapes: tuple[int, ...]) -> dict[str, Array]:
+def heads(name: str, inputs: Array, **shapes: tuple[int, ...]) -> dict[str, Array]:
     """Returns a linear function of `inputs` of each shape. As one layer they compile sooner."""
     dense = nn.Dense(_size(shapes), kernel_init=nn.initializers.normal(0.02), name=name)
     return _unpack(dense(inputs), shapes)

@@ -14,7 +14,8 @@ from spatial import (
     train_epochs,
     value_iteration,
 )
-from spatial.learning.belief import Experience, negative_log_likelihood, remember
+from spatial.learning.belief import Experience, remember
+from spatial.learning.goals import negative_log_likelihood
 from spatial.models.base import apply_model
 from spatial.models.planner.grounding import Grounding
 from tests.builders import task

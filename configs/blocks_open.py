@@ -1,0 +1,27 @@
+"""The mover, learning the published blocks protocol from the moves. See docs/blocks.md."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    """Returns the settings chosen on the validation sequences."""
+    config = ConfigDict({"system": "blocks", "seed": 0})
+    config.data = ConfigDict({"name": "blocks", "mirror": True})
+    config.text = ConfigDict({"respell": True})
+    config.log = ConfigDict({"every": 1})
+    config.checkpoint = ConfigDict({"every": 1})
+
+    config.train = train = ConfigDict({"epochs": 5})
+    train.batch_size = 32
+    train.learning_rate = 2e-3
+    train.weight_decay = 0.1
+    train.word_dropout = 0.02
+    train.averaging = 0.998
+    return config.lock()
+
+
+def get_sweep() -> dict[str, list[Any]]:
+    """Returns the runs of the results table."""
+    return {"data.name": ["blocks", "blocks_blank"], "seed": [0, 1]}

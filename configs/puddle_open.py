@@ -1,0 +1,36 @@
+"""The open planner, on Puddle World's goals and on synthetic ones. See docs/open-language.md."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+ANCHORS = (
+    "star circle triangle heart spade diamond rock tree house horse water grass square corner edge "
+    "row column middle above below left right north south near far beside not go please second"
+)
+
+
+def get_config() -> ConfigDict:
+    """Returns the settings chosen on validation maps and on the fresh validation instructions."""
+    config = ConfigDict({"system": "spatial", "seed": 0})
+    config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 90_000})
+    config.text = ConfigDict({"respell": True, "numbers": True, "encoder": "minilm"})
+    config.text.anchors = tuple(ANCHORS.split())
+    config.model = ConfigDict({"name": "open_planner"})
+    config.log = ConfigDict({"every": 1})
+    config.checkpoint = ConfigDict({"every": 1})
+
+    config.train = train = ConfigDict({"method": "goals"})
+    train.epochs = 4
+    train.batch_size = 64
+    train.learning_rate = 2e-3
+    train.weight_decay = 0.05
+    train.word_dropout = 0.02
+    train.label_noise = 0.01
+    train.averaging = 0.997
+    return config.lock()
+
+
+def get_sweep() -> dict[str, list[Any]]:
+    """Returns the runs of the results table."""
+    return {"seed": [0, 1]}

@@ -1,0 +1,207 @@
+"""The published blocks protocol as an experiment: which block moves, and where to."""
+
+import dataclasses
+import functools
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from experiments.datasets.blocks import BlankBlocks, Blocks
+from experiments.errors import UsageError
+from experiments.registry import build, defaults_of
+from experiments.systems.base import Objective, Outline, Scores, System, Trained
+from experiments.systems.spatial.components import ENCODER, describe_reading
+from spatial import Builder, Move, Reading, Vocabulary, train_epochs
+from spatial.blocks.encoding import encode_answers, encode_tables
+from spatial.blocks.learning import MoveLearner, score_moves
+from spatial.blocks.model import Mover
+from spatial.data.files import read_records
+from spatial.data.mirrors import with_mirrors
+from spatial.errors import require, require_choice
+from spatial.evaluation.statistics import bootstrap_over_maps
+
+_LOG = logging.getLogger(__name__)
+_DATASETS = {"blocks": Blocks, "blocks_blank": BlankBlocks}
+
+
+@dataclasses.dataclass(frozen=True)
+class MoveSource:
+    """Where a run's moves come from. `TaskSource` describes the fields."""
+
+    name: str = "blocks"
+    train: str = ""
+    validation: str = ""
+    test: str = ""
+    encoding: str = ""
+    limit: int = 0
+    mirror: bool = False
+
+    def validate(self) -> None:
+        require_choice("name", self.name, _DATASETS)
+        require(self.limit >= 0, f"limit is {self.limit}. It must be 0, for all moves, or more.")
+
+    def load(self) -> dict[str, list[Move]]:
+        """Returns the moves of each split."""
+        splits = (
+            {"validation": [], "test": []} if self.train else _DATASETS[self.name]().load_moves()
+        )
+        files = {
+            name: path for name in ("train", "validation", "test") if (path := getattr(self, name))
+        }
+        splits |= {
+            name: read_records(path, Move.from_record, self.encoding)
+            for name, path in files.items()
+        }
+        kept = np.random.default_rng(0).permutation(len(splits["train"]))[: self.limit or None]
+        return splits | {"train": [splits["train"][index] for index in sorted(kept)]}
+
+
+class BlocksSystem(System):
+    """A `Mover` that learns from moves. A step is an epoch."""
+
+    paths = ("data.train", "data.validation", "data.test")
+    objectives = (
+        Objective("mean_error", maximize=False),
+        Objective("median_error", maximize=False),
+        Objective("source_accuracy", maximize=True),
+        Objective("source_error", maximize=False),
+    )
+
+    def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
+        super().__init__(config, start)
+        source = build(MoveSource, self.config, "data")
+        splits = source.load()
+        self._validation, self._encoder = splits["validation"], ENCODER.build(config)
+        self._train = (
+            with_mirrors(splits["train"], Move.mirror) if source.mirror else splits["train"]
+        )
+        self._learner = build(MoveLearner, config, "train")
+        self._init_key, self._key = jax.random.split(jax.random.key(config.seed))
+        known = (
+            self.restore(start).vocabulary
+            if start
+            else Vocabulary(reading=build(Reading, config, "text"))
+        )
+        self._set_up(known.extended([move.as_task() for move in self._train]))
+        for moves in filter(None, (splits["validation"], splits["test"])):  # Fail now, if at all.
+            encode_answers(moves), encode_tables(moves, self._vocabulary)
+        self.checksums = {
+            name: hashlib.sha256(repr([*map(vars, splits[name])]).encode()).hexdigest()
+            for name in ("train", "validation")
+        }
+        _LOG.info("%d training and %d validation moves.", len(self._train), len(self._validation))
+
+    def _set_up(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._model = vocabulary, _build_model(self.config, vocabulary)
+        tables = encode_tables(self._train, vocabulary, self._encoder)
+        self._data: Any = jax.device_put((tables, encode_answers(self._train)))
+        self.assets["vocabulary"] = dataclasses.asdict(vocabulary)
+
+    def resume(self, assets: Mapping[str, Any]) -> None:
+        if (stored := Vocabulary.from_record(assets["vocabulary"])) != self._vocabulary:
+            self._set_up(stored)
+
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        sections = {"data": MoveSource, "text": Reading, "model": Mover, "train": MoveLearner}
+        own = {k: v for name, each in sections.items() for k, v in defaults_of(each, name).items()}
+        return super().defaults(given) | own | ENCODER.defaults(given, reserved=own)
+
+    @classmethod
+    def outline(cls, config: ConfigDict) -> Outline:
+        build(MoveSource, config, "data"), build(MoveLearner, config, "train")
+        _build_model(config, Vocabulary())
+        return super().outline(config)
+
+    def init(self) -> Any:
+        init = jax.jit(functools.partial(self._learner.init, self._model))
+        return init(self._init_key, self._data, self.start and self.start.weights)
+
+    def advance(self, state: Any, steps: int) -> tuple[Any, dict[str, float]]:
+        state, metrics = train_epochs(
+            self._learner, self._model, self._key, state, self._data, steps
+        )
+        return state, {name: float(value) for name, value in metrics.items()}
+
+    def weights(self, state: Any) -> Any:
+        return state.network.ema_params
+
+    def evaluate(self, weights: Any) -> dict[str, float]:
+        builder, moves = (
+            Builder(self._model, weights, self._vocabulary, self._encoder),
+            self._validation,
+        )
+        return _summarize(score_moves(builder.predict(moves), moves)) if moves else {}
+
+    @classmethod
+    def restore(cls, trained: Trained) -> Builder:
+        vocabulary = Vocabulary.from_record(trained.assets["vocabulary"])
+        model = _build_model(trained.config, vocabulary)
+        return Builder(model, trained.weights, vocabulary, ENCODER.build(trained.config))
+
+    @classmethod
+    def score(cls, trained: Trained, examples: str | Path, encoding: str) -> Scores:
+        if isinstance(examples, Path):
+            moves = read_records(examples, Move.from_record, encoding)
+        else:
+            splits = build(MoveSource, trained.config, "data").load()
+            moves = splits["validation"] + splits["test"] if examples == "all" else splits[examples]
+        if not moves:
+            raise UsageError(f"This run has no {examples} moves. Use --input=FILE.")
+        predicted = (builder := cls.restore(trained)).predict(moves)
+        scores, sequences = score_moves(predicted, moves), [move.map for move in moves]
+        summary: dict[str, Any] = _summarize(scores) | {"count": len(moves)}
+        if len(set(sequences)) > 1:
+            named = {"source_accuracy": scores["source_accuracy"], "mean_error": scores["error"]}
+            summary["intervals"] = {k: bootstrap_over_maps(v, sequences) for k, v in named.items()}
+        records = [
+            {key: value for key, value in vars(move).items() if key != "blocks"}
+            | {"predicted": _record(guess)}
+            | {name: float(each[index]) for name, each in scores.items()}
+            for index, (move, guess) in enumerate(zip(moves, predicted, strict=True))
+        ]
+        return Scores(summary | describe_reading(builder.vocabulary, _tasks(moves)), records)
+
+    @classmethod
+    def summarize(cls, records: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+        names = ("error", "source_accuracy", "source_error")
+        return _summarize({name: np.array([record[name] for record in records]) for name in names})
+
+    @classmethod
+    def predict(cls, trained: Trained, path: Path, encoding: str) -> list[dict[str, Any]]:
+        if path is None:
+            raise UsageError("A mover needs blocks to move. Give a file of moves as --input.")
+        moves, builder = read_records(path, Move.from_record, encoding), cls.restore(trained)
+        return [
+            {"id": move.id} | _record(move) | describe_reading(builder.vocabulary, _tasks([move]))
+            for move in builder.predict(moves)
+        ]
+
+
+def _build_model(config: ConfigDict, vocabulary: Vocabulary) -> Mover:
+    return build(
+        Mover, config, "model", token_count=vocabulary.token_count, names=vocabulary.name_tokens()
+    )
+
+
+def _tasks(moves: Sequence[Move]) -> list[Any]:
+    return [move.as_task() for move in moves]
+
+
+def _record(move: Move) -> dict[str, Any]:
+    return {"source": move.source, "target": move.target}
+
+
+def _summarize(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
+    return {
+        "source_accuracy": float(scores["source_accuracy"].mean()),
+        "source_error": float(scores["source_error"].mean()),
+        "mean_error": float(scores["error"].mean()),
+        "median_error": float(np.median(scores["error"])),
+    }

@@ -1,0 +1,1 @@
+"""Synthetic instructions in open language: random maps, true descriptions and many wordings."""
