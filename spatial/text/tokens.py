@@ -11,6 +11,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 _WORD = re.compile(r"\w+")
+_OMITTED = {"her", "hadn", "shouldn", "gonna"}  # Common words that simplemma lacks.
 _EDGE = ""  # Stands before the first word and after the last.
 _LONG_WORD = 7  # From this many letters, a word may be two edits from the one that was meant.
 _TRUSTED = 3  # A word seen less often may itself be a typo.
@@ -44,7 +45,7 @@ def is_english(word: str) -> bool:
     """Returns whether simplemma's dictionary has `word`, or the stem of one like "eastmost"."""
     import simplemma  # noqa: PLC0415
 
-    return any(simplemma.is_known(w, lang="en") for w in {word, word.removesuffix("most")} if w)
+    return word in _OMITTED or any(simplemma.is_known(w, lang="en") for w in {word, word.removesuffix("most")} if w)
 
 
 def _fold(text: str) -> str:

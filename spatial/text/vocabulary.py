@@ -7,7 +7,7 @@ from typing import Any
 
 from spatial.data.tasks import Task
 from spatial.text import tokens as text
-from spatial.text.numbers import parse_numbers
+from spatial.text.numbers import NTH, parse_numbers
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 """Token ids. The vocabulary's words count from `FIRST_WORD`."""
@@ -121,7 +121,10 @@ class Vocabulary:
         return tuple(tuple(i for i in self.token_ids(each) if i != UNKNOWN) for each in words)
 
     def _parse(self, words: list[str]) -> list[str]:
-        return [part for w in words for part in parse_numbers(w)] if self.reading.numbers else words
+        """An ordinal such as "6th" is otherwise read as its number, if an object has that name."""
+        if self.reading.numbers:
+            return [part for word in words for part in parse_numbers(word)]
+        return [n[1] if (n := NTH.fullmatch(w)) and n[1] in self.objects else w for w in words]
 
     def _split(self, instruction: str) -> list[str]:
         if self.reading.lemmatize:
