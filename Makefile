@@ -37,7 +37,7 @@ $(BIN)/python:
 	@touch .venv/.core $@
 
 .venv/.all: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[test,lint,bleu,encoder,feeds,gymnasium,gymnax,parser,search,slurm]'
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint,bleu,encoder,feeds,gymnasium,gymnax,parquet,parser,search,slurm]'
 	@touch .venv/.core .venv/.test .venv/.lint $@
 
 # pip cannot install spaCy's English pipeline. It comes from conda-forge, or else from spaCy.

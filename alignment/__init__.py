@@ -6,8 +6,10 @@ Supervision", EMNLP 2014. The public names are those in `__all__`.
 
 from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Alignment, Event, Fragment, Utterance
+from alignment.datasets.hockey import read_hockey
 from alignment.datasets.robocup import read_robocup
 from alignment.datasets.simulated import simulate
+from alignment.datasets.webnlg import read_webnlg
 from alignment.errors import InputError
 from alignment.evaluation.metrics import score
 from alignment.evaluation.page import render_page
@@ -24,6 +26,7 @@ from alignment.inference.trellis import (
 )
 from alignment.io.echoes import read_echoes
 from alignment.io.feeds import read_feed
+from alignment.io.gameclock import GameClock
 from alignment.io.readers import format_records, read_alignments, read_events, read_utterances
 from alignment.methods.aligner import Aligner, Method, fit
 from alignment.methods.joint.commentary import Commentator
@@ -32,6 +35,7 @@ from alignment.methods.liang import Liang
 from alignment.methods.multires.pipeline import Multires
 from alignment.methods.multires.prior import Prior
 from alignment.methods.nearest import NearestName
+from alignment.methods.overlap import Overlap
 from alignment.preprocess.candidates import Window, find_candidates
 from alignment.preprocess.scenes import Names, Scene, find_offsets
 
@@ -43,6 +47,7 @@ __all__ = [
     "Event",
     "Factored",
     "Fragment",
+    "GameClock",
     "InputError",
     "Joint",
     "Liang",
@@ -50,6 +55,7 @@ __all__ = [
     "Multires",
     "Names",
     "NearestName",
+    "Overlap",
     "Path",
     "Prior",
     "Scene",
@@ -72,8 +78,10 @@ __all__ = [
     "read_echoes",
     "read_events",
     "read_feed",
+    "read_hockey",
     "read_robocup",
     "read_utterances",
+    "read_webnlg",
     "render_page",
     "score",
     "simulate",

@@ -7,7 +7,9 @@ existed still loads.
 
 import ast
 import difflib
+import functools
 import json
+import logging
 import math
 import numbers
 import os
@@ -21,12 +23,14 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
-from experiments.files import Location, is_remote
+from experiments.files import Location, find_moved, is_remote
 from experiments.imports import describe_error, search_folders
 from experiments.registry import flatten
 from experiments.systems import SYSTEM
 
 _LOOP_DEFAULTS = {"seed": 0, "log.every": 25, "checkpoint.every": 125, "checkpoint.keep": 2}
+_FREE = ("log.every", "checkpoint.every", "checkpoint.keep")  # They cannot affect training.
+_warn_once = functools.cache(logging.getLogger(__name__).warning)
 _WHAT_A_CONFIG_IS = (
     "A config is a JSON object, or a Python file whose get_config() returns a ConfigDict."
 )
@@ -62,7 +66,21 @@ def read_config(name_or_file: Location) -> dict[str, Any]:
     config = _call(path, "get_config")
     if not isinstance(config, ConfigDict | dict):
         raise UsageError(f"{path} gives a {type(config).__name__}. {_WHAT_A_CONFIG_IS}")
-    return flatten(config)
+    return relocate(flatten(config), path.parent) if path.suffix == ".json" else flatten(config)
+
+
+def relocate(fields: Mapping[str, Any], folder: epath.Path) -> dict[str, Any]:
+    """Returns stored `fields`, with the paths of files that have moved along with `folder`."""
+    moved = {
+        name: str(found)
+        for name, value in fields.items()
+        if name.startswith(("data.", "init.run"))
+        and isinstance(value, str)
+        and (found := find_moved(value, folder))
+    }
+    for name, path in moved.items():
+        _warn_once(f"{fields[name]} is gone. Taking {path} for {name}.")
+    return {**fields, **moved}
 
 
 def read_sweep(name_or_file: Location) -> Any:
@@ -107,6 +125,18 @@ def differences(old: ConfigDict, new: ConfigDict) -> dict[str, tuple[Any, Any]]:
     before, after = flatten(old), flatten(new)
     pairs = {name: (before.get(name), after.get(name)) for name in sorted(before | after)}
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def free_changes(old: ConfigDict, new: ConfigDict) -> dict[str, Any]:
+    """Returns the new values that a run may resume with. Its data is known by checksum."""
+    paths = SYSTEM.find(old.system).paths
+    return {
+        name: after
+        for name, (before, after) in differences(old, new).items()
+        if name in _FREE
+        or (name in paths and before and after)
+        or (name == "init.run" and before and after and not epath.Path(before).exists())
+    }
 
 
 def require_same(
@@ -161,7 +191,8 @@ def _suggest(name: str, fields: list[str]) -> str:
     if inside := [field for field in fields if field.startswith(f"{name}.")]:
         return f"That is a section. Choose from: {', '.join(inside)}."
     section, _, leaf = name.rpartition(".")
-    close = [field for field in fields if field.endswith(f".{leaf}")]
+    meant = [own] if (own := name.removeprefix("config.")) in fields else []
+    close = meant or [field for field in fields if f".{field}".endswith(f".{leaf}")]
     if close := close or difflib.get_close_matches(name, fields, n=1, cutoff=0.8):
         return f"Did you mean {' or '.join(close)}?"
     siblings = [field for field in fields if field.startswith(f"{section}.")]

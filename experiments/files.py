@@ -14,6 +14,8 @@ from experiments.errors import BusyError, UsageError
 
 Location = str | os.PathLike[str]  # On this machine, or in a bucket such as gs://name/folder.
 
+_NEAR = 4  # How many folders up from a run its project may be.
+
 
 def is_remote(path: Location) -> bool:
     """Returns whether `path` is in a bucket."""
@@ -23,6 +25,17 @@ def is_remote(path: Location) -> bool:
 def absolute(path: Location) -> epath.Path:
     """Returns a path that means the same from any working folder."""
     return epath.Path(path) if is_remote(path) else epath.Path(path).expanduser().resolve()
+
+
+def find_moved(old: str, folder: Location) -> Path | None:
+    """If the path `old` is gone, returns its longest tail that exists near `folder`."""
+    if is_remote(folder) or not Path(old).is_absolute() or Path(old).exists():
+        return None
+    parts, parents = Path(old).parts, Path(folder).resolve().parents[:_NEAR]
+    tails = (Path(*parts[first:]) for first in range(1, len(parts)))
+    return next(
+        (parent / tail for tail in tails for parent in parents if (parent / tail).exists()), None
+    )
 
 
 def write_bytes(location: Location, contents: bytes) -> None:

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Sequence
 
 from alignment.corpus.periods import infer_periods, restart_clocks
-from alignment.corpus.records import Event, Record, Utterance, clock
-from alignment.errors import require
+from alignment.corpus.records import UNTIMED, Event, Record, Utterance, clock
+from alignment.errors import InputError, require
 
 
 class Corpus:
@@ -13,19 +13,40 @@ class Corpus:
 
     If one side names no game and the other names a single one, they are taken to be the same, and
     likewise for periods. An utterance's id must be unique, and an event's within its period.
+
+    Attributes:
+        timed: If not, the utterances have no times, and each may refer to any event of its game.
     """
 
     def __init__(self, utterances: Iterable[Utterance], events: Iterable[Event]) -> None:
         said, logged = tuple(utterances), tuple(events)
         require(bool(said), "There are no utterances. Give at least one.")
         require(bool(logged), "There are no events. Give at least one.")
+        self.timed = said[0].end != UNTIMED
+        records: list[Utterance | Event] = [*said, *logged]
+        untimed = [each for each in records if each.end == UNTIMED]
+        if untimed and len(untimed) < len(records):
+            raise InputError(_explain_missing_time(untimed[0]))
         said, logged = infer_periods(said, logged), infer_periods(logged, said)
         for field in ("game", "period"):
             said, logged = _adopt(field, said, logged), _adopt(field, logged, said)
-        said, logged = restart_clocks(said, logged), restart_clocks(logged, said)
+        if self.timed:
+            said, logged = restart_clocks(said, logged), restart_clocks(logged, said)
         _require_unique(said, [str(u.id) for u in said], "in the file")
         _require_unique(logged, [(clock(e), str(e.id)) for e in logged], "within a period")
         self.utterances, self.events = said, logged
+
+
+def _explain_missing_time(record: Utterance | Event) -> str:
+    field, side, others = "start", "utterance", ""
+    if isinstance(record, Event):
+        field, side, others = "time", "event", f" It has: {', '.join(record.attributes)}."
+    origin = record.origin or f"The {side} {record.id!r}"
+    return (
+        f'{origin}: "{field}" is missing, and other records have times.{others} Name its column, '
+        f"as in --{side}-columns={field}=HEADER. To align with no clock, "
+        "set --utterance-clock=direction=none."
+    )
 
 
 def _adopt(

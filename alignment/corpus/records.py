@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +13,10 @@ VAGUE = 120.0
 """A span of this many seconds, as a minute stamp has, says only that the moment is within it."""
 
 
+UNTIMED = math.inf
+"""The `end` of a record that has no time. It begins at 0, and so overlaps all of its game."""
+
+
 def _note(default: Any = "") -> Any:
     """Declares a field that says how a record was read, and is no part of its value."""
     return dataclasses.field(default=default, compare=False, repr=False)
@@ -19,12 +24,12 @@ def _note(default: Any = "") -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Utterance:
-    """Something said from `start` to `end`, in seconds within the period."""
+    """Something said from `start` to `end`, in seconds within the period, or at no time."""
 
     id: Id
     text: str
-    start: float
-    end: float
+    start: float = 0.0
+    end: float = UNTIMED
     game: str = ""
     period: str = ""
     origin: str = _note()  # For messages.

@@ -1,13 +1,17 @@
 """Precision, recall and F1 of alignments, at the utterance and at the fragment level."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from alignment.corpus.corpus import Corpus
-from alignment.corpus.records import Alignment, clock
+from alignment.corpus.records import Alignment, Id, clock
 
 LEVELS = ("utterance", "fragment")
+
+_BINS = 10
 
 
 class Counts(NamedTuple):
@@ -86,3 +90,43 @@ def summarize(counts: Iterable[Mapping[str, Counts]]) -> dict[str, dict[str, flo
         level: Counts(*(sum(row[level][i] for row in rows) for i in range(3))).ratios()
         for level in LEVELS
     }
+
+
+def clause_hits(predicted: Alignment, gold: Alignment) -> list[bool]:
+    """Returns for each labelled event whether most of its aligned characters are in its labels."""
+
+    def characters(alignment: Alignment, event: Id) -> set[int]:
+        own = (f for f in alignment.fragments if str(event) in map(str, f.events))
+        return {place for fragment in own for place in range(fragment.start, fragment.end)}
+
+    pairs = ((characters(predicted, event), characters(gold, event)) for event in gold.events)
+    return [2 * len(ours & theirs) > len(ours) for ours, theirs in pairs]
+
+
+def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:
+    """Returns the expected gap between confidence and accuracy, over ten bins of equal width."""
+    bins = (np.multiply(confidences, _BINS)).astype(int).clip(max=_BINS - 1)
+    return float(np.abs(np.bincount(bins, np.subtract(confidences, right))).sum() / len(bins))
+
+
+def score_details(predicted: Iterable[Alignment], gold: Iterable[Alignment]) -> dict[str, float]:
+    """Returns the `clause_accuracy` and, if there are confidences, the `calibration_error`.
+
+    The latter is over the (utterance, event) pairs that were found, each at its best fragment's.
+    """
+    answers, hits, judged = {str(each.id): each for each in predicted}, [], []
+    for label in gold:
+        ours = answers.get(str(label.id), Alignment(label.id))
+        hits += clause_hits(ours, label)
+        rated = sorted(
+            (f.confidence, str(e))
+            for f in ours.fragments
+            if f.confidence is not None
+            for e in f.events
+        )
+        best = {event: confidence for confidence, event in rated}
+        judged += [
+            (confidence, event in map(str, label.events)) for event, confidence in best.items()
+        ]
+    error = {"calibration_error": calibration_error(*zip(*judged, strict=True))} if judged else {}
+    return {"clause_accuracy": sum(hits) / max(len(hits), 1), **error}

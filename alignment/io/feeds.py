@@ -65,7 +65,7 @@ def read_feed(
 
 def _is_logged(event: Any) -> bool:
     raw = event.raw_event
-    return bool(event.event_id == str(raw["id"] if isinstance(raw, dict) else raw.id))
+    return bool(str(event.event_id) == str(raw["id"] if isinstance(raw, dict) else raw.id))
 
 
 def _record(parts: list[Any], nicknames: Mapping[str, str]) -> dict[str, Any]:

@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from alignment.corpus.records import Alignment, Event, Fragment, Id, Utterance
+from alignment.corpus.records import UNTIMED, Alignment, Event, Fragment, Id, Utterance
 from alignment.errors import InputError, require
 from alignment.io.clocks import KICK_OFFS
 from alignment.io.columns import normalize
 
-_EVENT_KEYS = ("game", "period", "id", "time", "end", "_period")
+_EVENT_KEYS = ("game", "period", "id", "time", "end", "_period", "_untimed")
 
 
 def parse_utterance(record: Mapping[str, Any], number: int, origin: str) -> Utterance:
@@ -47,8 +47,10 @@ def to_record(item: Utterance | Event | Alignment) -> dict[str, Any]:
         return {"id": item.id, "fragments": fragments}
     place = {key: value for key in ("game", "period") if (value := getattr(item, key))}
     if isinstance(item, Utterance):
-        return {**place, "id": item.id, "start": item.start, "end": item.end, "text": item.text}
+        span = {} if item.end == UNTIMED else {"start": item.start, "end": item.end}
+        return {**place, "id": item.id, **span, "text": item.text}
     span = {"time": item.time} | ({"end": item.end} if item.end > item.time else {})
+    span = {} if item.end == UNTIMED else span
     attributes = {name: v[0] if len(v) == 1 else v for name, v in item.attributes.items()}
     return {**place, "id": item.id, **span, **attributes}
 
@@ -75,6 +77,8 @@ def _place(record: Mapping[str, Any], origin: str) -> tuple[str, str, str, str, 
 
 
 def _span(record: Mapping[str, Any], key: str) -> tuple[float, float]:
+    if record.get("_untimed"):
+        return 0.0, UNTIMED
     start = _seconds(record, key)
     end = start if record.get("end") is None else _seconds(record, "end")
     require(start <= end, f'"end" is {end:g}, before "{key}" at {start:g}. Correct one of them.')

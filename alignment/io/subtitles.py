@@ -7,6 +7,7 @@ WebVTT's notes and cue names as speech.
 import html
 import itertools
 import re
+from collections.abc import Sequence
 
 from alignment.errors import require
 from alignment.io.sources import File, Row
@@ -27,10 +28,12 @@ def is_subtitles(text: str) -> bool:
 def subtitle_rows(text: str, path: File) -> list[Row]:
     """Returns each cue's times, and its lines joined by spaces and without markup.
 
-    A cue's name is its id, unless it is only a counter.
+    A cue's name is its id, unless it is only a counter. Rolling captions are read once.
     """
     rows, is_webvtt = [], text.lstrip().startswith("WEBVTT")
-    lines = enumerate(text.split("\n"), start=1)
+    lines = list(enumerate(text.split("\n"), start=1))
+    # Automatic captions fill an empty line of a cue with a space.
+    lines = [each for at, each in enumerate(lines) if not _is_spacer(lines, at)]
     for is_filled, group in itertools.groupby(lines, lambda each: bool(each[1].strip())):
         numbers, block = zip(*group, strict=True)
         timings = [
@@ -45,12 +48,35 @@ def subtitle_rows(text: str, path: File) -> list[Row]:
             "and a blank line only after that text.",
         )
         ((at, timing),) = timings
-        said = _MARKUP.sub("", " ".join(line.strip() for line in block[at + 1 :]))
+        said = [_MARKUP.sub("", line.strip()) for line in block[at + 1 :]]
         name = block[0].strip() if at else ""
         fields = {
             "start": timing[1],
             "end": timing[2],
-            "text": html.unescape(said) if is_webvtt else said,
+            "text": [*map(html.unescape, said)] if is_webvtt else said,
         }
         rows.append(Row(fields | {"id": None if name.isdecimal() else name or None}, origin))
-    return rows
+    return _read_once(rows)
+
+
+def _is_spacer(lines: Sequence[tuple[int, str]], at: int) -> bool:
+    if not (at and lines[at][1].isspace() and _TIMING.fullmatch(lines[at - 1][1])):
+        return False
+    return not any(_TIMING.fullmatch(line) for _, line in lines[at + 1 : at + 3])
+
+
+def _read_once(rows: Sequence[Row]) -> list[Row]:
+    """Joins each cue's lines. A rolling cue begins with the last lines of the one before."""
+    cues = [[line.strip() for line in row.fields["text"]] for row in rows]
+    repeats = [
+        max(count for count in range(len(own) + 1) if own[:count] == last[len(last) - count :])
+        for last, own in itertools.pairwise([[], *cues])
+    ]
+    rolled = [0 < count < len(own) for count, own in zip(repeats, cues, strict=True)]
+    if not (any(rolled) and 2 * sum(map(bool, repeats)) >= len(rows)):
+        repeats = [0] * len(rows)
+    return [
+        Row(row | {"text": " ".join(row["text"][count:])}, origin)
+        for (row, origin), count in zip(rows, repeats, strict=True)
+        if not count or row["text"][count:]
+    ]

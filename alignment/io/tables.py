@@ -1,4 +1,4 @@
-"""The rows of a delimited text file or an Excel workbook, under whichever line is the header.
+"""The rows of a delimited text file, an Excel workbook or a Parquet file, under their header.
 
 Table libraries lose records quietly here. Where a row has a cell too many, pandas makes the first
 column an index; it renames a repeated header; polars names no line in its errors; and both take a
@@ -8,6 +8,7 @@ number format that tells a typed 12:34 from 12:34:00.
 
 import csv
 import datetime
+import decimal
 import io
 import itertools
 import re
@@ -15,13 +16,15 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from alignment.errors import InputError, require
+from alignment.errors import InputError, import_extra, require
 from alignment.io.columns import Columns, normalize
+from alignment.io.livetext import live_text_rows
 from alignment.io.sources import File, Row
 
 _DELIMITERS = "\t;,|"
 _TITLE_LINES = 50  # The most that may come above the header.
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
+_SPELLED = (datetime.date, datetime.time, decimal.Decimal)
 
 _Line = tuple[str, Sequence[Any]]  # Where it is, and its cells.
 
@@ -35,27 +38,53 @@ def delimited_rows(text: str, path: File, columns: Columns) -> list[Row]:
     lines = text.split("\n")
     tried = itertools.product(enumerate(lines[:_TITLE_LINES]), _DELIMITERS)
     splits = [(at, mark, [c.strip(' "') for c in line.split(mark)]) for (at, line), mark in tried]
-    for at, mark, cells in splits:
-        if columns.is_header(cells):
-            is_spaced = lines[at].count(f"{mark} ") == len(cells) - 1
-            try:
-                return _under_header([*_split(lines, at, path, mark, is_spaced, quoted=True)])
-            except InputError:
-                if mark != "\t":  # Between tabs, a quotation mark is often just that.
-                    raise
-                return _under_header([*_split(lines, at, path, mark, is_spaced, quoted=False)])
-    raise columns.no_header(path, [cells for _, _, cells in splits])
+    headers = [cells for _, _, cells in splits]
+    if (found := columns.find_header(headers)) is None:
+        if columns.kind.needed and (rows := live_text_rows(text, path)):
+            return rows
+        if (found := columns.find_header(headers, timed=False)) is None:
+            raise columns.no_header(path, headers)
+    at, mark, cells = splits[found]
+    is_spaced = lines[at].count(f"{mark} ") == len(cells) - 1
+    try:
+        return _under_header([*_split(lines, at, path, mark, is_spaced, quoted=True)])
+    except InputError:
+        if mark != "\t":  # Between tabs, a quotation mark is often just that.
+            raise
+        return _under_header([*_split(lines, at, path, mark, is_spaced, quoted=False)])
+
+
+def parquet_rows(contents: bytes, path: File) -> list[Row]:
+    """Reads a Parquet table, with the `parquet` extra."""
+    parquet = import_extra("pyarrow.parquet", "parquet")
+    try:
+        records = parquet.ParquetFile(io.BytesIO(contents)).read(use_threads=False).to_pylist()
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: not a whole Parquet file ({error}). Save it again.") from None
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, datetime.timedelta):
+            return value.total_seconds()
+        return None if value != value else str(value) if isinstance(value, _SPELLED) else value
+
+    return [
+        Row(
+            {k: plain(v) for k, v in record.items() if not k.startswith("__index_level_")},
+            f"{path}, row {number}",
+        )
+        for number, record in enumerate(records, start=1)
+    ]
 
 
 def excel_rows(contents: bytes, path: File, columns: Columns) -> list[Row]:
     """Reads the one sheet that has a header, or else the one that is named for its records."""
     sheets = _sheets(contents, path)
-    tables = {
-        name: lines[at:]
-        for name, lines in sheets.items()
-        for at in reversed(range(min(len(lines), _TITLE_LINES)))
-        if columns.is_header(lines[at][1])
-    }
+    tables: dict[str, list[_Line]] = {}
+    for timed, (name, lines) in itertools.product((True, False), sheets.items()):
+        at = columns.find_header([cells for _, cells in lines[:_TITLE_LINES]], timed)
+        has_timed = not timed and any(columns.is_header(each[0][1]) for each in tables.values())
+        if at is not None and not has_timed:
+            tables[name] = lines[at:]
     if not tables:
         first_lines = (line for lines in sheets.values() for line in lines[:_TITLE_LINES])
         raise columns.no_header(path, [cells for _, cells in first_lines])

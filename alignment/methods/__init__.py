@@ -6,6 +6,7 @@ from alignment.methods.liang import Liang
 from alignment.methods.multires.pipeline import Multires
 from alignment.methods.multires.prior import Prior
 from alignment.methods.nearest import NearestName
+from alignment.methods.overlap import Overlap
 
 METHODS: dict[str, type[Method]] = {
     "joint": Joint,
@@ -13,4 +14,5 @@ METHODS: dict[str, type[Method]] = {
     "prior": Prior,
     "liang": Liang,
     "nearest": NearestName,
+    "overlap": Overlap,
 }

@@ -10,6 +10,7 @@ from jaxtyping import PRNGKeyArray
 
 from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Alignment, Event, clock
+from alignment.errors import require
 from alignment.preprocess.candidates import Window
 from alignment.preprocess.scenes import Names, Scene, build_scenes
 from alignment.preprocess.vocabulary import Vocabulary
@@ -155,6 +156,7 @@ def fit(
     names: Names | None = None,
     seed: int = 0,
     given: Iterable[Alignment] = (),
+    labels: Iterable[Alignment] = (),
 ) -> Aligner:
     """Fits `method` from the corpus's timestamps and names.
 
@@ -165,11 +167,16 @@ def fit(
         names: Which attributes hold names. The default is the method's own.
         seed: Of every random draw.
         given: Utterance-level alignments to start from, for some or all of the utterances.
+        labels: Of a few utterances, for a method that has `learns_from_labels`.
     """
     window, names = window or default_window(method), names or default_names(method)
     for settings in (method, window, names):
         settings.validate()
-    scenes = build_scenes(corpus, window, names, given)
+    scenes = build_scenes(corpus, window, names, given, labels)
+    require(
+        getattr(method, "learns_from_labels", False) or all(s.label is None for s in scenes),
+        f"{type(method).__name__} cannot learn from labels. Use Joint.",
+    )
     assets = method.assets() if isinstance(method, UsesTools) else {}
     aligner = Aligner(method, window, names, Vocabulary.from_corpus(corpus, names), {}, assets)
     for _ in method.stages:

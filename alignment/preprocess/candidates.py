@@ -41,15 +41,42 @@ def find_candidates(
     Raises:
         InputError: If no utterance has any, saying whether the games or the clocks differ.
     """
+    shifts = [(offsets or {}).get(clock(said), 0.0) for said in corpus.utterances]
+    spans = [(u.start - by, u.end - by) for u, by in zip(corpus.utterances, shifts, strict=True)]
+    return find_near(corpus, window, spans)
+
+
+def count_candidates(corpus: Corpus, window: Window) -> list[range]:
+    """Returns a range as long as each utterance's candidates, without listing those."""
+    counts, logged = [range(0)] * len(corpus.utterances), by_clock(corpus.events)
+    for key, members in by_clock(corpus.utterances).items():
+        events, said = (
+            [corpus.events[i] for i in logged.get(key, [])],
+            [corpus.utterances[i] for i in members],
+        )
+        over = np.searchsorted(
+            sorted(e.end for e in events), [u.start - window.before for u in said]
+        )
+        begun = np.searchsorted(
+            sorted(e.time for e in events), [u.end + window.after for u in said], "right"
+        )
+        for index, first, last in zip(members, over, begun, strict=True):
+            counts[index] = range(first, last)
+    return counts
+
+
+def find_near(
+    corpus: Corpus, window: Window, said_at: Sequence[tuple[float, float]]
+) -> list[Int[np.ndarray, " C"]]:
+    """Does `find_candidates` for utterances that start and end at `said_at` on the log's clock."""
     spans = np.array([(event.time, event.end) for event in corpus.events])
     logged, said = by_clock(corpus.events), by_clock(corpus.utterances)
     candidates = [np.empty(0, int)] * len(corpus.utterances)
     for key in said.keys() & logged.keys():
         events = np.array(logged[key])
         events = events[np.argsort(spans[events, 0], kind="stable")]
-        starts, ends = spans[events].T + (offsets or {}).get(key, 0.0)
-        opens = np.array([corpus.utterances[i].start for i in said[key]]) - window.before
-        closes = np.array([corpus.utterances[i].end for i in said[key]]) + window.after
+        starts, ends = spans[events].T
+        opens, closes = np.add([said_at[i] for i in said[key]], (-window.before, window.after)).T
         # Ends are not sorted, but their running maximum is, and no event before it can overlap.
         firsts = np.searchsorted(np.maximum.accumulate(ends), opens, side="left")
         lasts = np.searchsorted(starts, closes, side="right")

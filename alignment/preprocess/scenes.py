@@ -23,11 +23,12 @@ from alignment.corpus.records import (
     clock,
 )
 from alignment.errors import require, require_range
-from alignment.preprocess.candidates import Window, find_candidates
+from alignment.preprocess.candidates import Window, count_candidates, find_near
 from alignment.preprocess.offsets import Activity
 from alignment.preprocess.phonetic import NameMatcher
 from alignment.preprocess.spelling import name_similarity
 from alignment.preprocess.text import Word, split_words
+from alignment.preprocess.tracking import follow_clock, time_stamps
 
 _LOG = logging.getLogger(__name__)
 _MATCHINGS = ("spelling", "sound", "timing")
@@ -67,8 +68,11 @@ class Scene(NamedTuple):
     roster: Shaped[np.ndarray, " N"]  # The names of the period. One that an event lacks is empty.
     name_ids: Int[np.ndarray, "C R"]  # Each event's, as places in the roster.
     likeness: Float[np.ndarray, "T N"]  # How like each of the roster each word is, from 0 to 1.
-    offset: float = 0.0  # The seconds by which the period's commentary runs behind its log.
+    offset: float = 0.0  # The seconds by which the commentary runs behind the log here.
     given: bool = False  # Whether it is known to refer to all its candidates.
+    timed: bool = True  # If not, it and its candidates are all put at time 0.
+    roles: tuple[str, ...] = ()  # The attribute of each of the R names.
+    label: Alignment | None = None  # What it refers to, if a user has said.
 
     @property
     def names(self) -> Shaped[np.ndarray, "C R"]:
@@ -119,6 +123,15 @@ class Scene(NamedTuple):
         events = tuple(self.events[index] for index in kept)
         return self._replace(events=events, name_ids=self.name_ids[kept])
 
+    def labelled_links(self) -> Bool[np.ndarray, "T C"]:
+        """Returns whether its `label` ties each word to each candidate."""
+        starts = np.array([word.start for word in self.words])
+        links = np.zeros((len(starts), len(self.events)), bool)
+        for start, end, events, _ in self.label.fragments if self.label else ():
+            meant = [str(event.id) in map(str, events) for event in self.events]
+            links |= np.outer((start <= starts) & (starts < end), meant).astype(bool)
+        return links
+
     def alignment(
         self, links: Bool[np.ndarray, "T C"], confidence: Float[np.ndarray, "T C"] | None = None
     ) -> Alignment:
@@ -143,6 +156,7 @@ def build_scenes(
     window: Window = Window(),
     names: Names = Names(),
     given: Iterable[Alignment] = (),
+    labels: Iterable[Alignment] = (),
 ) -> list[Scene]:
     """Returns a scene for each utterance, in order.
 
@@ -152,8 +166,15 @@ def build_scenes(
         names: Which attributes hold names.
         given: Utterance-level alignments to start from. These utterances have those events as
             their only candidates, however far away. The fragments' bounds are not read.
+        labels: For a method to learn from, if it can. They leave the candidates as they are.
     """
     require_short(corpus.utterances)
+    if not (timed := corpus.timed):
+        at_once = (dataclasses.replace(e, time=0.0, end=0.0) for e in corpus.events)
+        corpus = Corpus((dataclasses.replace(u, end=VAGUE) for u in corpus.utterances), at_once)
+        window, names = Window(), dataclasses.replace(names, matching="spelling")
+    # Matching names can take gigabytes, so the limits come first. Offsets barely change the counts.
+    require_few_candidates(corpus.utterances, count_candidates(corpus, window))
     logged = by_clock(corpus.events)
     periods = {
         key: _Period(
@@ -164,10 +185,12 @@ def build_scenes(
         )
         for key, members in by_clock(corpus.utterances).items()
     }
-    candidates = find_candidates(corpus, window, {k: each.offset for k, each in periods.items()})
+    placed = [periods[clock(said)].placed[index] for index, said in enumerate(corpus.utterances)]
+    spans = [(said.start - offset, said.end - offset) for said, offset in placed]
+    candidates = find_near(corpus, window, spans)
     require_few_candidates(corpus.utterances, candidates)
     fields = {attribute for event in corpus.events for attribute in event.attributes}
-    if fields.isdisjoint(names.attributes):
+    if timed and fields.isdisjoint(names.attributes):
         _LOG.warning(
             "No event has a name (%s), and the methods lean on names. "
             "Set names.attributes to those of these fields that hold any: %s.",
@@ -175,11 +198,18 @@ def build_scenes(
             ", ".join(sorted(fields)),
         )
     known = {str(alignment.id): alignment.events for alignment in given}
-    scenes = []
+    scenes, labelled = [], {str(alignment.id): alignment for alignment in labels}
     for index, utterance in enumerate(corpus.utterances):
         period, ids = periods[clock(utterance)], known.get(str(utterance.id))
         scene = period.scene(index, candidates[index] if ids is None else period.find(ids))
-        scenes.append(scene._replace(given=ids is not None))
+        scenes.append(
+            scene._replace(
+                given=ids is not None,
+                timed=timed,
+                roles=names.attributes,
+                label=labelled.get(str(utterance.id)),
+            )
+        )
     return scenes
 
 
@@ -191,8 +221,11 @@ def find_offsets(
 
 
 def offsets_of(scenes: Iterable[Scene]) -> dict[Clock, float]:
-    """Returns the offset of each period that `scenes` are from."""
-    return {clock(scene.utterance): scene.offset for scene in scenes}
+    """Returns the median offset of each period that `scenes` are from, to half a second."""
+    offsets = collections.defaultdict(list)
+    for scene in scenes:
+        offsets[clock(scene.utterance)].append(scene.offset)
+    return {key: round(2 * float(np.median(each))) / 2 for key, each in offsets.items()}
 
 
 def word_times(said: Utterance, words: Sequence[Word]) -> Float[np.ndarray, " T"]:
@@ -201,8 +234,44 @@ def word_times(said: Utterance, words: Sequence[Word]) -> Float[np.ndarray, " T"
     return said.start + (said.end - said.start) * places
 
 
+def _set_clock(
+    said: list[Utterance],
+    words: Sequence[Sequence[Word]],
+    likeness: Sequence[Float[np.ndarray, "T N"]],
+    activity: Activity,
+    limit: float,
+) -> tuple[list[Utterance], list[float]]:
+    """Returns a period's utterances, with times in place of stamps where it can, and offsets."""
+    mentions = []
+    for u, own, each in zip(said, words, likeness, strict=True):
+        places, names = np.nonzero(each > 0.5)
+        mentions.append(
+            (names, np.array([own[at].start for at in places.tolist()]) / max(len(u.text), 1))
+        )
+    if not limit:
+        return said, [0.0] * len(said)
+    if all(u.end - u.start == VAGUE for u in said) and (
+        spans := time_stamps(said, mentions, activity)
+    ):
+        pairs = zip(said, spans, strict=True)
+        return [dataclasses.replace(u, start=a, end=b) for u, (a, b) in pairs], [0.0] * len(said)
+    mentions = [
+        (n[:0], p[:0]) if u.end - u.start >= VAGUE else (n, p)
+        for u, (n, p) in zip(said, mentions, strict=True)
+    ]
+    times = [u.start + (u.end - u.start) * p for u, (_, p) in zip(said, mentions, strict=True)]
+    usual = activity.offset(
+        [n for each, _ in mentions for n in each.tolist()], np.concatenate(times), limit
+    )
+    return said, follow_clock(said, mentions, activity, usual, limit).tolist()
+
+
 class _Period:
-    """The words and the events of one period, with its names matched and its clock set."""
+    """The words and the events of one period, with its names matched and its clock set.
+
+    Attributes:
+        placed: By its index, each utterance as it is timed, and its offset.
+    """
 
     def __init__(
         self,
@@ -211,7 +280,7 @@ class _Period:
         names: Names,
         max_offset: float,
     ) -> None:
-        self._utterances, self._events = utterances, list(events.values())
+        self._events = list(events.values())
         self._indices = np.array(list(events), int)
         self._words = {index: split_words(said.text) for index, said in utterances.items()}
         held = [" ".join(e.attributes.get(a, ())) for e in self._events for a in names.attributes]
@@ -219,7 +288,6 @@ class _Period:
         self._name_ids = ids.reshape(len(events), len(names.attributes))
 
         texts, words = [said.text for said in utterances.values()], list(self._words.values())
-        times = np.concatenate([*map(word_times, utterances.values(), words)])
         activity = Activity(np.array([event.end for event in self._events]), self._name_ids)
         if names.matching == "spelling":
             likeness = self._match_spelling(texts, words, names.similarity)
@@ -227,15 +295,17 @@ class _Period:
             matcher = NameMatcher(texts, words, self._names.tolist(), names.similarity)
             likeness = matcher.probabilities()
 
-        is_timed = [u.end - u.start < VAGUE for u in utterances.values()]
-        places, named = np.nonzero(
-            (likeness > 0.5) & np.repeat(is_timed, [*map(len, words)])[:, None]
-        )
-        self.offset = activity.offset(named.tolist(), times[places], max_offset)
-        if names.matching == "timing" and events and any(is_timed):
-            evidence = [activity.evidence(n, times - self.offset) for n in range(len(self._names))]
-            likeness = matcher.probabilities(np.transpose(evidence))
         starts = np.cumsum([len(each) for each in words])[:-1]
+        said, offsets = _set_clock(
+            [*utterances.values()], words, np.split(likeness, starts), activity, max_offset
+        )
+        self.placed = dict(zip(utterances, zip(said, offsets, strict=True), strict=True))
+        if names.matching == "timing" and events and any(u.end - u.start < VAGUE for u in said):
+            times = np.concatenate(
+                [word_times(u, own) - at for u, own, at in zip(said, words, offsets, strict=True)]
+            )
+            evidence = [activity.evidence(name, times) for name in range(len(self._names))]
+            likeness = matcher.probabilities(np.transpose(evidence))
         self._likeness = dict(zip(utterances, np.split(likeness, starts), strict=True))
 
     def find(self, ids: Iterable[Id]) -> Int[np.ndarray, " C"]:
@@ -246,14 +316,15 @@ class _Period:
     def scene(self, utterance: int, candidates: Int[np.ndarray, " C"]) -> Scene:
         """Returns an utterance beside some events. Both are given by their index in the corpus."""
         own = np.searchsorted(self._indices, candidates)
+        said, offset = self.placed[utterance]
         return Scene(
-            self._utterances[utterance],
+            said,
             self._words[utterance],
             events=tuple(self._events[index] for index in own),
             roster=self._names,
             name_ids=self._name_ids[own],
             likeness=self._likeness[utterance],
-            offset=self.offset,
+            offset=offset,
         )
 
     def _match_spelling(

@@ -37,7 +37,11 @@ class Vocabulary:
                 if attribute not in names.attributes:
                     seen[attribute].extend(values)
         if skipped := [attribute for attribute, values in seen.items() if _is_unique(values)]:
-            _LOG.warning("Skipping fields whose values seldom repeat: %s.", ", ".join(skipped))
+            _LOG.warning(
+                "Skipping fields whose values seldom repeat: %s. They count only where text "
+                "copies them.",
+                ", ".join(skipped),
+            )
         words = {word.form for u in corpus.utterances for word in split_words(u.text)}
         pairs = {(a, value) for a, values in seen.items() if a not in skipped for value in values}
         return cls(tuple(sorted(words)), tuple(sorted(pairs)))

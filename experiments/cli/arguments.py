@@ -121,6 +121,8 @@ def _add_sweep(commands: Any) -> None:
 def _add_eval(commands: Any) -> None:
     parser = _command(commands, "eval", "evaluate", "score a run")
     _takes_run(parser)
+    parser.set_defaults(overrides={})
+    parser.epilog = "If a data file has moved, say where to: --config.data.validation=FILE."
     examples = parser.add_mutually_exclusive_group()
     examples.add_argument(
         "--split",
@@ -134,7 +136,7 @@ def _add_eval(commands: Any) -> None:
         "--per-example",
         type=_path,
         metavar="FILE",
-        help="write each example's scores, as JSON Lines",
+        help="write each example's scores, as JSON Lines or .csv",
     )
     parser.add_argument(
         "--by",
@@ -162,7 +164,7 @@ def _add_predict(commands: Any) -> None:
         "--map", metavar="ID", help="with --input and --instruction: the map, or task, of this id"
     )
     parser.add_argument(
-        "--output", type=_path, metavar="FILE", help="write JSON Lines here, not to standard output"
+        "--output", type=_path, metavar="FILE", help="write JSON Lines or .csv here"
     )
     parser.add_argument("--plots", type=_path, metavar="DIR", help="draw a PNG for each task here")
     parser.add_argument("--start", type=_cell, metavar="ROW,COL", help="where a drawn path begins")
@@ -174,16 +176,17 @@ def _add_align(commands: Any) -> None:
     parser = _command(commands, "align", "align", "tie commentary to the events of a log")
     parser.set_defaults(overrides={})
     parser.epilog = "Without --run, --config.FIELD=VALUE sets a field, such as window.before."
-    for flag, required, summary in (
-        ("--utterances", True, "JSON, JSON Lines, CSV, Excel, SRT, WebVTT or Whisper JSON"),
-        ("--events", True, "JSON, JSON Lines, CSV, Excel, or with --feed a provider's feed"),
-        ("--output", False, "write the alignments here, as JSON Lines"),
-        ("--html", False, "write a page that shows them"),
-        ("--gold", False, "score them against these labels, which fitting does not see"),
-        ("--lineups", False, "with --feed: StatsBomb's line-ups, or Opta's F7 file"),
+    _takes_corpus(parser, required=True)
+    for flag, summary in (
+        ("--output", "write the alignments here, as JSON Lines or .csv"),
+        ("--html", "write a page that shows them"),
+        ("--gold", "score them against these labels, which fitting does not see"),
+        ("--labels", "learn from these labels, and fit the confidences to them"),
     ):
-        parser.add_argument(flag, type=_path, required=required, metavar="FILE", help=summary)
-    _takes_formats(parser, "utterance", "event")
+        parser.add_argument(flag, type=_path, metavar="FILE", help=summary)
+    parser.add_argument(
+        "--suggest", type=int, metavar="N", help="list the N utterances most worth labelling"
+    )
     parser.add_argument("--threshold", type=float, help="the least confidence: raise for precision")
     parser.add_argument("--trellis", action="store_true", help="show each trellis on the page")
     source = parser.add_mutually_exclusive_group()
@@ -248,7 +251,9 @@ def _add_paper(commands: Any) -> None:
 
 
 def _add_data(commands: Any) -> None:
-    parser = _command(commands, "data", "data", "list, fetch or export data sets")
+    parser = _command(
+        commands, "data", "data", "list, fetch or export data sets, or check your files"
+    )
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     _takes_json(actions.add_parser("list", help="show the data sets, and which are at hand"))
     fetch = actions.add_parser("fetch", help="download a data set into $GROUNDLAB_DATA")
@@ -257,6 +262,10 @@ def _add_data(commands: Any) -> None:
     export = actions.add_parser("export", help="write a data set's files in the project's formats")
     export.add_argument("name", metavar="NAME")
     export.add_argument("--output", type=_path, required=True, metavar="DIR")
+    check = actions.add_parser("check", help="show how your own files are read")
+    check.set_defaults(module="check")
+    _takes_corpus(check, required=False)
+    _takes_json(check)
 
 
 def _add_bench(commands: Any) -> None:
@@ -289,13 +298,35 @@ def _takes_config(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _takes_corpus(parser: argparse.ArgumentParser, required: bool) -> None:
+    for flag, summary in (
+        ("--utterances", "JSON, a table, live text, subtitles or a transcript"),
+        ("--events", "JSON, a table, or with --feed a provider's feed"),
+    ):
+        parser.add_argument(flag, type=_path, required=required, metavar="FILE", help=summary)
+    parser.add_argument(
+        "--lineups",
+        type=_path,
+        metavar="FILE",
+        help="with --feed: StatsBomb's line-ups, or Opta's F7 file",
+    )
+    _takes_formats(parser, "utterance", "event")
+
+
 def _takes_formats(parser: argparse.ArgumentParser, *records: str) -> None:
     parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
+    listed: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
     for record in records:
         parser.add_argument(
+            f"--{record}-clock",
+            **listed,
+            metavar="SETTING=VALUE,...",
+            help="direction=up|down|none, length=12:00, periods=running|restarting, "
+            "unit=s|ms|min, start=TIME",
+        )
+        parser.add_argument(
             f"--{record}-columns",
-            type=lambda text: text.split(","),
-            action="extend",
+            **listed,
             metavar="FIELD=HEADER,...",
             help=f"say which column is which field of the {record}s",
         )

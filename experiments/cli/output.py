@@ -9,10 +9,12 @@ from typing import Any
 from etils import epath
 
 from experiments.errors import UsageError
-from experiments.files import Location, is_remote
+from experiments.files import Location, is_remote, write_text
 from experiments.registry import flatten
-from experiments.reports.tables import format_table
+from experiments.reports.tables import format_csv, format_table
 from experiments.runs.folder import Run, is_run, own_paths
+
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def print_results(results: Mapping[str, Any], as_json: bool) -> None:
@@ -39,6 +41,19 @@ def format_words(words: Sequence[Any], most: int = 20) -> str:
 def json_lines(records: Iterable[Mapping[str, Any]]) -> str:
     """Returns `records` as JSON Lines."""
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def write_records(path: Path, records: Sequence[Mapping[str, Any]]) -> None:
+    """Writes CSV or TSV if the name says so, and otherwise JSON Lines."""
+    mark = DELIMITERS.get(path.suffix.lower())
+    rows = [
+        {
+            k: json.dumps(v, ensure_ascii=False) if isinstance(v, list | tuple | dict) else v
+            for k, v in each.items()
+        }
+        for each in (records if mark else ())
+    ]
+    write_text(path, format_csv(rows, delimiter=mark) if mark else json_lines(records))
 
 
 def check_output(output: Path | None, inputs: Iterable[Path | None], run: Location | None) -> None:

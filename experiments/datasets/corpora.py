@@ -1,19 +1,23 @@
 """The `data` section of an alignment config, and the corpus that it stands for."""
 
 import abc
+import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from ml_collections import ConfigDict
 
 import alignment
-from alignment import Alignment, Corpus, Event, Utterance
+from alignment import Alignment, Corpus, Event, GameClock, InputError, Utterance
+from alignment.corpus.records import UNTIMED
 from alignment.errors import require
+from alignment.io.sources import located
 from experiments.datasets.generated import Simulated
 from experiments.datasets.premier_league import PremierLeague
 from experiments.datasets.robocup import RoboCup, Stitched
+from experiments.datasets.untimed import Hockey, WebNlg
 from experiments.registry import Kind, build, defaults_of
 
 
@@ -38,6 +42,8 @@ DATASET: Kind[AlignmentDataset] = Kind(
         "robocup": RoboCup,
         "robocup_stitched": Stitched,
         "premier_league": PremierLeague,
+        "hockey": Hockey,
+        "webnlg": WebNlg,
     },
     default="simulated",
 )
@@ -54,6 +60,8 @@ class CorpusFiles:
         lineups: That feed's second file, if it has one.
         utterance_columns: `FIELD=HEADER` for each field of the utterances with an unusual header.
         event_columns: The same for the events.
+        utterance_clock: Settings of their `GameClock`, such as `unit=ms`.
+        event_clock: The same for the events.
         encoding: Of both files. By default it is detected.
     """
 
@@ -64,6 +72,8 @@ class CorpusFiles:
     utterance_columns: tuple[str, ...] = ()
     event_columns: tuple[str, ...] = ()
     encoding: str = ""
+    utterance_clock: tuple[str, ...] = ()
+    event_clock: tuple[str, ...] = ()
 
     def validate(self) -> None:
         """Raises `InputError` on a file that lacks its partner."""
@@ -72,17 +82,48 @@ class CorpusFiles:
             "utterances and data.events go together. Give both files, or neither.",
         )
         require(bool(self.feed or not self.lineups), "lineups belongs to a feed. Name the feed.")
+        require(
+            not (self.feed and self.event_clock),
+            "event_clock is not for a feed, which has its own.",
+        )
+        for name in ("utterance_clock", "event_clock"):
+            with located(name):
+                GameClock.parse(getattr(self, name))
+
+    def reading(self, side: str) -> dict[str, Any]:
+        """Returns the readers' arguments for the `utterance` or the `event` file."""
+        columns, clock = (getattr(self, f"{side}_{name}") for name in ("columns", "clock"))
+        return {
+            "columns": _headers(columns),
+            "encoding": self.encoding,
+            "clock": GameClock.parse(clock),
+        }
 
     def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
-        columns = _headers(self.utterance_columns)
-        said = alignment.read_utterances(self.utterances, columns=columns, encoding=self.encoding)
-        return Corpus(said, self.load_events()), []
+        said = self.load_utterances()
+        return Corpus(said, self.beside(said).load_events()), []
+
+    def load_utterances(self) -> list[Utterance]:
+        return alignment.read_utterances(self.utterances, **self.reading("utterance"))
 
     def load_events(self) -> list[Event]:
         if self.feed:
             return alignment.read_feed(self.feed, self.events, self.lineups)
-        columns = _headers(self.event_columns)
-        return alignment.read_events(self.events, columns=columns, encoding=self.encoding)
+        return alignment.read_events(self.events, **self.reading("event"))
+
+    def beside(self, said: Sequence[Utterance]) -> "CorpusFiles":
+        """Returns these files, with the events' clock left unread if `said` has no times.
+
+        A log that is timed throughout suggests that the utterances' times were overlooked, so
+        then the user has to say that they have none.
+        """
+        if said[0].end != UNTIMED or self.event_clock or self.feed:
+            return self
+        if not self.utterance_clock:
+            with contextlib.suppress(InputError):
+                self.load_events()
+                return self
+        return dataclasses.replace(self, event_clock=("direction=none",))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,6 +138,7 @@ class CorpusSource:
         merge_identical: Whether scoring counts events with the same attributes as one.
         start_from_gold: Whether labelled utterances are given their gold events, so that only
             the fragments remain to be found. Nothing else lets fitting see gold.
+        labels: A file of labels to learn from. Scores leave those utterances out.
     """
 
     dataset: AlignmentDataset
@@ -105,6 +147,7 @@ class CorpusSource:
     held_out_games: tuple[str, ...] = ()
     merge_identical: bool = False
     start_from_gold: bool = False
+    labels: str = ""
 
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ class Published(abc.ABC):
 
     folder: ClassVar[str]
     terms: ClassVar[str] = ""
+    optional: ClassVar[tuple[str, ...]] = ()  # Files without which it still loads.
 
     @property
     def name(self) -> str:
@@ -27,9 +28,12 @@ class Published(abc.ABC):
         """Returns what to download."""
 
     def locate(self) -> Path | None:
-        """Returns its folder, if that has every file."""
-        folder = data_folder() / self.folder
-        return folder if all((folder / file.path).is_file() for file in self.files()) else None
+        """Returns its folder, if that has every file that it needs."""
+        folder, needed = (
+            data_folder() / self.folder,
+            {file.path for file in self.files()} - {*self.optional},
+        )
+        return folder if all((folder / path).is_file() for path in needed) else None
 
     def verify(self, source: Path) -> None:
         """Raises `UsageError` unless the copy at `source` is as it should be."""

@@ -11,9 +11,10 @@ _UPSTREAM = "yakazimir/Stuttgart-Code/ac636f1742280c1bd8b801bfeb9497dcaf31ef6b/s
 
 
 def _tuned(max_events: int) -> dict[type, dict[str, Any]]:
+    """The joint aligner keeps its own defaults. The baselines' were chosen on validation."""
     return {
         object: {"data.merge_identical": True, "window.before": 5.0, "window.after": 0.0},
-        Joint: {"window.before": 20.0, "window.after": 2.0, "model.threshold": 0.9},
+        Joint: {"window.before": Joint.window.before, "window.after": Joint.window.after},
         Prior: {"model.max_events": max_events, "model.threshold": 0.6},
         Liang: {"model.max_events": max_events, "model.iterations": 15, "model.min_posterior": 0.7},
         NearestName: {"model.max_events": max_events},

@@ -8,8 +8,8 @@ from typing import Any
 
 from etils import epath
 
-from experiments.config import require_same
-from experiments.errors import RunError, UsageError
+from experiments.config import free_changes, require_same
+from experiments.errors import RunError
 from experiments.files import sole_writer
 from experiments.launch import hosts
 from experiments.registry import flatten
@@ -102,16 +102,21 @@ def open_run(experiment: System, folder: epath.Path) -> Iterator[ActiveRun]:
 
 
 def _check_resumable(run: Run, experiment: System) -> None:
+    free = free_changes(run.config, experiment.config)
     require_same(
         run.config,
         experiment.config,
         f"{run.folder} holds a run",
         f"Choose a new workdir, or resume with --config={run.folder / 'config.json'}.",
+        ignored=[name for name in free if experiment.checksums or name not in experiment.paths],
     )
     run.note_changed_code()
-    for name, checksum in experiment.checksums.items():
-        if run.checksums.get(name) != checksum:
-            raise UsageError(
-                f"The {name} data has changed since {run.folder} was started. "
-                "Restore it, or choose a new workdir."
-            )
+    run.require_same_data(experiment)
+    if free:
+        run.reconfigure(experiment.config)
+    if not run.checkpoints.steps() and (history := run.history()):
+        _LOG.warning(
+            "%s reached step %d, but has no checkpoint. Training again from step 0.",
+            run.folder,
+            history[-1]["step"],
+        )

@@ -8,7 +8,7 @@ from typing import Any
 from etils import epath
 from ml_collections import ConfigDict
 
-from experiments.config import resolve
+from experiments.config import relocate, resolve
 from experiments.errors import MissingError, UsageError
 from experiments.files import Location, read_json, require_format, write_json
 from experiments.registry import flatten, source_hashes
@@ -42,7 +42,7 @@ class Run:
         require_format(folder, self._manifest.get("format_version"), FORMAT_VERSION)
         self.missing: MissingError | None = None
         try:
-            self.config = resolve(flatten(stored := self._read(_CONFIG)))
+            self.config = resolve(relocate(flatten(stored := self._read(_CONFIG)), self.folder))
         except MissingError as error:
             if not tolerant:
                 raise
@@ -83,10 +83,23 @@ class Run:
 
     def record_launch(self, experiment: System, step: int) -> None:
         """Notes that `experiment`, which may be longer than the stored one, trains from `step`."""
-        self.config = experiment.config
+        self.reconfigure(experiment.config)
         self.launches.append(describe_launch(step) | {"components": source_hashes(self.config)})
         write_json(self.folder / _MANIFEST, self._manifest)
-        write_json(self.folder / _CONFIG, self.config.to_dict())
+
+    def reconfigure(self, config: ConfigDict) -> None:
+        """Stores a config with which it can resume."""
+        self.config = config
+        write_json(self.folder / _CONFIG, config.to_dict())
+
+    def require_same_data(self, experiment: System) -> None:
+        """Raises `UsageError` unless `experiment` has the data that it was started with."""
+        for name, checksum in experiment.checksums.items():
+            if self.checksums.get(name, checksum) != checksum:
+                raise UsageError(
+                    f"The {name} data has changed since {self.folder} was started. "
+                    "Restore it, or choose a new workdir."
+                )
 
     def note_changed_code(self) -> None:
         """Warns of each component whose module has changed since the last launch."""

@@ -8,7 +8,7 @@ from typing import Any
 from etils import epath
 from ml_collections import ConfigDict
 
-from experiments.config import override, require_same, resolve
+from experiments.config import free_changes, override, require_same, resolve
 from experiments.errors import UsageError
 from experiments.files import Location, read_json, require_format, write_json
 from experiments.registry import fingerprint, flatten
@@ -125,13 +125,13 @@ class Sweep:
         # A base may set fields that exist only once a point has chosen, say, the model.
         sample = self.point(self.trials[0])
         old, new = (resolve(override(each, sample)) for each in (self.base, base))
-        require_same(old, new, f"{self.folder} holds a sweep", "Choose a new workdir.", swept)
-        field = SYSTEM.find(new.system).length_field
-        if field and field not in self.swept:
-            longer = {field: flatten(new)[field]}
-            self.trials = [
-                Trial(t.folder, resolve(flatten(t.config) | longer)) for t in self.trials
-            ]
+        free = {k: v for k, v in free_changes(old, new).items() if k not in self.swept}
+        require_same(
+            old, new, f"{self.folder} holds a sweep", "Choose a new workdir.", [*swept, *free]
+        )
+        if (field := SYSTEM.find(new.system).length_field) and field not in self.swept:
+            free[field] = flatten(new)[field]
+        self.trials = [Trial(t.folder, resolve(flatten(t.config) | free)) for t in self.trials]
 
 
 def is_sweep(folder: epath.Path) -> bool:

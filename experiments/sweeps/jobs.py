@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import json
 import logging
 import threading
 import traceback
@@ -13,8 +14,9 @@ import numpy as np
 
 from experiments.errors import BusyError, RunError, mistakes
 from experiments.files import write_json
+from experiments.registry import flatten
 from experiments.runs.active import ActiveRun, open_run
-from experiments.runs.folder import Run
+from experiments.runs.folder import Run, is_run
 from experiments.runs.training import SingleRun, build_experiment, train_batch
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
 from experiments.sweeps.results import write_results
@@ -66,7 +68,19 @@ class Worker:
         """Raises now, before anything is written, if the data that all trials have is bad."""
         if not any(field.startswith(("data.", "init.")) for field in sweep.swept):
             first = next(trial for trial in sweep.trials if trial.name in job.trials)
-            self._last = build_experiment(first.config)
+            self._last = build_experiment(first.config, like=self._last)
+
+    def check_data(self, sweep: Sweep) -> None:
+        """Raises if the data has changed since a trial began, since all are ranked together."""
+        begun: dict[str, list[Trial]] = {}
+        for trial in sweep.trials:
+            data = {k: v for k, v in flatten(trial.config).items() if k.startswith("data.")}
+            if is_run(trial.folder):
+                begun.setdefault(json.dumps(data), []).append(trial)
+        for trials in begun.values():
+            self._last = build_experiment(trials[0].config, like=self._last)
+            for trial in trials:
+                Run(trial.folder).require_same_data(self._last)
 
     def run(self, sweep: Sweep, job: Job, devices: Sequence[Any]) -> None:
         """Trains the job's trials to their end. One that fails is recorded, and the rest go on."""

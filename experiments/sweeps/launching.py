@@ -85,6 +85,7 @@ class Request:
 
             def claim() -> None:
                 planned, first_jobs = self.dry_run()  # A mistake must not leave a folder behind.
+                worker.check_data(planned)
                 if first_jobs:
                     worker.check(planned, first_jobs[0])
                 stack.enter_context(self._lock())
@@ -221,4 +222,5 @@ def _run_job(folder: str, job: Job, runtime: Runtime, modules: Sequence[Location
     log_to_stderr(logging.INFO)
     search_folders(*modules)
     runtime.start()
-    run_jobs([job], functools.partial(Worker().run, Sweep(folder)), jax.local_devices(), job.width)
+    (worker := Worker()).check_data(stored := Sweep(folder))
+    run_jobs([job], functools.partial(worker.run, stored), jax.local_devices(), job.width)

@@ -1,9 +1,9 @@
 """A sweep's results: a row for each trial, and a ranking of its settings over seeds."""
 
 import collections
-import csv
-import io
+import functools
 import json
+import logging
 import math
 import statistics
 from collections.abc import Sequence
@@ -13,10 +13,14 @@ import scipy
 
 from experiments.errors import UsageError
 from experiments.files import write_text
+from experiments.reports.tables import format_csv
 from experiments.runs.folder import Run
+from experiments.runs.logs import METRICS
 from experiments.sweeps.folder import RESULTS, Sweep, Trial
 from experiments.systems import SYSTEM
 from experiments.systems.base import Objective
+
+_warn_once = functools.cache(logging.getLogger(__name__).warning)
 
 
 def find_objective(system: str, metric: str | None) -> Objective:
@@ -30,14 +34,18 @@ def find_objective(system: str, metric: str | None) -> Objective:
 def trial_result(sweep: Sweep, trial: Trial) -> dict[str, Any]:
     """Returns a trial's `status`, its `point`, and its last `validation` metrics if it finished."""
     status = trial.status()
-    is_finished = status == "finished"
+    is_finished, length = status == "finished", trial.outline.length
+    message = "" if is_finished else (trial.failure() or {}).get("message", "")
+    if is_finished and length not in (row["step"] for row in Run(trial.folder).history()):
+        message = f"It is unranked: {METRICS} is missing or short. Restore it, or delete the trial."
+        _warn_once(f"{trial.folder}: {message}")
     return {
         "trial": trial.name,
         "status": status,
         "step": trial.step(),
         "point": sweep.point(trial),
-        "validation": Run(trial.folder).validation(trial.outline.length) if is_finished else {},
-        "message": "" if is_finished else (trial.failure() or {}).get("message", ""),
+        "validation": Run(trial.folder).validation(length) if is_finished else {},
+        "message": message,
     }
 
 
@@ -76,16 +84,11 @@ def summarize(sweep: Sweep) -> dict[str, Any]:
 
 def write_results(sweep: Sweep) -> dict[str, Any]:
     """Writes `results.csv`, with a row for each trial, and returns the summary."""
-    summary, text = summarize(sweep), io.StringIO()
+    summary = summarize(sweep)
     metrics = [objective.metric for objective in SYSTEM.find(sweep.base["system"]).objectives]
-    writer = csv.DictWriter(
-        text, ["trial", "status", "step", *sweep.swept, *metrics, "message"], extrasaction="ignore"
-    )
-    writer.writeheader()
-    for result in summary["trials"]:
-        cells = result | result["point"] | result["validation"]
-        writer.writerow({name: _as_cell(value) for name, value in cells.items()})
-    write_text(sweep.folder / RESULTS, text.getvalue())
+    rows = [result | result["point"] | result["validation"] for result in summary["trials"]]
+    header = ["trial", "status", "step", *sweep.swept, *metrics, "message"]
+    write_text(sweep.folder / RESULTS, format_csv(rows, header))
     return summary
 
 
@@ -114,9 +117,3 @@ def _interval(values: Sequence[float]) -> tuple[float, float]:
     error = statistics.stdev(values) / math.sqrt(len(values))
     half = float(scipy.special.stdtrit(len(values) - 1, 0.975)) * error
     return statistics.fmean(values) - half, statistics.fmean(values) + half
-
-
-def _as_cell(value: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value

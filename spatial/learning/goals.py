@@ -125,7 +125,7 @@ def descend_by_length(
     is_long = jnp.any(tokens[:, short:] != PADDING, axis=1)
     task_key, batch_key, update_key = jax.random.split(key, 3)
     updates = math.ceil(count / learner.batch_size)
-    tasks = jnp.resize(shuffle_within(task_key, is_long), (updates, learner.batch_size))
+    tasks = jnp.resize(shuffle_within(task_key, is_long), (updates, min(learner.batch_size, count)))
     batches = jax.random.permutation(batch_key, tasks), jax.random.split(update_key, updates)
     return learner.descend(network, loss_and_gradient, batches)
 

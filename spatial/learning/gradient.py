@@ -75,7 +75,7 @@ class GradientLearner(Learner):
 
     Attributes:
         optimizer: `adam` (the paper) or `rmsprop` (the released code).
-        batch_size: Maps per update.
+        batch_size: Maps per update, or all of them if there are fewer.
         learning_rate: Constant, so that a finished run can be trained for longer.
         clip: Each entry of the gradient is clipped to this size.
         weight_decay: Decoupled, as in AdamW: an update shrinks weights by this times the rate.

@@ -45,7 +45,7 @@ class SupervisedLearner(Regression):
         """Goes through the tasks in random order. The last batch is filled up from the first."""
         order_key, update_key = jax.random.split(key)
         count = len(state.true_values)
-        shape = (math.ceil(count / self.batch_size), self.batch_size)
+        shape = (math.ceil(count / self.batch_size), min(self.batch_size, count))
         task = jnp.resize(jax.random.permutation(order_key, count), shape)
         targets = Targets(task, state.true_values[task], data.observations.mask[task])
         network, loss = self.regress(model, update_key, state.network, data.observations, targets)

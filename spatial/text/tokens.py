@@ -45,7 +45,9 @@ def is_english(word: str) -> bool:
     """Returns whether simplemma's dictionary has `word`, or the stem of one like "eastmost"."""
     import simplemma  # noqa: PLC0415
 
-    return word in _OMITTED or any(simplemma.is_known(w, lang="en") for w in {word, word.removesuffix("most")} if w)
+    return word in _OMITTED or any(
+        simplemma.is_known(w, lang="en") for w in {word, word.removesuffix("most")} if w
+    )
 
 
 def _fold(text: str) -> str:

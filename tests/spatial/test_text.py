@@ -11,7 +11,8 @@ SPELLER = Speller(count_pairs(map(tokenize, [*TRAINING, "the hourse", "the pyram
     [
         ("go ot teh horsse", "go to the horse"),
         ("the wetsernmots", "the westernmost"),
-        ("the topmost horse", "the top most horse"),
+        ("the tophorse", "the top horse"),
+        ("the topmost horse", "the topmost horse"),
         ("go tw the", "go to the"),
         ("tw left", "two left"),
         ("top most hourse", "top most horse"),

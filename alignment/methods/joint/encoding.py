@@ -29,6 +29,7 @@ PEOPLE = 2
 _LINE, _BATCH = 256, 8_192  # In words.
 _NARROW = 64  # Scenes with more candidates are batched apart, and so again at each doubling.
 _ACTIVE = 10.0  # The seconds over which being in an event fades.
+_FEWEST = {True: 60, False: 600}  # Names that a period is taken to say, with a clock and without.
 _IDLE = 0.1  # The weight of anyone at all, for when nobody is active.
 
 
@@ -46,13 +47,14 @@ class Batch(NamedTuple):
     types: Int[AnyArray, "*lines T C"]
     lags: Int[AnyArray, "*lines T C"]  # The bin of the time since the event ended,
     previous_lags: Int[AnyArray, "*lines T C"]  # and since the one before it began.
+    ruled_out: Bool[AnyArray, "*lines T 1+C"] | None  # By a label. The first is for no event.
 
 
 class Packed:
     """Scenes as batches.
 
     Attributes:
-        groups: For the scenes of each width, batches along a first axis.
+        groups: For the scenes of each width, batches along a first axis. Labelled ones are apart.
         value_sets: Each distinct set of an event's values. Those of the null events come first.
     """
 
@@ -74,7 +76,7 @@ class Packed:
         tiers = collections.defaultdict(list)
         for index, scene in enumerate(scenes):
             if not scene.is_empty:
-                tiers[round_up(len(scene.events), _NARROW)].append(index)
+                tiers[scene.label is not None, round_up(len(scene.events), _NARROW)].append(index)
         self.groups = [self._pack(group, tiers[tier]) for group, tier in enumerate(sorted(tiers))]
 
     def unpack(self, posteriors: Sequence[AnyArray]) -> list[Float[np.ndarray, "T C"]]:
@@ -116,12 +118,13 @@ class Packed:
 
         fields: list[np.ndarray] = []
         for index in members:
-            first, encoded = self._places[index][1], self._encode(index, width)
+            first, encoded = self._places[index][1], [*map(np.asarray, self._encode(index, width))]
             fields = fields or [np.zeros((total, *x.shape[1:]), x.dtype) for x in encoded]
             for field, part in zip(fields, encoded, strict=True):
-                field[first : first + len(encoded.words)] = part
-        batch = Batch(*fields)._replace(splits=np.where(fields[0] == PAUSE, 1, fields[1]))
-        return Batch(*(field.reshape(-1, lines, length, *field.shape[1:]) for field in batch))
+                field[first : first + len(encoded[0])] = part
+        fields[1] = np.where(fields[0] == PAUSE, 1, fields[1])
+        batch = Batch(*(field.reshape(-1, lines, length, *field.shape[1:]) for field in fields))
+        return batch._replace(ruled_out=None) if scenes[0].label is None else batch
 
     def _encode(self, index: int, width: int) -> Batch:
         """What is the same for all the words has one row."""
@@ -138,7 +141,9 @@ class Packed:
         is_name, name_ids = names.sum(axis=1), scene.name_ids[own].T
         ratios = (names / self._shares[index])[:, name_ids] * mask
         gaps = np.maximum(np.maximum(said - end, start - said), 0)[:, None]
-        active = np.exp(-gaps / _ACTIVE) * (mask & (scene.roster[name_ids[:PEOPLE]] != ""))
+        active = (
+            scene.timed * np.exp(-gaps / _ACTIVE) * (mask & (scene.roster[name_ids[:PEOPLE]] != ""))
+        )
         total = (active * ratios[:, :PEOPLE]).sum(axis=(1, 2)) + _IDLE * is_name
         earlier = start[np.maximum(places - 1, 0)]
         return Batch(
@@ -153,7 +158,13 @@ class Packed:
             types=types[None].astype(np.int8),
             lags=np.searchsorted(LAGS, said - end).astype(np.int8),
             previous_lags=np.searchsorted(LAGS, said - earlier).astype(np.int8),
+            ruled_out=np.zeros((1, 1), bool) if scene.label is None else _ruled_out(scene, own),
         )
+
+
+def _ruled_out(scene: Scene, own: Int[np.ndarray, " C"]) -> Bool[np.ndarray, "T 1+C"]:
+    links = scene.labelled_links()
+    return np.hstack([links.any(axis=1, keepdims=True), ~links[:, own]])
 
 
 def _name_probabilities(scene: Scene) -> Float[np.ndarray, "T N"]:
@@ -168,7 +179,7 @@ def _name_shares(scenes: Sequence[Scene]) -> dict[int, Float[np.ndarray, " N"]]:
             [_name_probabilities(scenes[index]).sum(axis=0) for index in members], axis=0
         )
         # In a log of very few names, it is still some evidence that one of them is said.
-        shares |= dict.fromkeys(members, counts / max(counts.sum(), 60))
+        shares |= dict.fromkeys(members, counts / max(counts.sum(), _FEWEST[scenes[0].timed]))
     return shares
 
 

@@ -54,7 +54,7 @@ def tabulate_posterior(
         return [
             {
                 "score": round(float(posterior), 2),
-                "attribute": aligner.names.attributes[own.argmax()] if own.max() > 0.5 else "",
+                "attribute": scene.roles[own.argmax()] if own.max() > 0.5 else "",
                 "path": "best" if posterior == highest else "",
             }
             for posterior, highest, own in zip(row, best, roles, strict=True)

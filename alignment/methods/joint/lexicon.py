@@ -16,7 +16,7 @@ from alignment.preprocess.vocabulary import Vocabulary
 PAUSE, RARE, NAME, MORE_NAME, FIRST_WORD = range(5)
 """Word ids. Every name is one word, so that what is learned holds for players never seen."""
 
-_LEAST_COUNT, _MOST_WORDS, _MOST_TYPES = 3, 5_000, 31
+_MOST_WORDS, _MOST_TYPES = 5_000, 31
 _STORED_AS = ("words", "usual", "types", "type_shares", "type_values")
 
 
@@ -47,11 +47,13 @@ class Lexicon(NamedTuple):
     type_values: Float[np.ndarray, "G values"]  # How often an event of the type has each value.
 
     @classmethod
-    def learn(cls, scenes: Sequence[Scene], vocabulary: Vocabulary, kind: str) -> "Lexicon":
+    def learn(
+        cls, scenes: Sequence[Scene], vocabulary: Vocabulary, kind: str, least_count: int = 3
+    ) -> "Lexicon":
         """Keeps the commonest words, and the commonest values of the attribute `kind`."""
         said = [vocabulary.word_ids(scene.words)[~scene.is_name] for scene in scenes]
         counts = collections.Counter(np.concatenate(said).tolist())
-        common = [word for word, count in counts.most_common(_MOST_WORDS) if count >= _LEAST_COUNT]
+        common = [word for word, count in counts.most_common(_MOST_WORDS) if count >= least_count]
         words = np.array([-1] * FIRST_WORD + sorted(common), np.int32)
         ids = np.concatenate([_word_ids(scene, vocabulary, words) for scene in scenes])
         unigram = np.bincount(ids, minlength=len(words)) + 0.1
@@ -95,7 +97,8 @@ def _word_ids(scene: Scene, vocabulary: Vocabulary, known: np.ndarray) -> Int[np
     words = np.where(is_name, NAME, np.where(known[places] == ids, places, RARE))
     for at in np.flatnonzero(is_name[:-1] & is_name[1:]):
         same = scene.likeness[at].argmax() == scene.likeness[at + 1].argmax()
-        if same and scene.words[at].form != scene.words[at + 1].form:
+        left, right = scene.words[at : at + 2]
+        if same and (left.form != right.form or left.form.isdecimal()):  # As in "1-1".
             words[at + 1] = MORE_NAME
     return words
 

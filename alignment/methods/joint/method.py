@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,17 +11,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
-from alignment.corpus.records import Alignment
+from alignment.corpus.records import Alignment, clock
 from alignment.errors import require, require_range
 from alignment.methods.aligner import Aligner, Method, TrellisTable, Weights, attribute_field
 from alignment.methods.joint import model
 from alignment.methods.joint.commentary import Commentator
-from alignment.methods.joint.encoding import PEOPLE, Packed
+from alignment.methods.joint.confidence import Calibration, is_unnamed
+from alignment.methods.joint.encoding import Packed
 from alignment.methods.joint.explanation import describe_params, tabulate_posterior
 from alignment.methods.joint.lexicon import Lexicon, Text
+from alignment.methods.joint.meaning import Embed, word_affinity
 from alignment.methods.joint.splits import Edges, Splits
 from alignment.methods.joint.templates import induce_templates
 from alignment.preprocess.candidates import Window
+from alignment.preprocess.copies import find_copied, with_copies
 from alignment.preprocess.scenes import Names, Scene
 from alignment.preprocess.vocabulary import Vocabulary
 
@@ -33,11 +37,11 @@ PARTS = {
     "null_events": ("null_events",),
     "ghosts": ("null_events",),  # An alias.
     "splits": (),
+    "copies": (),
 }
 """What can be left out, and the parameters that then stay at the prior's mean."""
 
 _NEVER = -30.0
-_LEAST_LIKENESS = 0.15  # A word that is less like a name does not count as saying it.
 
 
 class Posterior(NamedTuple):
@@ -60,11 +64,13 @@ class Joint(Method):
 
     Attributes:
         iterations: Of EM.
-        threshold: The least confidence of a fragment. Raise it for precision.
+        threshold: The least confidence of a fragment. Raise it for precision. At its default,
+            it gives way to one that was fitted on labels.
         unnamed: Multiplies the confidence in an event when none of its people is named.
         kind: The attribute that gives an event's type.
         without: Some of `PARTS`, for ablations.
         template_confidence: The least with which a fragment becomes a template.
+        embed: A pretrained encoder, by which words start out near the values that mean the same.
     """
 
     iterations: int = 14
@@ -73,8 +79,10 @@ class Joint(Method):
     kind: str = attribute_field("type")
     without: tuple[str, ...] = ()
     template_confidence: float = 0.7
+    embed: Embed | None = None
 
     stages: ClassVar[tuple[str, ...]] = ("trellis", "templates")
+    learns_from_labels: ClassVar[bool] = True
     window: ClassVar[Window] = Window(before=45.0, after=12.0, max_offset=120.0)
     names: ClassVar[Names] = Names(similarity=0.68, matching="timing")
     legend: ClassVar[str] = (
@@ -93,7 +101,7 @@ class Joint(Method):
 
     def stage_settings(self, stage: str) -> tuple[Any, ...]:
         later = () if stage == "trellis" else (self.unnamed, self.template_confidence)
-        return self.iterations, self.kind, self.without, *later
+        return self.iterations, self.kind, self.without, self.embed, *later
 
     def fit_stage(
         self,
@@ -106,8 +114,7 @@ class Joint(Method):
         """Fits the trellis, or makes templates of its confident fragments. Neither is random."""
         if stage == "trellis":
             return self._fit_trellis(scenes, vocabulary)
-        pairs = zip(scenes, self.decode(scenes, vocabulary, weights), strict=True)
-        confident = [self._fragments(*each, self.template_confidence) for each in pairs]
+        confident = self._align(scenes, vocabulary, weights, self.template_confidence)
         types = weights["trellis"]["lexicon"]["types"]
         templates = induce_templates(scenes, confident, vocabulary, types)
         return templates.to_weights(), {"count": len(templates.uses) - 1}
@@ -115,15 +122,20 @@ class Joint(Method):
     def align(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Alignment]:
-        """Returns each scene's fragments, with their confidences."""
-        pairs = zip(scenes, self.decode(scenes, vocabulary, weights), strict=True)
-        return [self._fragments(*each, self.threshold) for each in pairs]
+        """Returns each scene's fragments, with their confidences. A labelled one keeps its own."""
+        fitted = (
+            weights["trellis"].get("calibration") if self.threshold == Joint.threshold else None
+        )
+        return self._align(
+            scenes, vocabulary, weights, float(fitted["threshold"]) if fitted else self.threshold
+        )
 
     def decode(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Posterior]:
         """Reads the scenes twice: the second time, each knows what the one before was about."""
         learned = weights["trellis"]
+        scenes = [scene._replace(label=None) for scene in with_copies(scenes, _copied(weights))]
         lexicon = Lexicon.from_weights(learned["lexicon"])
         splits = Splits(**{side: Edges(**edges) for side, edges in learned["splits"].items()})
         packed = self._pack(scenes, vocabulary, lexicon, lexicon.read(scenes, vocabulary), splits)
@@ -137,18 +149,23 @@ class Joint(Method):
     def explain(self, aligner: Aligner) -> dict[str, Any]:
         """Names the parameters, and gives the commonest templates."""
         learned = describe_params(aligner)
+        if copied := _copied(aligner.weights):
+            learned["copied"] = ", ".join(dict.fromkeys(copied))
         if "templates" in aligner.weights:
             learned["templates"] = Commentator.from_aligner(aligner).commonest(3)
         return learned
 
     def tabulate(self, aligner: Aligner, scenes: Sequence[Scene]) -> list[TrellisTable | None]:
-        pairs = zip(scenes, self.decode(scenes, aligner.vocabulary, aligner.weights), strict=True)
+        posteriors = self.decode(scenes, aligner.vocabulary, aligner.weights)
+        pairs = zip(with_copies(scenes, _copied(aligner.weights)), posteriors, strict=True)
         return [tabulate_posterior(aligner, scene, *posterior) for scene, posterior in pairs]
 
     def _fit_trellis(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary
     ) -> tuple[Any, dict[str, float]]:
-        lexicon = Lexicon.learn(scenes, vocabulary, self.kind)
+        copied = [] if "copies" in self.without else find_copied(scenes, [self.kind])
+        given, scenes = scenes, with_copies(scenes, copied)
+        lexicon = Lexicon.learn(scenes, vocabulary, self.kind, least_count=1 if self.embed else 3)
         text = lexicon.read(scenes, vocabulary)
         splits = Splits.learn(text, size=len(lexicon.words))
         packed = self._pack(scenes, vocabulary, lexicon, text, splits)
@@ -156,8 +173,15 @@ class Joint(Method):
 
         roles = scenes[0].name_ids.shape[1]
         prior = model.prior_params(
-            len(lexicon.words), vocabulary.value_count, lexicon.type_shares, roles, text.brevity
+            len(lexicon.words),
+            vocabulary.value_count,
+            lexicon.type_shares,
+            roles,
+            text.brevity,
+            len(copied),
         )
+        if self.embed and vocabulary.values:
+            prior = prior._replace(value_words=word_affinity(self.embed, vocabulary, lexicon))
         fixed = {name: getattr(prior, name) for part in self.without for name in PARTS[part]}
         if "null_events" in fixed:
             fixed["null_events"] = np.full_like(prior.null_events, _NEVER)
@@ -173,8 +197,22 @@ class Joint(Method):
             "lexicon": lexicon.to_weights(),
             "splits": {side: edges._asdict() for side, edges in splits._asdict().items()},
             "tables": params.to_weights(),
+            "copied": np.frombuffer(json.dumps(copied).encode(), np.uint8),  # A run stores arrays.
         }
+        if any(scene.label is not None for scene in scenes):
+            learned["calibration"] = self._calibrate(
+                given, vocabulary, {"trellis": learned}
+            )._asdict()
         return learned, {"log_likelihood": gain / max(text.length, 1)}
+
+    def _calibrate(
+        self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
+    ) -> Calibration:
+        clocks = {clock(scene.utterance) for scene in scenes if scene.label is not None}
+        near = [scene for scene in scenes if clock(scene.utterance) in clocks]
+        pairs = zip(near, self.decode(near, vocabulary, weights), strict=True)
+        labelled = [(scene, each.probabilities) for scene, each in pairs if scene.label is not None]
+        return Calibration.fit(*zip(*labelled, strict=True))
 
     def _pack(
         self,
@@ -187,12 +225,40 @@ class Joint(Method):
         learned = "splits" not in self.without
         return Packed(scenes, vocabulary, lexicon, text, splits.probabilities(text, learned))
 
-    def _fragments(self, scene: Scene, posterior: Posterior, threshold: float) -> Alignment:
-        """An event's words are those at which it has at least half of its highest posterior."""
-        probabilities, least = posterior.probabilities, 0 if scene.given else threshold
-        unnamed = ~(scene.matches[..., :PEOPLE] > _LEAST_LIKENESS).any(axis=(0, 2))
-        confidence = (probabilities * np.where(unnamed, self.unnamed, 1.0)).clip(0, 1).round(3)
-        links = probabilities >= probabilities.max(axis=0, initial=0) / 2
-        found = scene.alignment(links & (confidence.max(axis=0, initial=0) >= least), confidence)
-        kept = (fragment for fragment in found.fragments if (fragment.confidence or 0) >= least)
-        return found._replace(fragments=tuple(kept))
+    def _align(
+        self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights, threshold: float
+    ) -> list[Alignment]:
+        fitted, found = weights["trellis"].get("calibration"), []
+        for scene, (posterior, _) in zip(
+            scenes, self.decode(scenes, vocabulary, weights), strict=True
+        ):
+            if scene.label is not None:
+                sure = (fragment._replace(confidence=1.0) for fragment in scene.label.fragments)
+                found.append(Alignment(scene.utterance.id, tuple(sure)))
+                continue
+            if fitted:
+                confidence = Calibration(**fitted).confidence(scene, posterior)
+            else:
+                confidence = posterior * np.where(is_unnamed(scene), self.unnamed, 1.0)
+            found.append(_fragments(scene, posterior, confidence.clip(0, 1).round(3), threshold))
+        return found
+
+
+def _copied(weights: Weights) -> list[str]:
+    return json.loads(np.asarray(weights["trellis"].get("copied", [])).tobytes() or "[]")
+
+
+def _fragments(
+    scene: Scene,
+    posterior: Float[np.ndarray, "T C"],
+    confidence: Float[np.ndarray, "T C"],
+    threshold: float,
+) -> Alignment:
+    """An event's words are those at which it has at least half of its highest posterior."""
+    least, links = (
+        0 if scene.given else threshold,
+        posterior >= posterior.max(axis=0, initial=0) / 2,
+    )
+    found = scene.alignment(links & (confidence.max(axis=0, initial=0) >= least), confidence)
+    kept = (fragment for fragment in found.fragments if (fragment.confidence or 0) >= least)
+    return found._replace(fragments=tuple(kept))

@@ -30,6 +30,8 @@ _SAME = 3  # The bin of 0.
 _LAG_CENTRES = np.convolve([LAGS[0] - 6, *LAGS, LAGS[-1] + 20], [0.5, 0.5], "valid")
 _COARSE_LAGS = np.searchsorted([-4.5, 3, 8, 18], _LAG_CENTRES)  # From "not yet" to a replay.
 _ACTOR, _OTHER = 0.8, 0.1  # Prior weights of the roles: a name is most often the actor's.
+_COPIED = 0.4  # That of each value that is copied.
+_FORBIDDEN = -20.0  # The log weight of a state that a label rules out. Labels can be wrong.
 _STORED_AS = {
     "base_words": "topics",
     "value_words": "words",
@@ -92,9 +94,16 @@ class Counts(NamedTuple):
 
 
 def prior_params(
-    words: int, values: int, types: Float[np.ndarray, " G"], roles: int, brevity: float
+    words: int,
+    values: int,
+    types: Float[np.ndarray, " G"],
+    roles: int,
+    brevity: float,
+    copied: int = 0,
 ) -> Params:
     """Returns the prior's mean, from which EM starts. `types` has each type's share.
+
+    The last `copied` of the `roles` are values, of which none is likelier than another.
 
     Most commentary is background. But a text of high `brevity` cannot teach how that sounds, and
     there a name that is said at the right time is trusted.
@@ -102,7 +111,8 @@ def prior_params(
     transitions = np.zeros((4, 4))
     transitions[:, _BACKGROUND], transitions[:, _NULL] = 2.0 * (1 - brevity), -1.0
     transitions[_BACKGROUND, _BACKGROUND] += 1.0
-    jumps = len(JUMPS) + 1
+    jumps, by_word = len(JUMPS) + 1, np.zeros((2, words, roles + 1))
+    by_word[0, :, roles - copied : -1] = np.log(_COPIED / _role_prior(roles)[roles - copied : -1])
     params = Params(
         base_words=np.zeros((2, words)),
         value_words=np.zeros((values, words)),
@@ -115,10 +125,14 @@ def prior_params(
         jump_within=2.0 * (np.arange(jumps) == _SAME),
         jump_between=np.zeros(jumps + 1),
         transitions=transitions,
-        roles=np.zeros((2, words, roles + 1)),
+        roles=by_word,
         activity=np.log([[0.3, 0.7]] * 3),
     )
     return Params(*(np.asarray(table, np.float32) for table in params))
+
+
+def _role_prior(roles: int) -> Float[np.ndarray, " R+1"]:
+    return np.array([_ACTOR, *_OTHER ** np.arange(1, roles), _OTHER])
 
 
 def word_emissions(
@@ -147,9 +161,8 @@ def name_emissions(numerator: Params, normalizer: Params, text: Batch) -> tuple[
 
     def role_weights(params: Params) -> Float[Array, "T R+1"]:
         before, after = jnp.asarray(params.roles)
-        prior = [_ACTOR, *_OTHER ** np.arange(1, before.shape[1] - 1), _OTHER]
         context = lookup(before, jnp.roll(text.words, 1)) + lookup(after, jnp.roll(text.words, -1))
-        return np.array(prior) * jnp.exp(context)
+        return _role_prior(before.shape[1] - 1) * jnp.exp(context)
 
     roles = role_weights(numerator) / role_weights(normalizer).sum(axis=1, keepdims=True)
     event = (roles[:, :-1, None] * text.name_ratios).sum(axis=1) + roles[:, -1:] * bystander
@@ -205,6 +218,11 @@ def trellis(
         jnp.where(text.mask, event, -jnp.inf),
     ]
     nodes = jnp.where(is_pause, jnp.where(classes == _START, 0.0, -jnp.inf), jnp.hstack(spoken))
+    if text.ruled_out is not None:
+        nodes += (
+            _FORBIDDEN
+            * text.ruled_out[:, np.maximum(np.arange(len(classes)) - _NULL - types + 1, 0)]
+        )
 
     arrive, pairs = transition_scores(numerator, value_sets, previous, text, classes)
     all_arrivals, all_pairs = transition_scores(normalizer, value_sets, previous, text, classes)

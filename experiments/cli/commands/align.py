@@ -3,16 +3,26 @@
 import argparse
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from alignment import Aligner, format_records, score
+from alignment import Aligner, Alignment, Scene, format_records, score
+from alignment.evaluation.diagnosis import find_faults
+from alignment.evaluation.metrics import score_details
 from alignment.evaluation.page import render_scenes
+from alignment.evaluation.suggestions import suggest_labels
+from alignment.io.records import to_record
 from alignment.methods.aligner import ShowsTrellis
-from experiments.cli.output import check_output, print_results
+from experiments.cli.output import (
+    DELIMITERS,
+    check_output,
+    json_lines,
+    print_results,
+    write_records,
+)
 from experiments.config import override, read_config, resolve
 from experiments.datasets.corpora import CorpusFiles, CorpusSource
 from experiments.errors import UsageError
@@ -27,6 +37,9 @@ from experiments.systems.base import Trained
 
 _LOG = logging.getLogger(__name__)
 _DEFAULT_CONFIG = "align_joint"
+_FEW = 0.05  # A share of the utterances.
+_NO_FAULT = "The clocks and the names fit, so try a lower --threshold."
+_CHECK = "`groundlab data check` shows how the files were read."
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,18 +53,39 @@ def run(args: argparse.Namespace) -> None:
     aligner, data = _apply(config, trained) if trained else _learn(config, args.workdir)
     alignments = aligner.align_scenes(data.scenes)
 
-    if args.output:
+    aligned = sum(bool(alignment.fragments) for alignment in alignments)
+    if faults := find_faults(data.corpus, data.scenes) or (aligned < _FEW * len(alignments)) * [
+        _NO_FAULT
+    ]:
+        _LOG.warning(
+            "%d of %d utterances were aligned. %s %s",
+            aligned,
+            len(alignments),
+            " ".join(faults),
+            _CHECK,
+        )
+
+    if args.output and args.output.suffix.lower() in DELIMITERS:
+        write_records(args.output, _by_link(data.scenes, alignments))
+    elif args.output:
         write_text(args.output, format_records(alignments))
     if args.html:
         write_text(args.html, render_scenes(aligner, data.scenes, alignments, args.trellis))
-    if not (args.output or args.html or args.json or data.gold):
+    suggested = _suggestions(data, alignments, args.suggest) if args.suggest else []
+    if args.suggest and not args.json:
+        print(json_lines(suggested), end="")
+    elif not (args.output or args.html or args.json or data.gold):
         print(format_records(alignments), end="")
-        return
-    counts = {"utterances": len(alignments), "aligned": sum(bool(a.fragments) for a in alignments)}
-    merge = config.data.merge_identical
-    scores = score(data.corpus, alignments, data.gold, merge) if data.gold else {}
-    offsets = {"offsets": data.offsets} if aligner.window.max_offset else {}
-    print_results({**counts, **scores, **offsets}, args.json)
+    else:
+        results: dict[str, Any] = {"utterances": len(alignments), "aligned": aligned}
+        results |= {"labels": len(data.labels)} if data.labels else {}
+        if data.gold:
+            results |= score(data.corpus, alignments, data.gold, config.data.merge_identical)
+            results |= score_details(alignments, data.gold)
+        results |= (
+            {"offsets": data.offsets} if aligner.window.max_offset and data.corpus.timed else {}
+        )
+        print_results(results | ({"suggested": suggested} if args.suggest else {}), args.json)
 
 
 def corpus_files(args: argparse.Namespace) -> CorpusFiles:
@@ -69,7 +103,39 @@ def load_aligner(folder: Location, step: str | None) -> Trained:
     return saved.load(step)
 
 
+def _by_link(scenes: Sequence[Scene], alignments: Sequence[Alignment]) -> list[dict[str, Any]]:
+    """Returns a row for each fragment's event, and one for an utterance that has none."""
+    rows: list[tuple[Any, ...]] = []
+    for scene, (name, fragments) in zip(scenes, alignments, strict=True):
+        links = [
+            (name, start, end, scene.utterance.text[start:end], event, confidence)
+            for start, end, events, confidence in fragments
+            for event in events
+        ]
+        rows += links
+        rows += [(name, *[None] * 5)] * (not links)
+    return [
+        dict(zip(("id", "start", "end", "text", "event", "confidence"), row, strict=True))
+        for row in rows
+    ]
+
+
+def _suggestions(
+    data: AlignmentData, alignments: Sequence[Alignment], count: int
+) -> list[dict[str, Any]]:
+    """Returns lines that are labels once their fragments are corrected."""
+    chosen = suggest_labels(data.scenes, alignments, count)
+    return [
+        {"id": alignments[i].id, "text": data.scenes[i].utterance.text} | to_record(alignments[i])
+        for i in chosen
+    ]
+
+
 def _check_flags(args: argparse.Namespace) -> None:
+    if args.suggest is not None and args.suggest < 1:
+        raise UsageError(f"--suggest is {args.suggest}. It must be 1 or more.")
+    if args.run and args.labels:
+        raise UsageError("--labels are learned from, and --run does not learn. Leave one out.")
     if args.run and (args.workdir or args.overrides):
         raise UsageError("--run applies a run as it was saved. Leave out --workdir and --config.*.")
     if args.step and not args.run:
@@ -78,7 +144,14 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise UsageError("--trellis adds to the page. Give --html=FILE too.")
     if args.output and args.html and args.output.resolve() == args.html.resolve():
         raise UsageError("--output and --html are the same file. Choose two names.")
-    inputs = [args.utterances, args.events, args.gold, args.lineups, Path(args.config or "")]
+    inputs = [
+        args.utterances,
+        args.events,
+        args.gold,
+        args.labels,
+        args.lineups,
+        Path(args.config or ""),
+    ]
     for output in (args.output, args.html):
         check_output(output, inputs, args.run or args.workdir)
 
@@ -91,9 +164,8 @@ def _config(args: argparse.Namespace, saved: Mapping[str, Any] | None) -> Config
     data = {k: v for k, v in vars(corpus_files(args)).items() if v or saved}
     if saved:  # What that run did with its own corpus says nothing of this one.
         data |= {"name": "simulated", "start_from_gold": False}
-    if args.gold:
-        data["gold"] = args.gold
-    changes = {"data.gold": "", **args.overrides, **flatten({"data": data})}
+    data |= {name: path for name in ("gold", "labels") if (path := vars(args)[name])}
+    changes = {"data.gold": "", "data.labels": "", **args.overrides, **flatten({"data": data})}
     config = resolve(override(fields, changes))
     if args.threshold is None:
         return config
@@ -106,6 +178,7 @@ def _apply(config: ConfigDict, trained: Trained) -> tuple[Aligner, AlignmentData
     aligner = SYSTEM.named_in(config).restore(trained._replace(config=config))
     data = AlignmentData(CorpusSource.from_config(config), aligner.window, aligner.names)
     known = {attribute for attribute, _ in aligner.vocabulary.values} | {*aligner.names.attributes}
+    known |= {*aligner.explain().get("copied", "").split(", ")}
     if unknown := sorted({name for each in data.corpus.events for name in each.attributes} - known):
         _LOG.warning("Skipping fields that the run has not learned: %s.", ", ".join(unknown))
     return aligner, data

@@ -8,10 +8,9 @@ from alignment import Alignment, Commentator, Corpus, Event, Utterance
 from alignment.io.records import to_record
 from alignment.methods.joint.commentary import compare
 from experiments.cli.commands.align import corpus_files, load_aligner
-from experiments.cli.output import check_output, json_lines, print_results
+from experiments.cli.output import check_output, json_lines, print_results, write_records
 from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
-from experiments.files import write_text
 from experiments.systems.alignment.analysis import restore
 from experiments.systems.base import Trained
 
@@ -39,13 +38,13 @@ def run(args: argparse.Namespace) -> None:
         results |= compare(commentator, comments, *real)
         results["held_out"] = args.game in saved.config.data.held_out_games
 
-    text = json_lines(to_record(said) | to_record(aligned) for said, aligned in comments)
+    records = [to_record(said) | to_record(aligned) for said, aligned in comments]
     if args.output:
-        write_text(args.output, text)
+        write_records(args.output, records)
     if args.output or args.json or args.score:
         print_results(results, args.json)
     else:
-        print(text, end="")
+        print(json_lines(records), end="")
 
 
 def _game(saved: Trained, game: str) -> tuple[Corpus, list[Alignment]]:

@@ -50,7 +50,7 @@ def _fetch(name: str, mirror: str) -> None:
         _LOG.info("%s is built in: there is nothing to fetch.", name)
         return
     _LOG.info("%s: %s", name, f"{describe_dataset(name)} {dataset.terms}".strip())
-    if path := dataset.locate():
+    if (path := dataset.locate()) and all((path / name).exists() for name in dataset.optional):
         dataset.verify(path)
         _LOG.info("It is here already, and passes its checks.")
     else:

@@ -3,11 +3,13 @@
 import argparse
 import collections
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from experiments.cli.output import check_output, json_lines, print_results
+from experiments.cli.output import check_output, print_results, write_records
+from experiments.config import resolve
 from experiments.errors import UsageError
-from experiments.files import write_text
+from experiments.registry import flatten
 from experiments.reports.tables import format_table, format_value
 from experiments.runs.folder import Run
 from experiments.systems.base import System
@@ -16,13 +18,20 @@ from experiments.systems.base import System
 def run(args: argparse.Namespace) -> None:
     """Scores a run on a split or on a file."""
     saved = Run(args.run)
-    check_output(args.per_example, [args.input], args.run)
+    check_output(args.per_example, [args.input, *map(Path, args.overrides.values())], args.run)
     trained = saved.load(args.step)
+    if others := args.overrides.keys() - {*saved.system.paths}:
+        paths = ", ".join(saved.system.paths)
+        raise UsageError(
+            f"This command takes no --config.{min(others)}: a run keeps its own. It can correct "
+            f"{paths}."
+        )
+    trained = trained._replace(config=resolve(flatten(trained.config) | args.overrides))
     examples = args.input or args.split or "validation"
     scores = saved.system.score(trained, examples, args.encoding)
     tables = {key: _break_down(saved.system, scores.examples, key) for key in args.by or ()}
     if args.per_example:
-        write_text(args.per_example, json_lines(scores.examples))
+        write_records(args.per_example, scores.examples)
     results = {"input" if args.input else "split": str(examples), "step": trained.step}
     if args.json:
         print_results(results | scores.summary | ({"by": tables} if tables else {}), as_json=True)

@@ -10,9 +10,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from experiments.cli.output import check_output, format_words, json_lines
+from experiments.cli.output import check_output, format_words, json_lines, write_records
 from experiments.errors import UsageError
-from experiments.files import write_bytes, write_text
+from experiments.files import write_bytes
 from experiments.runs.folder import Run
 from experiments.systems.spatial.components import describe_reading
 from spatial import Agent, Prediction, Task, read_tasks
@@ -34,8 +34,8 @@ def run(args: argparse.Namespace) -> None:
     check_output(args.output, [args.input], args.run)
     trained = saved.load(args.step)
     if not isinstance(agent := saved.system.restore(trained), Agent):
-        lines = json_lines(saved.system.predict(trained, args.input, args.encoding))
-        write_text(args.output, lines) if args.output else print(lines, end="")
+        records = saved.system.predict(trained, args.input, args.encoding)
+        write_records(args.output, records) if args.output else print(json_lines(records), end="")
         return
 
     example = Task.from_record(trained.assets["example"])
@@ -48,20 +48,20 @@ def run(args: argparse.Namespace) -> None:
 
     if args.plots:
         _save_plots(tasks, predictions, args.plots, args.start)
-    lines = json_lines(
+    records = [
         _record(task, prediction)
         | describe_reading(agent.vocabulary, [task])
         | ({"absent_objects": lacking} if lacking else {})
         for task, prediction, lacking in zip(tasks, predictions, absent, strict=True)
-    )
+    ]
     if single and not args.json:
         from spatial.drawing import format_prediction  # noqa: PLC0415
 
         print(format_prediction(tasks[0], predictions[0], args.start))
     elif args.json or not args.output:
-        print(lines, end="")
+        print(json_lines(records), end="")
     if args.output:
-        write_text(args.output, lines)
+        write_records(args.output, records)
 
 
 def _warn(agent: Agent, tasks: Sequence[Task], absent: Sequence[Sequence[str]]) -> None:

@@ -1,18 +1,19 @@
 """What can be done with a fitted aligner."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from alignment import Aligner, Alignment, Corpus, read_alignments
-from alignment.evaluation.metrics import Counts, count_pairs, summarize
+from alignment.evaluation.metrics import LEVELS, Counts, count_pairs, score_details, summarize
 from alignment.io.records import to_record
 from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
+from experiments.registry import flatten
 from experiments.systems.alignment.components import AlignmentData, Settings
 from experiments.systems.base import Exhibit, Scores, Trained
 
@@ -33,14 +34,24 @@ def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:
 
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Aligns the run's corpus, and scores a split of its labels, or a file of labels."""
-    _, predicted, labels, counts = _compare(trained, examples, encoding)
+    corpus, predicted, labels, counts = _compare(trained, examples, encoding)
+    games = {str(said.id): said.game for said in corpus.utterances}
     records = [
         to_record(ours)
-        | {"gold": to_record(theirs)["fragments"]}
+        | {"game": games[str(ours.id)], "gold": to_record(theirs)["fragments"]}
         | {level: each._asdict() for level, each in row.items()}
         for ours, theirs, row in zip(predicted, labels, counts, strict=True)
     ]
-    return Scores({**summarize(counts), "count": len(labels)}, records)
+    learned = {"learned_from_labels": True} if "labels" in trained.checksums else {}
+    details = score_details(predicted, labels)
+    return Scores({**summarize(counts), **details, "count": len(labels), **learned}, records)
+
+
+def summarize_records(records: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """Returns the micro-averages over some of the records of `score`."""
+    return flatten(
+        summarize({level: Counts(**each[level]) for level in LEVELS} for each in records)
+    )
 
 
 def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
@@ -69,7 +80,7 @@ def exhibits(trained: Trained, count: int) -> dict[str, list[Exhibit]]:
                     if event
                     else [str(name)]
                 )
-                time = f" at {event.time:g}" if event else ""
+                time = f" at {event.time:g}" if event and corpus.timed else ""
                 facts.append(
                     (side, f"\u201c{said.text[start:end]}\u201d \u2192 {', '.join(values)}{time}")
                 )
@@ -88,7 +99,8 @@ def _compare(
     if data.checksums["corpus"] != trained.checksums["corpus"]:
         _LOG.warning("The corpus has changed since this run was trained.")
     if isinstance(examples, Path):
-        labels = read_alignments(examples, data.corpus, encoding)
+        if not (labels := data.unseen(read_alignments(examples, data.corpus, encoding))):
+            raise UsageError(f"The run learned from every label in {examples}. Score it on others.")
     elif not (labels := source.split(data.corpus, data.gold, examples)):
         remedy = "Use --split=all, or give" if data.gold else "Give"
         raise UsageError(f"This run has no {examples} labels. {remedy} some as --input=FILE.")

@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 from ml_collections import ConfigDict
 
-from alignment import Aligner, Alignment, Method, Names, Scene, Window
+from alignment import Aligner, Alignment, Method, Names, Scene, Window, read_alignments
 from alignment.corpus.records import clock
 from alignment.io.columns import normalize
 from alignment.methods import METHODS
@@ -18,11 +19,24 @@ from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource, checksum
 from experiments.errors import UsageError
 from experiments.registry import Kind, build
+from experiments.systems.spatial.components import ENCODER
+from spatial import TextEncoder
 
 METHOD = Kind("model.name", Method, METHODS, default="joint")
 
 _LOG = logging.getLogger(__name__)
 _NOTABLE_OFFSET = 5.0
+
+
+@dataclasses.dataclass(frozen=True)
+class _Embed:
+    """A text encoder as a function from phrases to the means of their words' vectors."""
+
+    encoder: TextEncoder
+
+    def __call__(self, phrases: Sequence[str]) -> np.ndarray:
+        encoded = self.encoder.encode_words([phrase.split() or [phrase] for phrase in phrases])
+        return np.stack([np.mean(each, axis=0) for each in encoded or ()])
 
 
 class Settings(NamedTuple):
@@ -35,18 +49,22 @@ class Settings(NamedTuple):
     @classmethod
     def from_config(cls, config: ConfigDict) -> "Settings":
         """Attributes go by the names that the readers give them, however a file writes those."""
-        attributes = {
+        attributes: dict[str, Any] = {
             name: normalize(config.model[name])
             for name, field in getattr(METHOD.named_in(config), "__dataclass_fields__", {}).items()
             if field.metadata.get("attribute")
         }
         names = build(Names, config, "names")
         names = dataclasses.replace(names, attributes=tuple(map(normalize, names.attributes)))
+        if config.text.encoder != ENCODER.default:
+            if "embed" not in getattr(METHOD.named_in(config), "__dataclass_fields__", {}):
+                raise UsageError(f"The {config.model.name} method takes no text.encoder.")
+            attributes["embed"] = _Embed(ENCODER.build(config))
         return cls(METHOD.build(config, **attributes), build(Window, config, "window"), names)
 
 
 class AlignmentData:
-    """A corpus, with its labels and its scenes."""
+    """A corpus and its scenes, with `labels` to learn from, and other `gold` to score against."""
 
     def __init__(self, source: CorpusSource, window: Window, names: Names) -> None:
         self.origin, self.source, self._names = (source, window, names), source, names
@@ -54,7 +72,9 @@ class AlignmentData:
         if source.start_from_gold and not self.gold:
             raise UsageError("data.start_from_gold needs labels. Give them as data.gold.")
         given = self.gold if source.start_from_gold else []
-        self.scenes = build_scenes(self.corpus, window, names, given)
+        self.labels = read_alignments(source.labels, self.corpus) if source.labels else []
+        self.gold = self.unseen(self.gold)
+        self.scenes = build_scenes(self.corpus, window, names, given, self.labels)
         self.offsets = {describe_clock(k): each for k, each in offsets_of(self.scenes).items()}
         _LOG.info("%d utterances and %d events.", len(self.scenes), len(self.corpus.events))
         for period, offset in self.offsets.items():
@@ -64,14 +84,20 @@ class AlignmentData:
 
     @functools.cached_property
     def checksums(self) -> dict[str, str]:
-        """Of what fitting reads."""
-        given = {"gold": checksum(self.gold)} if self.source.start_from_gold else {}
+        """Of what fitting reads, and what it is scored against."""
+        given = {"gold" if self.source.start_from_gold else "validation": checksum(self.gold)}
+        given |= {"labels": checksum(self.labels)} if self.labels else {}
         return {"corpus": checksum([*self.corpus.utterances, *self.corpus.events]), **given}
 
     @functools.cached_property
     def vocabulary(self) -> Vocabulary:
         """Of the games that are not held out."""
         return Vocabulary.from_corpus(self.source.for_fitting(self.corpus), self._names)
+
+    def unseen(self, gold: Iterable[Alignment]) -> list[Alignment]:
+        """Returns `gold` without the utterances that are labelled to learn from."""
+        seen = {str(alignment.id) for alignment in self.labels}
+        return [alignment for alignment in gold if str(alignment.id) not in seen]
 
     def fitting_scenes(self) -> list[Scene]:
         """Returns those of the games that are not held out."""

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 import alignment
 from alignment import Aligner
-from alignment.evaluation.metrics import LEVELS
+from alignment.evaluation.metrics import LEVELS, score_details
 from alignment.methods.aligner import UsesTools, default_names, default_window
 from experiments.datasets.corpora import CorpusSource, tuned_defaults
 from experiments.errors import UsageError
@@ -18,6 +18,7 @@ from experiments.registry import fingerprint, flatten
 from experiments.systems.alignment import analysis
 from experiments.systems.alignment.components import METHOD, AlignmentData, Settings
 from experiments.systems.base import Objective, Outline, System, Trained
+from experiments.systems.spatial.components import ENCODER
 
 
 class AlignmentSystem(System):
@@ -26,13 +27,17 @@ class AlignmentSystem(System):
     The state is the step, and what each finished stage has learned, under the stage's name.
     """
 
-    paths = ("data.utterances", "data.events", "data.gold", "data.lineups")
+    paths = ("data.utterances", "data.events", "data.gold", "data.lineups", "data.labels")
     length_field = None
-    objectives = tuple(
-        Objective(f"{level}.{name}", maximize=True)
-        for level in LEVELS
-        for name in ("precision", "recall", "f1")
+    objectives = (
+        *(
+            Objective(f"{level}.{name}", maximize=True)
+            for level in LEVELS
+            for name in ("precision", "recall", "f1")
+        ),
+        Objective("clause_accuracy", maximize=True),
     )
+    summarize = staticmethod(analysis.summarize_records)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
     explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
 
@@ -42,6 +47,10 @@ class AlignmentSystem(System):
             self.config.model.update(method.pinned())
             self.assets = method.assets()
         settings, source = Settings.from_config(self.config), CorpusSource.from_config(self.config)
+        if source.labels and not getattr(settings.method, "learns_from_labels", False):
+            raise UsageError(
+                f"The {config.model.name} method cannot learn from data.labels. Use joint."
+            )
         origin = (source, settings.window, settings.names)
         data = like.data if like and like.data.origin == origin else AlignmentData(*origin)
         self.data: AlignmentData = data
@@ -69,7 +78,12 @@ class AlignmentSystem(System):
         method = METHOD.named_in(given)
         suited = {"window": vars(default_window(method)), "names": vars(default_names(method))}
         fields = CorpusSource.defaults(given) | flatten(suited) | METHOD.defaults(given)
-        return super().defaults(given) | fields | tuned_defaults(given, method)
+        return (
+            super().defaults(given)
+            | ENCODER.defaults(given)
+            | fields
+            | tuned_defaults(given, method)
+        )
 
     @classmethod
     def outline(cls, config: ConfigDict) -> Outline:
@@ -109,7 +123,8 @@ class AlignmentSystem(System):
             return {}
         data, merge = self.data, self.data.source.merge_identical
         predicted = data.align(self.aligner(weights), labels)
-        return flatten(alignment.score(data.corpus, predicted, labels, merge))
+        scores = alignment.score(data.corpus, predicted, labels, merge)
+        return flatten(scores) | score_details(predicted, labels)
 
     def aligner(self, state: Any) -> Aligner:
         """Returns the aligner that has the stages finished in `state`."""
@@ -119,7 +134,7 @@ class AlignmentSystem(System):
         """Takes the stages that the other run fitted, on this data, with these settings."""
 
         def load_if_same() -> Trained | None:
-            return other if (other := load()).checksums == self.checksums else None
+            return other if (other := load()).checksums.items() <= self.checksums.items() else None
 
         self._take_stages(config, load_if_same)
 

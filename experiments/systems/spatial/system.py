@@ -33,6 +33,7 @@ from spatial.models.base import predict_values
 
 _LOG = logging.getLogger(__name__)
 _PROBED_TASKS = 64
+_EXPLODED = 1_000  # Times the largest reward. No value is over 1 / (1 - discount) times it.
 
 
 class _Origin(NamedTuple):
@@ -150,10 +151,12 @@ class SpatialSystem(System):
         return state, {name: float(value) for name, value in metrics.items()}
 
     def diagnose(self, state: Any) -> str | None:
-        """Notices weights or maps that are not finite, and a collapsed model."""
-        finite, collapsed = _probe(self.setup.model, state.network.params, self.setup.data)
+        """Notices weights or maps that are not finite, an explosion, and a collapse."""
+        finite, scale, collapsed = _probe(self.setup.model, state.network.params, self.setup.data)
         if not finite:
             return "the model's weights or values are NaN or infinite"
+        if scale > _EXPLODED:
+            return f"the model's values have exploded, to {scale:.1g} times the largest reward"
         return "the model has collapsed to a constant value map" if collapsed else None
 
     def evaluate(self, weights: optax.Params) -> dict[str, float]:
@@ -181,11 +184,16 @@ def _init(learner: Any, model: Model, key: jax.Array, data: TrainingSet, start: 
 
 
 @functools.partial(jax.jit, static_argnames="model")
-def _probe(model: Model, params: optax.Params, data: TrainingSet) -> tuple[Any, Any]:
-    """Returns whether all is finite, and whether the model has collapsed, on some of `data`."""
+def _probe(model: Model, params: optax.Params, data: TrainingSet) -> tuple[Any, ...]:
+    """Returns, on some of `data`: whether all is finite, the values' scale, and any collapse."""
     count = len(data.observations.tokens)
     sample = take(data, jnp.linspace(0, count - 1, min(count, _PROBED_TASKS), dtype=int))
     values, belief = predict_values(model, params, sample.observations, method="predict")
     values = values if belief is None else belief  # Planned values are flat until a reward is met.
     finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((params, values))]).all()
-    return finite, has_collapsed(values, sample)
+    largest = jnp.abs(values).max(where=sample.worlds.mask & (belief is None), initial=0)
+    return (
+        finite,
+        largest / jnp.maximum(jnp.abs(sample.worlds.reward).max(), 1),
+        has_collapsed(values, sample),
+    )

@@ -1,0 +1,46 @@
+"""Says what is likely wrong with a corpus in which little can be aligned."""
+
+from collections.abc import Sequence
+
+from alignment.corpus.corpus import Corpus
+from alignment.corpus.records import clock
+from alignment.preprocess.candidates import describe_clock
+from alignment.preprocess.scenes import Scene
+
+_FEW = 0.1  # A share of the utterances.
+
+
+def find_faults(corpus: Corpus, scenes: Sequence[Scene]) -> list[str]:
+    """Returns each likely cause with its remedy: the periods, the clocks, or the names."""
+    faults, near = [], [scene for scene in scenes if scene.events]
+    logged = {clock(event) for event in corpus.events}
+    apart = [said for said in corpus.utterances if clock(said) not in logged]
+    if 2 * len(apart) > len(scenes):
+        faults.append(
+            f"The log has no {describe_clock(clock(apart[0]))}, and {len(apart)} utterances are in "
+            'periods that it lacks. Give both files the same "game" and "period" values.'
+        )
+    elif 2 * len(near) < len(scenes):
+        ours, theirs = (
+            max(each.end for each in side) for side in (corpus.utterances, corpus.events)
+        )
+        faults.append(
+            f"Only {len(near)} of {len(scenes)} utterances have an event near them. They run to "
+            f"{ours:g} s, and the events to {theirs:g} s. Set the unit or the direction with "
+            "--utterance-clock or --event-clock."
+        )
+    named = [scene for scene in near if scene.is_name.any()]
+    if corpus.timed and len(named) < _FEW * len(near):
+        fields = sorted({name for event in corpus.events for name in event.attributes})
+        faults.append(
+            f"Only {len(named)} utterances say a name from {', '.join(scenes[0].roles)}. Check "
+            "that the files are of one game, and set names.attributes to those of these fields "
+            f"that hold names: {', '.join(fields)}."
+        )
+    elif corpus.timed and 3 * sum((s.matches > 0.5).any() for s in named) < len(named):
+        faults.append(
+            "Names are seldom said near their bearers' events, so the clocks may differ by more "
+            "than window.max_offset, or in direction. Set that, or --utterance-clock or "
+            "--event-clock."
+        )
+    return faults
