@@ -153,8 +153,9 @@ def _reserve_stdout() -> None:
 
 def log_to_stderr(level: int) -> None:
     """Sends the project's own messages, bare, to standard error."""
-    # Orbax logs a traceback from each of its threads for an error that it then raises.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    # Orbax logs a traceback from each of its threads and tasks for an error that it then raises.
+    for name in ("absl", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     for logger in map(logging.getLogger, ("experiments", "alignment", "spatial")):
         logger.handlers = [logging.StreamHandler(sys.stderr)]
         logger.propagate = False

@@ -10,7 +10,7 @@ KICK_OFF = datetime.datetime(2031, 9, 7, 19, tzinfo=datetime.UTC)
 SPELLINGS = {
     "s": str,
     "ms": lambda time: str(1000 * time),
-    "min": lambda time: repr(time / 60),
+    "min": lambda time: str(time / 60),
     "clock": lambda time: f"{time // 60}:{time % 60:02}",
     "iso": lambda time: f"PT{time // 60}M{time % 60:02}.00S",
 }
