@@ -114,9 +114,9 @@ def test_a_data_sets_default_for_one_method_leaves_the_others_alone():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", builtin_configs())
+@pytest.mark.parametrize("name", [name for name in builtin_configs() if "_open" not in name])
 def test_every_config_trains_at_toy_size(name, tmp_path, monkeypatch):
-    """A published data set's place is taken by a synthetic miniature of its files."""
+    """A synthetic miniature takes a published data set's place. test_open.py trains the rest."""
     monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path))
     write_files(tmp_path / "blocks", blocks_files())
     write_files(tmp_path / "puddleworld", release_files())
