@@ -1,7 +1,6 @@
 """The joint aligner: an HMM over the candidates, null events and the background, fitted by EM.
 
-docs/joint.md lists every field. Those that suit one data set only, such as the window, follow
-`data.name` unless they are set.
+docs/joint.md lists every field. The same defaults serve every corpus.
 """
 
 from typing import Any
@@ -21,7 +20,7 @@ def get_config() -> ConfigDict:
 
 def get_sweep() -> list[dict[str, Any]]:
     """Returns the ablations of docs/joint.md, for one data set. Nothing is drawn at random."""
-    parts = ("null_events", "words", "roles", "lag", "mentions", "order", "splits")
+    parts = ("null_events", "words", "roles", "lag", "mentions", "order", "splits", "copies")
     return [
         {},
         *({"model.without": (part,)} for part in parts),

@@ -6,14 +6,14 @@ from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
-    """Returns the settings chosen on the validation sequences."""
+    """Returns the settings chosen on validation. Epochs and members follow `data.name`."""
     config = ConfigDict({"system": "blocks", "seed": 0})
     config.data = ConfigDict({"name": "blocks", "mirror": True})
     config.text = ConfigDict({"respell": True})
     config.log = ConfigDict({"every": 1})
     config.checkpoint = ConfigDict({"every": 1})
 
-    config.train = train = ConfigDict({"epochs": 5})
+    config.train = train = ConfigDict()
     train.batch_size = 32
     train.learning_rate = 2e-3
     train.weight_decay = 0.1

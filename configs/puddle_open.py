@@ -31,6 +31,11 @@ def get_config() -> ConfigDict:
     return config.lock()
 
 
-def get_sweep() -> dict[str, list[Any]]:
-    """Returns the runs of the results table."""
-    return {"seed": [0, 1]}
+def get_sweep() -> list[dict[str, Any]]:
+    """Returns the runs of the results table, and then those of the ablations."""
+    ablations = [
+        {"data.synthetic": 0, "train.epochs": 15},
+        {"text.encoder": "learned"},
+        {"data.mirror": False},
+    ]
+    return [{"seed": 0}, {"seed": 1}, *ablations]

@@ -15,6 +15,7 @@ class Blocks(Published):
 
     folder = "blocks"
     blank: ClassVar[bool] = False
+    mover_defaults: ClassVar[dict[str, int]] = {"train.epochs": 5, "model.members": 2}
 
     @property
     def name(self) -> str:
@@ -37,3 +38,4 @@ class BlankBlocks(Blocks):
     """Bisk, Yuret and Marcu's (2016) unmarked blocks, which are also stacked. No licence stated."""
 
     blank = True
+    mover_defaults: ClassVar[dict[str, int]] = {"train.epochs": 16, "model.members": 3}

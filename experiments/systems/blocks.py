@@ -111,6 +111,7 @@ class BlocksSystem(System):
     def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         sections = {"data": MoveSource, "text": Reading, "model": Mover, "train": MoveLearner}
         own = {k: v for name, each in sections.items() for k, v in defaults_of(each, name).items()}
+        own |= _DATASETS.get(str(given.get("data.name")), Blocks).mover_defaults
         return super().defaults(given) | own | ENCODER.defaults(given, reserved=own)
 
     @classmethod

@@ -38,6 +38,7 @@ def test_fitting_never_reads_gold(tmp_path, own, simulated, method):
     ]
     (tmp_path / "false").write_text(format_records(false))
     base = {k: v for k, v in own.items() if method == "multires" or k != "model.parser"}
+    base |= {"model.iterations": 1} if method == "liang" else {"data.held_out_games": "2"}
 
     def weights(name, **data):
         fields = base | {"model.name": method} | {f"data.{k}": v for k, v in data.items()}

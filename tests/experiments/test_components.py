@@ -262,9 +262,9 @@ def test_a_replaced_component_takes_its_fields_along(lab):
 def test_a_subclass_inherits_a_data_sets_defaults_unless_it_has_its_own(lab):
     Path("mine.py").write_text(
         "import dataclasses, alignment\n"
-        "class Same(alignment.Joint): pass\n"
+        "class Same(alignment.Prior): pass\n"
         "@dataclasses.dataclass(frozen=True)\n"
-        "class Own(alignment.Joint):\n"
+        "class Own(alignment.Prior):\n"
         "    threshold: float = 0.4\n"
         "    betas: tuple = (0.5, 1)\n"
     )
@@ -275,4 +275,4 @@ def test_a_subclass_inherits_a_data_sets_defaults_unless_it_has_its_own(lab):
             {"model.name": "mine:Own", "model.betas": "1,.2"},
         )
     )
-    assert (same.threshold, own.threshold, own.betas) == (0.9, 0.4, (1.0, 0.2))
+    assert (same.threshold, own.threshold, own.betas) == (0.6, 0.4, (1.0, 0.2))

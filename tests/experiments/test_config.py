@@ -114,21 +114,18 @@ def test_a_data_sets_default_for_one_method_leaves_the_others_alone():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in builtin_configs() if "_open" not in name])
-def test_every_config_trains_at_toy_size(name, tmp_path, monkeypatch):
-    """A synthetic miniature takes a published data set's place. test_open.py trains the rest."""
+@pytest.mark.parametrize("name", ["blocks_planner", "blocks_rl", "puddle_supervised"])
+def test_a_config_trains_on_its_data_set_at_toy_size(name, tmp_path, monkeypatch):
+    """A synthetic miniature takes a published data set's place. Fixtures train the other configs."""
     monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path))
     write_files(tmp_path / "blocks", blocks_files())
     write_files(tmp_path / "puddleworld", release_files())
     toy = {"train.epochs": 3, "train.warmup_episodes": 8, "train.episodes_per_epoch": 8}
     toy |= {"train.updates_per_epoch": 4, "train.replay_size": 20, "train.batch_size": 4}
-    toy |= {"data.games": 1, "data.minutes": 8, "model.parser": "none", "model.members": 1}
+    toy |= {"model.members": 1}
     fields = flatten(load_config(name))
     config = load_config(name, {k: v for k, v in toy.items() if k in fields} | {"log.every": 1})
-    validation = train(config, tmp_path / "run")
-    if config.system == "alignment":
-        assert validation["utterance.f1"] > 0.5
-    else:
-        history = load_run(tmp_path / "run").history
-        falling = [row["train.loss" if "planner" in name else "validation.mse"] for row in history]
-        assert falling[-1] < falling[0]
+    train(config, tmp_path / "run")
+    history = load_run(tmp_path / "run").history
+    falling = [row["train.loss" if "planner" in name else "validation.mse"] for row in history]
+    assert falling[-1] < falling[0]

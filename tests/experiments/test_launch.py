@@ -56,14 +56,14 @@ def assert_same_run(ours, theirs):
 
 def test_a_sweep_moves_from_one_device_to_four_and_matches(tmp_path, toy, finished):
     config, seeds = toy["puddle_rl"], {"seed": [0, 1, 2, 3, 4]}
-    sweep("puddle_rl", tmp_path / "one", seeds, config)
+    train(load_config("puddle_rl", config | {"seed": 4}), tmp_path / "alone")
     sweep("puddle_rl", tmp_path / "four", seeds, config | {"train.epochs": 3})
     words = ("sweep", "--config=puddle_rl", "--grid=seed=0,1,2,3,4", "--workdir", tmp_path / "four")
     ((_, log),) = finish(launch(*words, config=config, devices=4))
     assert "4 devices" in log
     assert [len(each["devices"]) for each in load_run(tmp_path / "four/trial-002").launches][1] == 4
     assert_same_run(tmp_path / "four/trial-000", finished)
-    assert_same_run(tmp_path / "four/trial-004", tmp_path / "one/trial-004")
+    assert_same_run(tmp_path / "four/trial-004", tmp_path / "alone")
 
 
 def test_trials_that_share_no_program_take_a_device_each(tmp_path):

@@ -1,4 +1,4 @@
-"""From posteriors to confidences, by a rule or by a logistic regression on labels (Eq. 10)."""
+"""From posteriors to confidences, by a rule or by a logistic regression on labels (Eq. 11)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

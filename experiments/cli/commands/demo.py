@@ -30,6 +30,7 @@ _SHORT_RUN = {
     "train.word_dropout": 0.0,
     "train.averaging": 0.998,
 }
+_FEW_GAMES = {"data.games": 2, "data.minutes": 15}
 
 
 def run(args: argparse.Namespace) -> None:
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     spatial = train(load_config("puddle_rl", _SHORT_RUN | args.overrides), folder / "spatial")
 
     _LOG.info("Learning without labels, on synthetic matches and commentary.")
-    alignment = train(load_config("align_joint"), folder / "alignment")
+    alignment = train(load_config("align_joint", _FEW_GAMES), folder / "alignment")
     corpus, _ = simulate(games=1, minutes=10)  # The start of the validation game.
     page = render_page(load_run(folder / "alignment").model, corpus, trellis=True)
     write_text(folder / "alignments.html", page)

@@ -23,8 +23,8 @@ def run(args: argparse.Namespace) -> None:
     if others := args.overrides.keys() - {*saved.system.paths}:
         paths = ", ".join(saved.system.paths)
         raise UsageError(
-            f"This command takes no --config.{min(others)}: a run keeps its own. It can correct "
-            f"{paths}."
+            f"This command takes no --config.FIELD but to correct a path ({paths}). "
+            f"A run keeps its own {min(others)}."
         )
     trained = trained._replace(config=resolve(flatten(trained.config) | args.overrides))
     examples = args.input or args.split or "validation"

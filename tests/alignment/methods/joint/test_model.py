@@ -39,6 +39,7 @@ def every_utterance():
                 types=each * [0, 1, 0],
                 lags=lags,
                 previous_lags=leads,
+                ruled_out=None,
             )
         )
         probabilities.append(
