@@ -32,7 +32,7 @@ class Overlap(Method):
     share: float = 0.7
     lag_scale: float = 3.0
 
-    window: ClassVar[Window] = Window(max_offset=120.0)
+    window: ClassVar[Window] = Window(before=45.0, after=12.0, max_offset=120.0)
     names: ClassVar[Names] = Names(similarity=0.68, matching="timing")
 
     def validate(self) -> None:

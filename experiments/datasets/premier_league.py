@@ -7,7 +7,16 @@ import logging
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from alignment import Alignment, Corpus, Event, Liang, read_alignments, read_echoes, read_feed
+from alignment import (
+    Alignment,
+    Corpus,
+    Event,
+    Liang,
+    Overlap,
+    read_alignments,
+    read_echoes,
+    read_feed,
+)
 from alignment.io.records import parse_event, to_record
 from experiments.datasets.caching import cached
 from experiments.datasets.fetching import MANIFESTS, RemoteFile, pinned
@@ -31,7 +40,7 @@ class PremierLeague(Published):
         "https://github.com/statsbomb/open-data"
     )
     validation = ("3753984", "3754012", "3754147")
-    tuned: ClassVar = {Liang: {"model.iterations": 3}}
+    tuned: ClassVar = {Liang: {"model.iterations": 3}, Overlap: {"model.share": 0.5}}
 
     def files(self) -> list[RemoteFile]:
         """Returns each half's transcript, and each match's events and line-ups."""

@@ -2,7 +2,17 @@
 
 from typing import Any, ClassVar
 
-from alignment import Alignment, Corpus, Joint, Liang, Multires, NearestName, Prior, read_robocup
+from alignment import (
+    Alignment,
+    Corpus,
+    Joint,
+    Liang,
+    Multires,
+    NearestName,
+    Overlap,
+    Prior,
+    read_robocup,
+)
 from alignment.datasets.robocup import stitch
 from experiments.datasets.fetching import MANIFESTS, RemoteFile, read_manifest
 from experiments.datasets.published import Published
@@ -10,7 +20,7 @@ from experiments.datasets.published import Published
 _UPSTREAM = "yakazimir/Stuttgart-Code/ac636f1742280c1bd8b801bfeb9497dcaf31ef6b/sportscasterCorpus"
 
 
-def _tuned(max_events: int) -> dict[type, dict[str, Any]]:
+def _tuned(max_events: int, share: float) -> dict[type, dict[str, Any]]:
     """The joint aligner keeps its own defaults. The baselines' were chosen on validation."""
     return {
         object: {"data.merge_identical": True, "window.before": 5.0, "window.after": 0.0},
@@ -18,6 +28,7 @@ def _tuned(max_events: int) -> dict[type, dict[str, Any]]:
         Prior: {"model.max_events": max_events, "model.threshold": 0.6},
         Liang: {"model.max_events": max_events, "model.iterations": 15, "model.min_posterior": 0.7},
         NearestName: {"model.max_events": max_events},
+        Overlap: {"model.share": share},
     }
 
 
@@ -26,7 +37,7 @@ class RoboCup(Published):
 
     folder = "robocup"
     validation = ("2001",)
-    tuned: ClassVar = _tuned(max_events=1) | {Multires: {"model.clause_affinity": -1.0}}
+    tuned: ClassVar = _tuned(max_events=1, share=0.9) | {Multires: {"model.clause_affinity": -1.0}}
 
     def files(self) -> list[RemoteFile]:
         return read_manifest(MANIFESTS / "robocup.sha256", _UPSTREAM)
@@ -38,7 +49,7 @@ class RoboCup(Published):
 class Stitched(RoboCup):
     """RoboCup, with up to three comments joined into an utterance."""
 
-    tuned: ClassVar = _tuned(max_events=3)
+    tuned: ClassVar = _tuned(max_events=3, share=0.5)
 
     def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
         return stitch(*super().load_corpus())

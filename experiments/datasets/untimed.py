@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from alignment import Alignment, Corpus, read_hockey, read_webnlg
+from alignment import Alignment, Corpus, Overlap, read_hockey, read_webnlg
 from experiments.datasets.fetching import MANIFESTS, RemoteFile, read_manifest
 from experiments.datasets.published import Published
 
@@ -16,6 +16,7 @@ class Hockey(Published):
     folder = "hockey"
     optional = ("test.json",)
     validation: ClassVar = tuple(f"validation-{number}" for number in range(345))
+    tuned: ClassVar = {Overlap: {"model.share": 0.9}}
 
     def files(self) -> list[RemoteFile]:
         return read_manifest(MANIFESTS / "hockey.sha256", _HOCKEY)
@@ -30,6 +31,7 @@ class WebNlg(Published):
 
     folder = "webnlg"
     validation: ClassVar = tuple(f"validation-{number}" for number in range(0, 274, 2))
+    tuned: ClassVar = {Overlap: {"model.share": 0.0}}
 
     def files(self) -> list[RemoteFile]:
         listed = read_manifest(MANIFESTS / "webnlg.sha256", _WEBNLG)

@@ -116,7 +116,7 @@ def test_a_data_sets_default_for_one_method_leaves_the_others_alone():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["blocks_planner", "blocks_rl", "puddle_supervised"])
 def test_a_config_trains_on_its_data_set_at_toy_size(name, tmp_path, monkeypatch):
-    """A synthetic miniature takes a published data set's place. Fixtures train the other configs."""
+    """A synthetic miniature takes a published data set's place. Fixtures train the rest."""
     monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path))
     write_files(tmp_path / "blocks", blocks_files())
     write_files(tmp_path / "puddleworld", release_files())

@@ -84,6 +84,8 @@ def test_inspect_shows_the_lag_and_the_templates(groundlab, run):
 
 @pytest.mark.usefixtures("robocup_source")
 def test_stitched_robocup_is_split_without_punctuation():
-    experiment = AlignmentSystem(load_config("align_joint", {"data.name": "robocup_stitched"}))
+    fields = {"window.before": 20, "window.after": 2, "model.threshold": 0.9}
+    config = load_config("align_joint", fields | {"data.name": "robocup_stitched"})
+    experiment = AlignmentSystem(config)
     state, _ = experiment.advance(experiment.init(), 1)
     assert experiment.evaluate(state)["fragment.f1"] > 0.85

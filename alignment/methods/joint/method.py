@@ -233,8 +233,7 @@ class Joint(Method):
             scenes, self.decode(scenes, vocabulary, weights), strict=True
         ):
             if scene.label is not None:
-                sure = (fragment._replace(confidence=1.0) for fragment in scene.label.fragments)
-                found.append(Alignment(scene.utterance.id, tuple(sure)))
+                found.append(_as_labelled(scene, scene.label))
                 continue
             if fitted:
                 confidence = Calibration(**fitted).confidence(scene, posterior)
@@ -246,6 +245,16 @@ class Joint(Method):
 
 def _copied(weights: Weights) -> list[str]:
     return json.loads(np.asarray(weights["trellis"].get("copied", [])).tobytes() or "[]")
+
+
+def _as_labelled(scene: Scene, label: Alignment) -> Alignment:
+    """A label may write the log's 7 as "7"."""
+    ids = {str(event.id): event.id for event in scene.events}
+    sure = (
+        each._replace(events=tuple(ids.get(str(e), e) for e in each.events), confidence=1.0)
+        for each in label.fragments
+    )
+    return Alignment(scene.utterance.id, tuple(sure))
 
 
 def _fragments(

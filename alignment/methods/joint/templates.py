@@ -63,7 +63,9 @@ def induce_templates(
     for scene, alignment in zip(scenes, alignments, strict=True):
         places = {event.id: place for place, event in enumerate(scene.events)}
         for fragment in alignment.fragments:
-            event = scene.events[place := places[fragment.events[0]]]
+            if not (own := [places[e] for e in fragment.events if e in places]):
+                continue  # A label may name events that are no candidates.
+            event = scene.events[place := own[0]]
             mentioned[id(event)] = event
             if wording := _wording(scene, fragment, place):
                 uses[wording].append(event)

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from alignment import Alignment, Corpus, Fragment, InputError, Joint, NearestName, fit
+from alignment.evaluation.page import render_scenes
 from alignment.evaluation.suggestions import suggest_labels
 from alignment.methods.joint.confidence import Calibration
+from alignment.preprocess.scenes import build_scenes
 from tests.alignment.builders import event, said, scene
 
 
@@ -35,6 +37,17 @@ def test_an_encoder_suggests_what_a_word_means(tied, kinds):
         )
 
     assert meanings(fit(Joint(threshold=0.01, embed=embed), tied), tied) == kinds
+
+
+def test_a_label_may_name_a_far_event_or_none_or_write_an_id_as_text(tied):
+    corpus = Corpus(tied.utterances, [*tied.events, event(7, 200, type="shot")])
+    events = [("shot19",), (), ("7",), ("unlogged", "shot3")]
+    labels = [Alignment(n, (Fragment(0, 4, own),)) for n, own in enumerate(events)]
+    aligner = fit(Joint(), corpus, labels=labels)
+    scenes = build_scenes(corpus, aligner.window, aligner.names, labels=labels)
+    found = aligner.align_scenes(scenes)
+    assert [each.fragments[0].events for each in found[:4]] == [*events[:2], (7,), events[3]]
+    assert "<mark" in render_scenes(aligner, scenes, found, trellis=True)
 
 
 def test_a_method_that_cannot_use_labels_says_so(tied):
