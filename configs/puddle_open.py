@@ -33,7 +33,7 @@ def get_config() -> ConfigDict:
 
 def get_sweep() -> list[dict[str, Any]]:
     """Returns the runs of the results table, and then those of the ablations."""
-    ablations = [
+    ablations: list[dict[str, Any]] = [
         {"data.synthetic": 0, "train.epochs": 15},
         {"text.encoder": "learned"},
         {"data.mirror": False},
