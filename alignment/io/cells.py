@@ -70,12 +70,28 @@ def standardize(
         with located(origin):
             span = _span(given, kind.time, decimal, clock) if sources else {"_untimed": True}
         records.append(Row(record | span, origin))
+    _note_unplaced(records)
     if not sources:
         return Sheet(records, fields, GameClock("none"))
     records, clock = settle(records, clock, kind, path, is_spelled=any(map(is_clock, times[:50])))
     if not (clock.unit or any(map(is_clock, times[:50]))):
         _require_seconds([record for record, _ in records], path, kind)
     return Sheet(records, fields, clock)
+
+
+def _note_unplaced(rows: Sequence[Row]) -> None:
+    """A spreadsheet's merged cells leave such rows, which then meet nothing in the other file."""
+    for field in ("game", "period"):
+        # A minute stamp implies its period.
+        lacking = [at for row, at in rows if row.get(field) is None and f"_{field}" not in row]
+        if lacking and any(row.get(field) is not None for row, _ in rows):
+            _LOG.warning(
+                "%s: it has no %s, though other rows do. Fill in all %d such rows, or they are "
+                "left unaligned.",
+                lacking[0],
+                field,
+                len(lacking),
+            )
 
 
 def _lift(row: Row, columns: Columns) -> Row:

@@ -122,3 +122,10 @@ def test_periods_are_numbered_however_they_are_written():
         "OT",
         "1-2",
     ]
+
+
+def test_rows_that_alone_lack_a_period_get_a_notice(tmp_path, caplog):
+    read(tmp_path, [(1, 5), (2, 7)])
+    assert not caplog.text
+    read(tmp_path, [(1, 5), ("", 6), ("NA", 7)])
+    assert "line 3: it has no period, though other rows do. Fill in all 2" in caplog.text
