@@ -39,7 +39,7 @@ $(BIN)/python:
 # With this many packages, uv saves minutes.
 .venv/.all: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[test,lint,bleu,encoder,feeds,gymnasium,gymnax,parquet,parser,search,slurm]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[test,lint,bleu,encoder,explore,export,feeds,gymnasium,gymnax,mlflow,parquet,parser,search,slurm,wandb]'
 	@touch .venv/.core .venv/.test .venv/.lint $@
 
 # pip cannot install spaCy's English pipeline. It comes from conda-forge, or else from spaCy.

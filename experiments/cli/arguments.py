@@ -27,12 +27,16 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _add_demo,
         _add_train,
         _add_sweep,
+        _add_status,
         _add_eval,
         _add_predict,
         _add_align,
         _add_commentate,
         _add_inspect,
         _add_report,
+        _add_compare,
+        _add_explore,
+        _add_export,
         _add_paper,
         _add_data,
         _add_bench,
@@ -102,6 +106,10 @@ def _add_sweep(commands: Any) -> None:
     )
     parser.add_argument("--metric", metavar="NAME", help="the validation metric to rank by")
     parser.add_argument(
+        "--rank", choices=("last", "best"), help="each trial's step to rank by (default: last)"
+    )
+    parser.add_argument("--prune", choices=("median", "halving"), help="stop poor trials early")
+    parser.add_argument(
         "--parallel", type=int, metavar="N", help="the most trials at once (default: fill devices)"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and write nothing")
@@ -118,20 +126,18 @@ def _add_sweep(commands: Any) -> None:
     _takes_runtime(parser, distributed=True)
 
 
+def _add_status(commands: Any) -> None:
+    parser = _command(commands, "status", "status", "show how far a run or a sweep has come")
+    parser.add_argument("folder", type=_location, metavar="RUN_OR_SWEEP")
+    _takes_json(parser)
+
+
 def _add_eval(commands: Any) -> None:
     parser = _command(commands, "eval", "evaluate", "score a run")
     _takes_run(parser)
     parser.set_defaults(overrides={})
     parser.epilog = "If a data file has moved, say where to: --config.data.validation=FILE."
-    examples = parser.add_mutually_exclusive_group()
-    examples.add_argument(
-        "--split",
-        choices=("train", "validation", "test", "all"),
-        help="default: validation. all is validation and test",
-    )
-    examples.add_argument(
-        "--input", type=_path, metavar="FILE", help="score this task file, or against these labels"
-    )
+    _takes_examples(parser)
     parser.add_argument(
         "--per-example",
         type=_path,
@@ -144,7 +150,6 @@ def _add_eval(commands: Any) -> None:
         metavar="KEY",
         help="a table of the figures by this key of the examples",
     )
-    _takes_encoding(parser)
     _takes_json(parser)
     _takes_runtime(parser)
 
@@ -226,6 +231,9 @@ def _add_inspect(commands: Any) -> None:
     parser.add_argument("--diff", metavar="OTHER", help="compare with a step of this run, or a run")
     parser.add_argument("--diff-step", metavar="N|best", help="that other run's step")
     parser.add_argument("--instruction", metavar="TEXT", help="show what the model makes of it")
+    parser.add_argument("--input", type=_path, metavar="FILE", help="explain its first example")
+    parser.add_argument("--id", help="with --input: explain the example of this id")
+    _takes_encoding(parser)
     _takes_json(parser)
     _takes_runtime(parser)
 
@@ -237,6 +245,55 @@ def _add_report(commands: Any) -> None:
     )
     parser.add_argument("--output", type=_path, metavar="FILE", help="default: report.html there")
     parser.add_argument("--step", metavar="N|best", help="a saved step (default: the latest)")
+    parser.add_argument(
+        "--input", type=_path, metavar="FILE", help="take the examples from here, as for eval"
+    )
+    _takes_encoding(parser)
+    _takes_runtime(parser)
+
+
+def _add_compare(commands: Any) -> None:
+    parser = _command(commands, "compare", "compare", "test whether runs or sweeps differ")
+    parser.add_argument(
+        "folders", type=_location, nargs="+", metavar="RUN_OR_SWEEP", help="first, the baseline"
+    )
+    parser.add_argument("--step", metavar="N|best", help="a saved step (default: the latest)")
+    _takes_examples(parser)
+    parser.add_argument("--metric", metavar="NAME", help="the metric to test and to list flips by")
+    parser.add_argument(
+        "--flips", type=int, default=5, metavar="N", help="examples to list each way (default: 5)"
+    )
+    parser.add_argument(
+        "--format", choices=("text", "csv", "markdown", "latex"), help="default: text"
+    )
+    _takes_json(parser)
+    _takes_runtime(parser)
+
+
+def _add_explore(commands: Any) -> None:
+    parser = _command(commands, "explore", "explore", "try a run in a local page")
+    parser.add_argument(
+        "folders", type=_location, nargs="+", metavar="RUN_OR_SWEEP", help="one or more"
+    )
+    parser.add_argument("--port", type=int, default=0, metavar="N", help="default: a free one")
+    parser.add_argument(
+        "--input", type=_path, metavar="FILE", help="offer these examples too, as for eval"
+    )
+    parser.add_argument(
+        "--labels",
+        type=_path,
+        default="labels.jsonl",
+        metavar="FILE",
+        help="keep corrected alignments here (default: labels.jsonl)",
+    )
+    _takes_encoding(parser)
+    _takes_runtime(parser)
+
+
+def _add_export(commands: Any) -> None:
+    parser = _command(commands, "export", "export", "write a run's weights and its predictor")
+    _takes_run(parser)
+    parser.add_argument("--output", type=_path, required=True, metavar="DIR")
     _takes_runtime(parser)
 
 
@@ -296,6 +353,19 @@ def _takes_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", required=True, metavar="NAME_OR_FILE", help="such as puddle_rl or my_config.py"
     )
+
+
+def _takes_examples(parser: argparse.ArgumentParser) -> None:
+    examples = parser.add_mutually_exclusive_group()
+    examples.add_argument(
+        "--split",
+        choices=("train", "validation", "test", "all"),
+        help="default: validation. all is validation and test",
+    )
+    examples.add_argument(
+        "--input", type=_path, metavar="FILE", help="score this task file, or against these labels"
+    )
+    _takes_encoding(parser)
 
 
 def _takes_corpus(parser: argparse.ArgumentParser, required: bool) -> None:

@@ -84,6 +84,9 @@ class System(abc.ABC):
         paths: Those that name files.
         length_field: The one that gives the number of steps, and may grow when a run is resumed.
         objectives: Every validation metric.
+        bounds: The least and the greatest value of those that have any.
+        cluster: The key of `Scores.examples` whose values are resampled whole, such as `map`.
+        view: The page on which `explore` shows it: `agent`, `aligner`, or `scores`, which fits all.
         config: The config, with what depends on the machine made explicit, such as paths.
         length: The number of steps in the whole run.
         assets: JSON values that the weights need beside them, such as a vocabulary, by name.
@@ -94,6 +97,9 @@ class System(abc.ABC):
     paths: ClassVar[tuple[str, ...]] = ()
     length_field: ClassVar[str | None] = "train.epochs"
     objectives: ClassVar[tuple[Objective, ...]] = (Objective("loss", maximize=False),)
+    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    cluster: ClassVar[str] = "id"
+    view: ClassVar[str] = "scores"
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         """Raises on any bad setting or data, so that nothing has been written by then.
@@ -191,6 +197,11 @@ class System(abc.ABC):
     def predict(cls, trained: Trained, path: Path, encoding: str) -> list[dict[str, Any]]:
         """Returns a JSON record for each example in a file."""
         raise UsageError(f"The {trained.config.system} system has no `predict`. Give it one.")
+
+    @classmethod
+    def export(cls, trained: Trained) -> dict[str, bytes]:
+        """Returns the files, by name, that predict from the exported weights with JAX alone."""
+        return {}
 
     @classmethod
     def explain(cls, trained: Trained, instruction: str | None) -> dict[str, Any]:

@@ -72,6 +72,8 @@ class BlocksSystem(System):
         Objective("source_accuracy", maximize=True),
         Objective("source_error", maximize=False),
     )
+    bounds = dict.fromkeys(dict(objectives), (0.0, np.inf)) | {"source_accuracy": (0.0, 1.0)}
+    cluster = "map"
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         super().__init__(config, start)

@@ -37,6 +37,8 @@ class AlignmentSystem(System):
         ),
         Objective("clause_accuracy", maximize=True),
     )
+    bounds = dict.fromkeys((metric for metric, _ in objectives), (0.0, 1.0))
+    cluster, view = "game", "aligner"
     summarize = staticmethod(analysis.summarize_records)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
     explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)

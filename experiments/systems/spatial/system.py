@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import logging
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +16,7 @@ from experiments.datasets.tasks import SPLITS, TaskSource, checksum
 from experiments.errors import UsageError
 from experiments.registry import build, defaults_of, fingerprint
 from experiments.systems.base import Objective, Outline, System, Trained, TrialBatch
-from experiments.systems.spatial import analysis
+from experiments.systems.spatial import analysis, exporting
 from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials
 from experiments.systems.spatial.components import (
     ENCODER,
@@ -79,6 +80,11 @@ class SpatialSystem(System):
 
     paths = tuple(f"data.{split}" for split in SPLITS)
     objectives = analysis.OBJECTIVES
+    bounds: ClassVar = {
+        **dict.fromkeys(("accuracy", "success"), (0.0, 1.0)),
+        **dict.fromkeys(("distance", "mse"), (0.0, math.inf)),
+    }
+    cluster, view, export = "map", "agent", staticmethod(exporting.export)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
     explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
 
