@@ -108,7 +108,9 @@ def _add_sweep(commands: Any) -> None:
     parser.add_argument(
         "--rank", choices=("last", "best"), help="each trial's step to rank by (default: last)"
     )
-    parser.add_argument("--prune", choices=("median", "halving"), help="stop poor trials early")
+    parser.add_argument(
+        "--prune", choices=("median", "halving", "none"), help="stop poor settings early"
+    )
     parser.add_argument(
         "--parallel", type=int, metavar="N", help="the most trials at once (default: fill devices)"
     )

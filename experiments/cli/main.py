@@ -56,7 +56,7 @@ def _run(args: argparse.Namespace) -> None:
 
     names = {field.name for field in dataclasses.fields(runtime.Runtime)}
     args.runtime = runtime.Runtime(**{k: v for k, v in vars(args).items() if k in names})
-    if vars(args).get("run") or args.module in ("report", "paper", "compare", "explore"):
+    if vars(args).keys() & {"folder", "folders"} or vars(args).get("run"):
         args.runtime = args.runtime.for_reading()
     # A process that only plans or submits must leave the devices, and their memory, alone.
     if vars(args).get("starts") and not (vars(args).get("slurm") or vars(args).get("dry_run")):

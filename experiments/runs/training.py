@@ -19,6 +19,7 @@ from experiments.launch.signals import holding_signals
 from experiments.registry import flatten
 from experiments.runs.active import ActiveRun, open_run
 from experiments.runs.folder import Run
+from experiments.runs.heartbeat import Heartbeat
 from experiments.runs.logs import TENSORBOARD
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, TrialBatch
@@ -77,18 +78,27 @@ def run_experiment(
 
 
 def train_batch(
-    batch: TrialBatch, runs: Sequence[ActiveRun], label: str, profile: int | None = None
+    batch: TrialBatch,
+    runs: Sequence[ActiveRun],
+    label: str,
+    profile: int | None = None,
+    until: int | None = None,
 ) -> Iterator[tuple[ActiveRun, RunError]]:
-    """Trains runs that are at one step and share a schedule. Yields each that fails, as it does."""
+    """Trains runs that are at one step and share a schedule. Yields each that fails, as it does.
+
+    With `until`, they are saved at that step and go no further.
+    """
     first = runs[0]
-    step, length, config = first.step, first.experiment.length, first.experiment.config
+    step, config = first.step, first.experiment.config
+    length = first.experiment.length if until is None else until
     batch.load([active.start() for active in runs])
     _LOG.info("Training on %s.", batch.devices)
     going = dict(enumerate(runs))
     metric, quiet = first.experiment.objective().metric, not hosts.is_leader()
 
     bar = tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet or _is_muted())
-    with holding_signals() as signals, bar:
+    heartbeat = Heartbeat([] if quiet else [active.run.folder for active in runs])
+    with holding_signals() as signals, bar, heartbeat:
         while step < length and going:
             count = _chunk(step, length, (config.log.every, config.checkpoint.every), profile)
             with _tracing(first.run.folder, enabled=step + 1 == profile and not quiet):
@@ -96,13 +106,16 @@ def train_batch(
             step += count
             for index, active in list(going.items()):
                 try:
-                    validation = active.record(step, batch.state(index), training[index])
+                    validation = active.record(step, state := batch.state(index), training[index])
+                    if step == length:
+                        active.save(state, validation)
                 except RunError as error:
                     yield going.pop(index), error
             if len(runs) == 1 and going:
                 shown = training[0] | {k: v for k, v in validation.items() if k == metric}
                 bar.set_postfix(shown, refresh=False)
             bar.update(count)
+            heartbeat.advance(count)
             if received := hosts.greatest(max(signals, default=0)):
                 for index, active in going.items():
                     active.save(batch.state(index), validation={})

@@ -45,7 +45,7 @@ class Trial:
         return max(Run(self.folder).checkpoints.steps(), default=0) if is_run(self.folder) else 0
 
     def status(self) -> str:
-        """Returns `finished`, `diverged`, `crashed` or `pending`."""
+        """Returns `finished`, `pruned`, `diverged`, `crashed` or `pending`."""
         if self.step() >= self.outline.length:
             return "finished"
         return failure["status"] if (failure := self.failure()) else "pending"
@@ -58,6 +58,9 @@ class Sweep:
         base: The fields that the config file and the overrides set.
         swept: The fields that points have set, in order.
         metric: The validation metric that ranks the trials.
+        rank: Which step of a trial it is read at: `last` or `best`.
+        pruner: `none`, `median` or `halving`.
+        rungs_passed: By a trial's name, how often the pruner has judged it.
         search: What a search has to remember, if there is one.
         widths: By a trial's name, how many trials its program holds.
     """
@@ -69,6 +72,9 @@ class Sweep:
         self.base: dict[str, Any] = stored.get("base", {})
         self.swept: list[str] = stored.get("swept", [])
         self.metric: str | None = stored.get("metric")
+        self.rank: str = stored.get("rank", "last")
+        self.pruner: str = stored.get("pruner", "none")
+        self.rungs_passed: dict[str, int] = stored.get("rungs_passed", {})
         self.search: dict[str, Any] = stored.get("search", {})
         self.widths: dict[str, int] = stored.get("widths", {})
         self.trials = [
@@ -84,7 +90,7 @@ class Sweep:
             raise UsageError(f"{self.folder} holds a run or other results. Choose another workdir.")
         if not any(is_run(trial.folder) for trial in self.trials):  # There is nothing to lose.
             self.trials, self.swept, self.metric, self.search = [], [], None, {}
-            self.widths = {}
+            self.rank, self.pruner, self.rungs_passed, self.widths = "last", "none", {}, {}
         self.swept = list(dict.fromkeys([*self.swept, *swept]))
         if self.trials:
             self._check_base(base, swept)
@@ -110,6 +116,9 @@ class Sweep:
             "base": self.base,
             "swept": self.swept,
             "metric": self.metric,
+            "rank": self.rank,
+            "pruner": self.pruner,
+            "rungs_passed": self.rungs_passed,
             "search": self.search,
             "widths": self.widths,
             "trials": {trial.name: flatten(trial.config) for trial in self.trials},

@@ -19,6 +19,7 @@ from experiments.runs.active import ActiveRun, open_run
 from experiments.runs.folder import Run, is_run
 from experiments.runs.training import SingleRun, build_experiment, train_batch
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
+from experiments.sweeps.pruning import is_at_rung, next_stop
 from experiments.sweeps.results import write_results
 from experiments.systems.base import System
 
@@ -33,8 +34,13 @@ class Job:
     width: int
 
 
+def has_work(sweep: Sweep, trial: Trial) -> bool:
+    """Returns whether the trial can train now. One that crashed is tried again."""
+    return trial.status() in ("pending", "crashed") and not is_at_rung(sweep, trial)
+
+
 def plan(sweep: Sweep, trials: Sequence[Trial], parallel: int, processes: int = 1) -> list[Job]:
-    """Returns jobs for the trials that are left to do. A crashed one is tried again.
+    """Returns jobs for the trials that are left to do, up to their next rung if any.
 
     A family that stacks is cut into equal jobs of at most `parallel`, so that it compiles once.
     Where there are several `processes`, it is cut so that each can have a job.
@@ -42,12 +48,12 @@ def plan(sweep: Sweep, trials: Sequence[Trial], parallel: int, processes: int = 
     """
     families = collections.defaultdict(list)
     for trial in trials:
-        if trial.status() in ("pending", "crashed"):
+        if has_work(sweep, trial):
             kept = sweep.widths.get(trial.name, 0)
             place = trial.outline.stacks and trial.step(), kept if kept <= parallel else 0
-            families[trial.outline.family, *place].append(trial)
+            families[trial.outline.family, next_stop(sweep, trial), *place].append(trial)
     jobs = []
-    for (_, _, kept), family in families.items():
+    for (*_, kept), family in families.items():
         stacks, names = family[0].outline.stacks, [trial.name for trial in family]
         count = -(-len(names) // (kept or parallel))
         count = count if kept else min(count + -count % processes, len(names))
@@ -83,7 +89,7 @@ class Worker:
                 Run(trial.folder).require_same_data(self._last)
 
     def run(self, sweep: Sweep, job: Job, devices: Sequence[Any]) -> None:
-        """Trains the job's trials to their end. One that fails is recorded, and the rest go on."""
+        """Trains the job's trials to their next stop. One that fails is recorded; the rest go on."""
         trials = [trial for trial in sweep.trials if trial.name in job.trials]
         for group in [trials] if job.width > 1 else [[trial] for trial in trials]:
             self._attempt(sweep, group, job.width, devices)
@@ -113,7 +119,7 @@ class Worker:
         with contextlib.ExitStack() as stack:
             by_step: dict[int, dict[ActiveRun, Trial]] = collections.defaultdict(dict)
             for trial in trials:
-                if trial.status() in ("pending", "crashed"):
+                if has_work(sweep, trial):
                     active = stack.enter_context(open_run(self._build(sweep, trial), trial.folder))
                     (trial.folder / FAILURE).unlink(missing_ok=True)
                     by_step[active.step][active] = trial
@@ -122,7 +128,8 @@ class Worker:
                 batch = SingleRun(first) if width == 1 else first.stacked(others, width, devices)
                 names = [trial.name for trial in members.values()]
                 label = names[0] + (f" and {len(others)} more" if others else "")
-                for active, error in train_batch(batch, list(members), label):
+                until = next_stop(sweep, trials[0])
+                for active, error in train_batch(batch, list(members), label, until=until):
                     _record_failure(members[active], "diverged", error)
 
     def _build(self, sweep: Sweep, trial: Trial) -> System:

@@ -21,7 +21,8 @@ from experiments.launch import hosts, slurm
 from experiments.launch.runtime import Runtime, log_to_stderr
 from experiments.registry import flatten
 from experiments.sweeps.folder import Sweep, Trial
-from experiments.sweeps.jobs import Job, Worker, plan
+from experiments.sweeps.jobs import Job, Worker, has_work, plan
+from experiments.sweeps.pruning import choose_pruner, is_at_rung, judge_rung
 from experiments.sweeps.results import find_objective, trial_result, write_results
 from experiments.sweeps.scheduling import default_parallel, run_jobs
 from experiments.sweeps.search import Search, suggest
@@ -39,6 +40,8 @@ def sweep(
     search: Search | None = None,
     metric: str | None = None,
     parallel: int | None = None,
+    rank: str | None = None,
+    prune: str | None = None,
 ) -> dict[str, Any]:
     """Runs a sweep in `workdir`, or resumes it there. Returns its `ranking` and its `trials`.
 
@@ -51,13 +54,17 @@ def sweep(
         search: Draws more fields, which are crossed with `grid`.
         metric: The validation metric to rank and search by. The default is the system's.
         parallel: The most trials that a host trains at once. The default fills its devices.
+        rank: The step at which a trial is ranked: `last`, which is the default, or `best`.
+        prune: `median` or `halving`, to stop poor settings early, or `none`.
 
     Raises:
         UsageError: On a bad config, grid or folder, or if bad data stopped every trial.
         RunError: If every trial failed. Otherwise a failure is only recorded.
     """
     parallel = fill_devices() if parallel is None else parallel
-    return Request(name_or_file, workdir, grid, overrides or {}, search, metric, parallel).run()
+    return Request(
+        name_or_file, workdir, grid, overrides or {}, search, metric, parallel, rank, prune
+    ).run()
 
 
 def fill_devices() -> int:
@@ -77,6 +84,8 @@ class Request:
     search: Search | None
     metric: str | None
     parallel: int
+    rank: str | None = None
+    prune: str | None = None
 
     def run(self) -> dict[str, Any]:
         """Trains every trial in this process, or in all the processes of a distributed launch."""
@@ -91,10 +100,9 @@ class Request:
                 stack.enter_context(self._lock())
 
             hosts.by_leader(claim)
-            # A round of an adaptive search depends on the results of the rounds before it.
+            # In an adaptive search, or with pruning, a round depends on the rounds before it.
             while jobs := hosts.by_leader(lambda: self._next_round(seen)):
                 self._run_round(worker, [Job(tuple(names), width) for names, width in jobs])
-                seen.update(name for names, _ in jobs for name in names)
             return hosts.by_leader(self._conclude)
 
     def dry_run(self) -> tuple[Sweep, list[Job]]:
@@ -110,7 +118,9 @@ class Request:
             raise UsageError(
                 "An adaptive search needs each round's results. Run it inside one job."
             )
-        self.dry_run()  # A mistake must not leave a folder behind.
+        planned, _ = self.dry_run()  # A mistake must not leave a folder behind.
+        if planned.pruner != "none":
+            raise UsageError("Pruning needs every trial's results. Run the sweep inside one job.")
         folder = absolute(self.workdir)
         executor = slurm.make_executor(folder / "slurm", parameters, runtime.platform)
         with self._lock():
@@ -130,7 +140,9 @@ class Request:
             run_jobs(own, work, jax.local_devices(), self.parallel)
         # The others may take hours more, which a collective would not wait for.
         theirs = [t for t in stored.trials if any(t.name in job.trials for job in jobs)]
-        while not is_alone and (theirs := [t for t in theirs if t.status() == "pending"]):
+        while not is_alone and (
+            theirs := [t for t in theirs if t.status() == "pending" and has_work(stored, t)]
+        ):
             time.sleep(_POLL_SECONDS)
         hosts.greatest(0)
 
@@ -138,9 +150,15 @@ class Request:
         return sole_writer(epath.Path(self.workdir))
 
     def _next_round(self, seen: set[str]) -> list[tuple[Any, ...]]:
-        stored, trials = self._extend(seen)
-        jobs = self._plan(stored, [trial for trial in trials if trial.name not in seen])
-        stored.save()
+        """Returns the next jobs. `seen` has the trials that were tried since their last rung."""
+        jobs, has_judged = list[Job](), True
+        while has_judged and not jobs:
+            stored, trials = self._extend(seen)
+            if has_judged := judge_rung(stored, trials):
+                seen -= {trial.name for trial in trials if trial.status() == "pending"}
+            jobs = self._plan(stored, [trial for trial in trials if trial.name not in seen])
+            stored.save()
+        seen.update(name for job in jobs for name in job.trials)
         return [dataclasses.astuple(job) for job in jobs]
 
     def _plan(self, stored: Sweep, trials: Sequence[Trial]) -> list[Job]:
@@ -164,7 +182,10 @@ class Request:
         fields = override(read_config(self.name_or_file), self.overrides)
         stored.rebase(json.loads(json.dumps(fields, default=str)), swept)
         objective = find_objective(fields.get("system", ""), self.metric or stored.metric)
-        stored.metric = objective.metric
+        stored.metric, stored.rank = objective.metric, self.rank or stored.rank
+        if stored.rank not in ("last", "best"):
+            raise UsageError(f"rank is {stored.rank!r}. It must be last or best.")
+        choose_pruner(stored, self.prune)
         search = self.search
         trials = self._extend_search(stored, search, grid, seen) if search else stored.add(grid)
         if unused := self.overrides.keys() - {k for trial in trials for k in flatten(trial.config)}:
@@ -186,8 +207,10 @@ class Request:
             return stored.add([point | each for point in points for each in grid])
 
         def is_busy() -> bool:
-            left = [trial for trial in trials_of(points) if trial.name not in seen]
-            return bool(plan(stored, left, self.parallel))
+            return any(
+                is_at_rung(stored, trial) or (trial.name not in seen and has_work(stored, trial))
+                for trial in trials_of(points)
+            )
 
         adapts = search.method != "random"
         while (left := search.points - len(points)) > 0 and not (adapts and is_busy()):

@@ -24,7 +24,15 @@ def run(args: argparse.Namespace) -> None:
         only_plans = args.dry_run or args.slurm
         parallel = default_parallel(args.platform, devices=1) if only_plans else fill_devices()
     request = Request(
-        args.config, args.workdir, grid, args.overrides, search, args.metric, parallel
+        args.config,
+        args.workdir,
+        grid,
+        args.overrides,
+        search,
+        args.metric,
+        parallel,
+        args.rank,
+        args.prune,
     )
     if args.dry_run:
         _print_plan(request, args.json)
