@@ -113,9 +113,9 @@ def find_poor(method: str, losses: Mapping[str, float]) -> set[str]:
 
 
 def _rung_steps(sweep: Sweep, trial: Trial) -> list[int]:
-    """Returns a step for each rung. They stop short of the last, where pruning saves nothing."""
+    """Returns each rung's step. A very short trial has fewer, and none is at the last step."""
     length = trial.outline.length
-    return [min(math.ceil(fraction * length), length - 1) for fraction in _RUNGS[sweep.pruner]]
+    return sorted({math.ceil(fraction * length) for fraction in _RUNGS[sweep.pruner]} - {length})
 
 
 def _has_passed(sweep: Sweep, trial: Trial, rung: int) -> bool:
@@ -130,11 +130,10 @@ def _scores_at(sweep: Sweep, rung: int, metric: str) -> dict[str, float]:
     """Returns each setting's mean over the seeds that have reached the rung."""
     scores = collections.defaultdict(list)
     for trial in sweep.trials:
-        steps = [0, *_rung_steps(sweep, trial)]
-        # In a very short trial two rungs may fall on one step, which is judged once.
-        if steps[rung] < steps[rung + 1] <= trial.step():
+        steps = _rung_steps(sweep, trial)
+        if rung < len(steps) and steps[rung] <= trial.step():
             run = Run(trial.folder)
-            if (step := ranked_step(sweep, run, steps[rung + 1])) is None:
+            if (step := ranked_step(sweep, run, steps[rung])) is None:
                 continue
             if not (validation := run.validation(step)):
                 raise UsageError("--prune needs validation data. Give some, or use --prune=none.")
