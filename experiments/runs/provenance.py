@@ -1,6 +1,7 @@
 """Records the code and the hardware that a run was launched with."""
 
 import datetime
+import functools
 import importlib.metadata
 import os
 import platform
@@ -38,6 +39,7 @@ def describe_launch(step: int) -> dict[str, Any]:
     }
 
 
+@functools.cache
 def _version(package: str) -> str | None:
     try:
         return importlib.metadata.version(package)

@@ -36,13 +36,18 @@ class Trial:
     def outline(self) -> Outline:
         return SYSTEM.find(self.config.system).outline(self.config)
 
+    @functools.cached_property
+    def run(self) -> Run:
+        """The run in its folder, which exists once the trial has started."""
+        return Run(self.folder)
+
     def failure(self) -> dict[str, str] | None:
         """Returns the `status` and the `message` with which it stopped, if it did."""
         return read_json(self.folder / FAILURE) if (self.folder / FAILURE).exists() else None
 
     def step(self) -> int:
         """Returns its latest saved step, or 0."""
-        return max(Run(self.folder).checkpoints.steps(), default=0) if is_run(self.folder) else 0
+        return max(self.run.checkpoints.steps(), default=0) if is_run(self.folder) else 0
 
     def status(self) -> str:
         """Returns `finished`, `pruned`, `diverged`, `crashed` or `pending`."""

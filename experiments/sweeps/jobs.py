@@ -89,7 +89,7 @@ class Worker:
                 Run(trial.folder).require_same_data(self._last)
 
     def run(self, sweep: Sweep, job: Job, devices: Sequence[Any]) -> None:
-        """Trains the job's trials to their next stop. One that fails is recorded; the rest go on."""
+        """Trains the trials to their next stop. One that fails is recorded, and the rest go on."""
         trials = [trial for trial in sweep.trials if trial.name in job.trials]
         for group in [trials] if job.width > 1 else [[trial] for trial in trials]:
             self._attempt(sweep, group, job.width, devices)

@@ -17,7 +17,6 @@ from typing import Any
 from experiments.errors import UsageError
 from experiments.files import write_json
 from experiments.imports import import_extra
-from experiments.runs.folder import Run
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
 from experiments.sweeps.results import find_objective, ranked_step, without_seed
 from experiments.systems import SYSTEM
@@ -132,10 +131,9 @@ def _scores_at(sweep: Sweep, rung: int, metric: str) -> dict[str, float]:
     for trial in sweep.trials:
         steps = _rung_steps(sweep, trial)
         if rung < len(steps) and steps[rung] <= trial.step():
-            run = Run(trial.folder)
-            if (step := ranked_step(sweep, run, steps[rung])) is None:
+            if (step := ranked_step(sweep, trial.run, steps[rung])) is None:
                 continue
-            if not (validation := run.validation(step)):
+            if not (validation := trial.run.validation(step)):
                 raise UsageError("--prune needs validation data. Give some, or use --prune=none.")
             scores[_setting(sweep, trial)].append(validation[metric])
     return {setting: statistics.fmean(values) for setting, values in scores.items()}

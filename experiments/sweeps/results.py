@@ -58,8 +58,8 @@ def trial_result(sweep: Sweep, trial: Trial) -> dict[str, Any]:
     status = trial.status()
     is_finished, length = status == "finished", trial.outline.length
     message = "" if is_finished else (trial.failure() or {}).get("message", "")
-    ranked = ranked_step(sweep, Run(trial.folder), length) if is_finished else None
-    if is_finished and length not in (row["step"] for row in Run(trial.folder).history()):
+    ranked = ranked_step(sweep, trial.run, length) if is_finished else None
+    if is_finished and length not in (row["step"] for row in trial.run.history()):
         message = f"It is unranked: {METRICS} is missing or short. Restore it, or delete the trial."
         _warn_once(f"{trial.folder}: {message}")
         ranked = None
@@ -69,7 +69,7 @@ def trial_result(sweep: Sweep, trial: Trial) -> dict[str, Any]:
         "step": trial.step(),
         "point": sweep.point(trial),
         "ranked_step": ranked,
-        "validation": Run(trial.folder).validation(ranked) if ranked else {},
+        "validation": trial.run.validation(ranked) if ranked else {},
         "message": message,
     }
 
