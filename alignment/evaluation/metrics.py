@@ -109,6 +109,18 @@ def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> fl
     return float(np.abs(np.bincount(bins, np.subtract(confidences, right))).sum() / len(bins))
 
 
+def judge_confidences(predicted: Alignment, gold: Alignment) -> list[tuple[float, bool]]:
+    """Returns for each event found its best fragment's confidence, and whether it is in `gold`."""
+    rated = sorted(
+        (f.confidence, str(e))
+        for f in predicted.fragments
+        if f.confidence is not None
+        for e in f.events
+    )
+    best = {event: confidence for confidence, event in rated}
+    return [(confidence, event in map(str, gold.events)) for event, confidence in best.items()]
+
+
 def score_details(predicted: Iterable[Alignment], gold: Iterable[Alignment]) -> dict[str, float]:
     """Returns the `clause_accuracy` and, if there are confidences, the `calibration_error`.
 
@@ -118,15 +130,6 @@ def score_details(predicted: Iterable[Alignment], gold: Iterable[Alignment]) -> 
     for label in gold:
         ours = answers.get(str(label.id), Alignment(label.id))
         hits += clause_hits(ours, label)
-        rated = sorted(
-            (f.confidence, str(e))
-            for f in ours.fragments
-            if f.confidence is not None
-            for e in f.events
-        )
-        best = {event: confidence for confidence, event in rated}
-        judged += [
-            (confidence, event in map(str, label.events)) for event, confidence in best.items()
-        ]
+        judged += judge_confidences(ours, label)
     error = {"calibration_error": calibration_error(*zip(*judged, strict=True))} if judged else {}
     return {"clause_accuracy": sum(hits) / max(len(hits), 1), **error}

@@ -1,9 +1,10 @@
 """Gathers the sections of a report. The template escapes all that users wrote."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -19,25 +20,54 @@ from experiments.reports.tables import format_value
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
 from experiments.sweeps.folder import Sweep, is_sweep
-from experiments.sweeps.results import ranking_table, summarize
+from experiments.sweeps.results import (
+    best_first,
+    find_objective,
+    ranked_step,
+    ranking_table,
+    summarize,
+    without_seed,
+)
+from experiments.systems.base import Review
 
 _LOG = logging.getLogger(__name__)
-_EXHIBITS = 4
+_EXHIBITS, _ROWS = 4, 200
+
+
+class _Request(NamedTuple):
+    """What to show of each run."""
+
+    step: int | str | None
+    input: Path | None
+    encoding: str
 
 
 def write_report(
-    folder: Location, output: Location | None = None, step: int | str | None = None
+    folder: Location,
+    output: Location | None = None,
+    step: int | str | None = None,
+    input: str | Path | None = None,
+    encoding: str = "",
 ) -> epath.Path:
     """Writes the page of a run, a sweep, or a folder of them, and returns its path.
 
-    The default is `report.html` in that folder. `step` is as for `load_run`.
+    Args:
+        folder: What to report on.
+        output: The default is `report.html` in that folder.
+        step: As for `load_run`.
+        input: A task file, or labels, to take the examples from in place of the validation split.
+        encoding: Of that file, if it is not to be detected.
     """
-    root = epath.Path(folder)
+    root, request = epath.Path(folder), _Request(step, Path(input) if input else None, encoding)
     inside = sorted(root.iterdir()) if root.is_dir() else []
     folders = [root] if _is_result(root) else [path for path in inside if _is_result(path)]
     if not folders:
         raise UsageError(f"{folder} holds no run or sweep. Give a --workdir, or a folder of them.")
-    sections = [s for f in folders for s in (_sweep(f, step) if is_sweep(f) else [_run(f, step)])]
+    sections = [
+        s for f in folders for s in (_sweep(f, request) if is_sweep(f) else [_run(f, request)])
+    ]
+    if input and not any("input" in section for section in sections):
+        raise UsageError(f"{folder} has no model to try on {input} yet. Leave out --input.")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("experiments", "reports"),
         autoescape=True,
@@ -54,7 +84,7 @@ def _is_result(folder: epath.Path) -> bool:
     return folder.is_dir() and (is_run(folder) or is_sweep(folder))
 
 
-def _run(folder: epath.Path, step: int | str | None, title: str = "Run") -> dict[str, Any]:
+def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str, Any]:
     run = Run(folder)
     section = {
         "title": f"{title} {folder.name or folder}",
@@ -65,14 +95,39 @@ def _run(folder: epath.Path, step: int | str | None, title: str = "Run") -> dict
     }
     if not run.checkpoints.steps():
         return section | {"note": "It has no checkpoint yet."}
-    description = describe_run(saved := load_run(folder, step))
+    description = describe_run(saved := load_run(folder, request.step))
     section |= {key: description[key] for key in ("validation", "parameters")}
     section |= {"note": f"At step {saved.step}.", **_learned(description["learned"])}
+    examples = request.input or "validation"
     try:
-        return section | {"exhibits": run.system.exhibits(run.load(saved.step), _EXHIBITS)}
-    except mistakes() as error:
+        review = run.system.review(run.load(saved.step), examples, request.encoding, _EXHIBITS)
+    except (*mistakes(), OSError) as error:
+        if request.input:
+            raise
         _LOG.warning("The report of %s has no predictions: %s", folder, error)
         return section | {"no_exhibits": str(error)}
+    if request.input:
+        figures = flatten(review.summary)
+        scores = {name: figures[name] for name, _ in run.system.objectives if name in figures}
+        section |= {"input": request.input, "scores": scores}
+    return section | _predictions(review)
+
+
+def _predictions(review: Review) -> dict[str, Any]:
+    """Returns the exhibits, the table of errors or of the worst examples, and the calibration."""
+    rows = review.errors or review.worst
+    return {
+        "review": review,
+        "rows": _filled_columns(rows[:_ROWS]),
+        "left_out": len(rows[_ROWS:]),
+        "calibration": plots.calibration(review.confidences) if len(review.confidences) else None,
+    }
+
+
+def _filled_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    filled = [key for key in keys if any(row.get(key) is not None for row in rows)]
+    return [{key: row.get(key) for key in filled} for row in rows]
 
 
 def _describe_data(data: Any) -> str:
@@ -81,8 +136,8 @@ def _describe_data(data: Any) -> str:
 
 
 def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
-    """Sorts what a model has learned into figures of matrices, tables of weights, and notes."""
-    figures, tables = {}, {}
+    """Sorts what a model has learned into figures of matrices, tables, and notes."""
+    figures, tables, records = {}, {}, {}
     notes: dict[str, Any] = {}
     if grids := {k: v for k, v in learned.items() if np.ndim(v) == 2}:
         figures[", ".join(grids)] = plots.heatmaps(grids, size=3.6)
@@ -90,46 +145,72 @@ def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
         members = list(value.values()) if isinstance(value, Mapping) else []
         if members and all(map(_is_weights, members)):
             tables[name] = value
+        elif members and all(map(_is_record, members)):
+            records[name] = _filled_columns([{"": label, **each} for label, each in value.items()])
         elif members and np.ndim(members[0]) == 2:
             figures[name] = plots.heatmaps(value, size=2.1, one_scale=True)
         elif np.ndim(value) < 2:
             notes |= {k: v for k, v in flatten({name: value}).items() if v != []}
-    return {"figures": figures, "tables": tables, "notes": notes}
+    return {"figures": figures, "tables": tables, "records": records, "notes": notes}
 
 
 def _is_weights(value: Any) -> bool:
     return isinstance(value, Mapping) and all(isinstance(v or 0, Real) for v in value.values())
 
 
-def _sweep(folder: epath.Path, step: int | str | None) -> list[dict[str, Any]]:
+def _is_record(value: Any) -> bool:
+    return isinstance(value, Mapping) and not any(isinstance(v, Mapping) for v in value.values())
+
+
+def _sweep(folder: epath.Path, request: _Request) -> list[dict[str, Any]]:
     """Returns the sweep's section, and then that of its best setting's first seed."""
     stored = Sweep(folder)
     summary = summarize(stored)
-    metric, ranking = summary["metric"], [row for row in summary["ranking"] if row["seeds"]]
-    scored = [result for result in summary["trials"] if result["validation"]]
+    metric, results = summary["metric"], {each["trial"]: each for each in summary["trials"]}
+    ranked = [row for row in summary["ranking"] if row["seeds"]]
+    trials = {name: _trial(stored, result, metric) for name, result in results.items()}
     section = {
         **summary,
         "title": f"Sweep {folder.name or folder}",
         "ranking": ranking_table(summary),
+        "scores_by_trial": {name: trial.score for name, trial in trials.items()},
     }
-    if not scored:
+
+    settings = {
+        _label(place, row["setting"]): [trials[name] for name in row["trials"]]
+        for place, row in enumerate(ranked, start=1)
+    }
+    unranked = [row for row in summary["ranking"] if not (row["seeds"] or row["failed"])]
+    others = [trials[name] for row in unranked for name in row["trials"] if trials[name].history]
+    if settings or others:
+        section["curves"] = plots.sweep_curves(settings, others, f"validation.{metric}")
+    scored = [trial for trial in trials.values() if trial.score is not None]
+    values = {f: {t.setting[f] for t in scored if f in t.setting} for f in stored.swept}
+    if varied := [field for field, distinct in values.items() if len(distinct) > 1]:
+        section["hyperparameters"] = plots.hyperparameters(scored, varied, metric)
+    if not ranked:
         return [section]
 
-    histories = {
-        _label(place, row["setting"]): [
-            Run(folder / name).history() for name in row["trials"] if is_run(folder / name)
-        ]
-        for place, row in enumerate(ranking, start=1)
-    }
-    fields = {
-        field: [(r["point"][field], r["validation"][metric]) for r in scored if field in r["point"]]
-        for field in stored.swept
-    }
-    varied = {field: pairs for field, pairs in fields.items() if len(dict(pairs)) > 1}
-    section["curves"] = plots.sweep_curves(histories, f"validation.{metric}")
-    section["hyperparameters"] = plots.hyperparameters(varied, metric) if varied else None
-    best = next(r["trial"] for r in scored if r["trial"] in ranking[0]["trials"])
-    return [section, _run(folder / best, step, "The best setting:")]
+    best = folder / next(name for name in ranked[0]["trials"] if results[name]["validation"])
+    if request.step is None and stored.rank == "best":
+        request = request._replace(step=_best_saved_step(stored, Run(best)))
+    return [section, _run(best, request, "The best setting:")]
+
+
+def _trial(sweep: Sweep, result: Mapping[str, Any], metric: str) -> plots.Trial:
+    """A pruned trial has the score that it was judged by."""
+    is_pruned, validation, history = result["status"] == "pruned", result["validation"], []
+    if is_run(folder := sweep.folder / result["trial"]):
+        history = (run := Run(folder)).history()
+        if is_pruned and (step := ranked_step(sweep, run, result["step"])):
+            validation = run.validation(step)
+    return plots.Trial(without_seed(result["point"]), history, validation.get(metric), is_pruned)
+
+
+def _best_saved_step(sweep: Sweep, run: Run) -> int | None:
+    rows = best_first(run.history(), find_objective(sweep.base["system"], sweep.metric))
+    saved = run.checkpoints.steps()
+    return next((row["step"] for row in rows if row["step"] in saved), None)
 
 
 def _label(place: int, setting: Mapping[str, Any]) -> str:

@@ -3,9 +3,10 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
@@ -16,8 +17,19 @@ from experiments.reports.tables import format_value
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _REST = "#b8bec6"
 _WIDE_RANGE = 10  # A positive quantity that spans this factor or more gets a logarithmic axis.
+_PRUNED: dict[str, Any] = {"color": "#6e7781", "marker": "x", "ms": 6, "ls": ""}
+_BINS = 10  # Those of `calibration_error`.
 
 History = Sequence[Mapping[str, float]]
+
+
+class Trial(NamedTuple):
+    """What a sweep's figures show of a trial."""
+
+    setting: Mapping[str, Any]
+    history: History
+    score: float | None
+    is_pruned: bool
 
 
 def as_image(figure: Figure) -> str:
@@ -41,25 +53,33 @@ def curves(history: History) -> Figure | None:
     return figure
 
 
-def sweep_curves(settings: Mapping[str, Sequence[History]], metric: str) -> Figure:
-    """Draws every trial. The first settings have colours, and the rest are grey."""
+def sweep_curves(
+    ranked: Mapping[str, Sequence[Trial]], others: Sequence[Trial], metric: str
+) -> Figure:
+    """Draws every trial. The first settings have colours, and a pruned trial ends in a cross."""
     figure, (axes,) = panels([metric], columns=1, size=(11, 3.8))
-    for place, (label, histories) in enumerate(settings.items()):
-        is_named = place < len(COLOURS)
+    ends = []
+    for place, (label, trials) in enumerate([*ranked.items(), ("", others)]):
+        is_named = place < min(len(COLOURS), len(ranked))
         style = {"color": COLOURS[place] if is_named else _REST, "zorder": -place}
-        for seed, history in enumerate(histories):
-            _line(axes, history, metric, label=label if is_named and not seed else None, **style)
-    legend = figure.legend(loc="outside right upper", frameon=False, fontsize=8)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+        for seed, trial in enumerate(trials):
+            _line(axes, trial.history, metric, label=label * (is_named and not seed), **style)
+            ends += axes.lines[-1].get_xydata()[-1:].tolist() * trial.is_pruned
+    if ends:
+        axes.plot(*zip(*ends, strict=True), label="pruned", **_PRUNED)
+    if ranked or ends:
+        legend = figure.legend(loc="outside right upper", frameon=False, fontsize=8)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
     return figure
 
 
-def hyperparameters(fields: Mapping[str, Sequence[tuple[Any, float]]], metric: str) -> Figure:
-    """Draws the metric of each trial against its value of each field."""
-    figure, each = panels(list(fields), columns=min(3, len(fields)), size=(3.7, 2.9))
-    for pairs, axes in zip(fields.values(), each, strict=True):
-        values, scores = zip(*pairs, strict=True)
+def hyperparameters(trials: Sequence[Trial], fields: Sequence[str], metric: str) -> Figure:
+    """Draws the score of each trial against its value of each field."""
+    figure, each = panels(fields, columns=min(3, len(fields)), size=(3.7, 2.9))
+    for field, axes in zip(fields, each, strict=True):
+        own = [trial for trial in trials if field in trial.setting]
+        values = [trial.setting[field] for trial in own]
         distinct = list(dict.fromkeys(values))
         if all(type(value) in (int, float) for value in values):
             places = list(values)
@@ -71,8 +91,38 @@ def hyperparameters(fields: Mapping[str, Sequence[tuple[Any, float]]], metric: s
             ticks = list(dict.fromkeys(places))
             axes.set_xticks(ticks, [format_value(v)[-24:] for v in distinct], parse_math=False)
             axes.set_xticks([], minor=True)
-        axes.scatter(places, scores, color=COLOURS[0], alpha=0.7)
+        points = np.array([places, [trial.score for trial in own]], float)
+        is_pruned = np.array([trial.is_pruned for trial in own])
+        axes.plot(*points[:, is_pruned], **_PRUNED)
+        axes.plot(*points[:, ~is_pruned], "o", color=COLOURS[0], alpha=0.7)
         axes.set_ylabel(metric)
+    return figure
+
+
+def calibration(confidences: Sequence[tuple[float, bool]]) -> Figure:
+    """Draws each bin's accuracy against its mean confidence, and how many answers it holds.
+
+    The bars are Wilson's 95% intervals, which take the answers to be independent.
+    """
+    confidence, right = np.array(confidences, float).T
+    confidence = np.nan_to_num(confidence).clip(0, 1)
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    filled, index, counts = np.unique(bins, return_inverse=True, return_counts=True)
+    mean, hits = np.bincount(index, confidence) / counts, np.bincount(index, right).astype(int)
+    tests = map(scipy.stats.binomtest, hits, counts)
+    low, high = np.array([test.proportion_ci(method="wilson") for test in tests]).T
+
+    figure, (reliability, histogram) = panels(["accuracy", "answers"], columns=2, size=(4.2, 3.2))
+    reliability.plot([0, 1], [0, 1], "--", color=_REST)
+    reliability.vlines(mean, low, high, color=COLOURS[0], alpha=0.35)
+    reliability.plot(mean, hits / counts, "o-", color=COLOURS[0], clip_on=False)
+    reliability.set_ylim(0, 1)
+    bars = histogram.bar((filled + 0.5) / _BINS, counts, 0.92 / _BINS, color=COLOURS[0])
+    histogram.bar_label(bars, fontsize=8)
+    histogram.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    for axes in (reliability, histogram):
+        axes.set_xlim(0, 1)
+        axes.set_xlabel("confidence", fontsize=8)
     return figure
 
 

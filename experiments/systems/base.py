@@ -1,6 +1,7 @@
 """What a system offers, so that training, sweeping, inspecting and reporting are written once."""
 
 import abc
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -12,6 +13,7 @@ from ml_collections import ConfigDict
 from experiments.errors import UsageError
 from experiments.files import absolute
 from experiments.registry import fingerprint, flatten
+from experiments.systems.choosing import find_id
 
 
 class Trained(NamedTuple):
@@ -51,6 +53,16 @@ class Exhibit(NamedTuple):
 
     facts: list[tuple[str, str]]
     figure: Any = None  # Matplotlib's.
+
+
+class Review(NamedTuple):
+    """What a report shows of a model's predictions on some examples."""
+
+    summary: Mapping[str, Any]  # As in `Scores`.
+    exhibits: dict[str, list[Exhibit]]  # By heading, such as `best` and `worst`.
+    errors: Sequence[Mapping[str, Any]] | None = None  # A row for each wrong example, worst first.
+    confidences: Sequence[tuple[float, bool]] = ()  # For each answer, and whether it was right.
+    worst: Sequence[Mapping[str, Any]] = ()  # In place of `errors`, if nothing is plainly wrong.
 
 
 class TrialBatch(Protocol):
@@ -100,6 +112,12 @@ class System(abc.ABC):
     bounds: ClassVar[Mapping[str, tuple[float, float]]] = {}
     cluster: ClassVar[str] = "id"
     view: ClassVar[str] = "scores"
+
+    def __init_subclass__(cls) -> None:
+        """An inherited `review` would pass over the subclass's own `score` and `exhibits`."""
+        super().__init_subclass__()
+        if {"score", "exhibits"} & vars(cls).keys() and "review" not in vars(cls):
+            cls.review = vars(System)["review"]  # type: ignore[method-assign]
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         """Raises on any bad setting or data, so that nothing has been written by then.
@@ -183,7 +201,10 @@ class System(abc.ABC):
     def score(cls, trained: Trained, examples: str | Path, encoding: str) -> Scores:
         """Scores it on the split of that name, or on the file at that path."""
         if examples != "validation":
-            raise UsageError(f"The {trained.config.system} system scores its validation data only.")
+            raise UsageError(
+                f"The {trained.config.system} system scores its validation data only. "
+                "Leave out --input and --split, or give it a `score`."
+            )
         metrics = cls(trained.config).evaluate(trained.weights)
         return Scores({name: float(value) for name, value in metrics.items()}, [])
 
@@ -209,6 +230,43 @@ class System(abc.ABC):
         return {}
 
     @classmethod
+    def explain_example(
+        cls, trained: Trained, path: Path, encoding: str, id: str | None, instruction: str | None
+    ) -> dict[str, Any]:
+        """Returns what it makes of a file's example of that `id`, or else of its first.
+
+        By default that is the example's record from `score`.
+        """
+        if instruction is not None:
+            raise UsageError(
+                f"The {trained.config.system} system takes no --instruction with --input. Leave it out."
+            )
+        if not (records := cls.score(trained, path, encoding).examples):
+            raise UsageError(
+                f"The {trained.config.system} system gives no record of each example. Leave out --input."
+            )
+        return records[find_id([each.get("id", i) for i, each in enumerate(records)], id, path)]
+
+    @classmethod
     def exhibits(cls, trained: Trained, count: int) -> dict[str, list[Exhibit]]:
         """Returns its `count` best and worst predictions on validation data."""
         return {}
+
+    @classmethod
+    def review(cls, trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
+        """Returns what a report shows of a split or a file, with `count` exhibits of each kind.
+
+        By default that is `exhibits`, and the records from `score` in order of the objective.
+        """
+        is_validation = examples == "validation"
+        exhibits = cls.exhibits(trained, count) if is_validation else {}
+        if is_validation and inspect.getattr_static(cls, "score") is vars(System)["score"]:
+            return Review({}, exhibits)  # It would read the data, and give only what was logged.
+        (summary, records), (metric, maximize) = (
+            cls.score(trained, examples, encoding),
+            cls.objective(),
+        )
+        scored = [(cls.summarize([record]).get(metric), record) for record in records]
+        ranked = [(value, record) for value, record in scored if value is not None]
+        ranked.sort(key=lambda pair: np.nan_to_num(pair[0] * (1 if maximize else -1), nan=-np.inf))
+        return Review(summary, exhibits, worst=[record for _, record in ranked])

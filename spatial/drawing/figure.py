@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -16,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from spatial.agent import Prediction
 from spatial.data.tasks import Cell, Task
+from spatial.drawing.mentions import Mention, draw_mentions
 from spatial.drawing.path import greedy_path
 
 _WALL = "#757575"
@@ -26,7 +28,9 @@ _LINE_LETTERS = 6  # A longer word of an object's name is cut in two, so that it
 _NOTABLE = 0.05  # A goal that is less likely goes unmarked.
 
 
-def draw_prediction(task: Task, prediction: Prediction, start: Cell | None = None) -> Figure:
+def draw_prediction(
+    task: Task, prediction: Prediction, start: Cell | None = None, mentions: Sequence[Mention] = ()
+) -> Figure:
     """Returns a figure of the map with its objects, and of the value map. See `greedy_path`."""
     path = greedy_path(task, prediction, start)
     figure = Figure(figsize=(10.5, 5.6), layout="compressed")
@@ -48,8 +52,13 @@ def draw_prediction(task: Task, prediction: Prediction, start: Cell | None = Non
     for axes in (world_axes, value_axes):
         _rule_grid(axes, task)
         line = _trace(axes, path)
+    draw_mentions(world_axes, mentions)
     handles = [line, *(patch for patch in world_axes.patches if patch.get_label())]
-    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
+    legend = figure.legend(
+        handles=handles, loc="outside lower center", ncols=3 if mentions else 4, frameon=False
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
     return figure
 
 

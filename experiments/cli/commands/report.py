@@ -2,6 +2,7 @@
 
 import argparse
 
+from experiments.cli.output import check_output
 from experiments.errors import UsageError
 from experiments.reports.page import write_report
 
@@ -10,4 +11,5 @@ def run(args: argparse.Namespace) -> None:
     """Writes the page, and prints its path."""
     if args.output and args.output.suffix not in (".html", ".htm"):
         raise UsageError(f"The report is a web page. End {args.output} in .html.")
-    print(write_report(args.folder, args.output, args.step))
+    check_output(args.output, [args.input], run=None)
+    print(write_report(args.folder, args.output, args.step, args.input, args.encoding))

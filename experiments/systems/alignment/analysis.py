@@ -3,19 +3,28 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from alignment import Aligner, Alignment, Corpus, read_alignments
-from alignment.evaluation.metrics import LEVELS, Counts, count_pairs, score_details, summarize
+from alignment import Aligner, Alignment, read_alignments
+from alignment.evaluation.metrics import (
+    LEVELS,
+    Counts,
+    count_pairs,
+    judge_confidences,
+    score_details,
+    summarize,
+)
 from alignment.io.records import to_record
 from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.registry import flatten
 from experiments.systems.alignment.components import AlignmentData, Settings
-from experiments.systems.base import Exhibit, Scores, Trained
+from experiments.systems.alignment.wording import Wording
+from experiments.systems.base import Exhibit, Review, Scores, Trained
+from experiments.systems.choosing import best_and_worst, find_id
 
 _LOG = logging.getLogger(__name__)
 
@@ -34,17 +43,15 @@ def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:
 
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Aligns the run's corpus, and scores a split of its labels, or a file of labels."""
-    corpus, predicted, labels, counts = _compare(trained, examples, encoding)
-    games = {str(said.id): said.game for said in corpus.utterances}
+    data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
+    games = {str(said.id): said.game for said in data.corpus.utterances}
     records = [
         to_record(ours)
         | {"game": games[str(ours.id)], "gold": to_record(theirs)["fragments"]}
         | {level: each._asdict() for level, each in row.items()}
         for ours, theirs, row in zip(predicted, labels, counts, strict=True)
     ]
-    learned = {"learned_from_labels": True} if "labels" in trained.checksums else {}
-    details = score_details(predicted, labels)
-    return Scores({**summarize(counts), **details, "count": len(labels), **learned}, records)
+    return Scores(_summarize(trained, compared), records)
 
 
 def summarize_records(records: Sequence[Mapping[str, Any]]) -> dict[str, float]:
@@ -61,49 +68,98 @@ def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
     return restore(trained).explain()
 
 
+def explain_example(
+    trained: Trained, path: Path, encoding: str, id: str | None, instruction: str | None
+) -> dict[str, Any]:
+    """Returns a labelled utterance's fragments beside its labels, and the events that it had."""
+    if instruction is not None:
+        raise UsageError("--instruction is for a spatial run. Leave it out.")
+    aligner, data = _load(trained)
+    labels = read_alignments(path, data.corpus, encoding)
+    label = labels[find_id([each.id for each in labels], id, path)]
+    (found,) = data.align(aligner, [label])
+    scene = next(each for each in data.scenes if str(each.utterance.id) == str(label.id))
+    said, wording = scene.utterance, Wording(data.corpus, data.source.merge_identical)
+
+    def fragments(alignment: Alignment) -> list[dict[str, Any]]:
+        return [{"text": said.text[f.start : f.end], **f._asdict()} for f in alignment.fragments]
+
+    return {
+        **to_record(said),
+        **({} if data.unseen([label]) else {"learned_from_this_label": True}),
+        "predicted": fragments(found),
+        "gold": fragments(label),
+        "wrong": wording.only_in(found, label),
+        "missed": wording.only_in(label, found),
+        "candidates": [{"id": e.id, "event": wording.describe(said, e.id)} for e in scene.events],
+    }
+
+
 def exhibits(trained: Trained, count: int) -> dict[str, list[Exhibit]]:
-    """Shows the validation utterances with the most words right, net, and the most wrong."""
-    corpus, predicted, labels, counts = _compare(trained, "validation")
-    utterances = {str(utterance.id): utterance for utterance in corpus.utterances}
-    events = {(e.game, e.period, str(e.id)): e for e in corpus.events}
+    """Returns those of `review`, for the validation labels."""
+    return review(trained, "validation", "", count).exhibits
+
+
+def review(trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
+    """Exhibits go by the words that are right and wrong, and errors by the events."""
+    data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
+    wording = Wording(data.corpus, data.source.merge_identical)
+    said = [wording.utterances[str(label.id)] for label in labels]
     right, given, wanted = np.array([row["fragment"] for row in counts]).T
     wrong = given + wanted - 2 * right
 
     def exhibit(index: int) -> Exhibit:
-        said = utterances[str(labels[index].id)]
-        facts = [(str(said.id), said.text)]
+        facts = [(str(said[index].id), said[index].text)]
         for side, alignment in (("predicted", predicted[index]), ("gold", labels[index])):
-            for start, end, name in ((*f[:2], e) for f in alignment.fragments for e in f.events):
-                event = events.get((said.game, said.period, str(name)))
-                values = (
-                    [v for each in event.attributes.values() for v in each]
-                    if event
-                    else [str(name)]
-                )
-                time = f" at {event.time:g}" if event and corpus.timed else ""
-                facts.append(
-                    (side, f"\u201c{said.text[start:end]}\u201d \u2192 {', '.join(values)}{time}")
-                )
-            facts += [(side, "nothing")] * (not alignment.fragments)
+            facts += [(side, line) for line in wording.quote(alignment) or ["nothing"]]
         return Exhibit(facts)
 
-    orders = {"best": np.lexsort((-right, wrong)), "worst": np.argsort(-wrong, kind="stable")}
-    return {name: [*map(exhibit, order[:count])] for name, order in orders.items()}
+    orders = np.lexsort((-right, wrong)), np.argsort(-wrong, kind="stable")
+    chosen = best_and_worst(*orders, [each.game for each in said], count)
+    rows: list[dict[str, Any]] = [
+        {"id": each.id, "text": each.text}
+        | {"wrong": wording.only_in(ours, gold), "missed": wording.only_in(gold, ours)}
+        for each, ours, gold in zip(said, predicted, labels, strict=True)
+    ]
+    rows.sort(key=lambda row: -len(row["wrong"] + row["missed"]))
+    return Review(
+        _summarize(trained, compared),
+        {name: [*map(exhibit, indices)] for name, indices in chosen.items()},
+        errors=[row for row in rows if row["wrong"] or row["missed"]],
+        confidences=[pair for each in map(judge_confidences, predicted, labels) for pair in each],
+    )
 
 
-def _compare(
-    trained: Trained, examples: str | Path, encoding: str = ""
-) -> tuple[Corpus, list[Alignment], list[Alignment], list[dict[str, Counts]]]:
-    aligner, source = restore(trained), CorpusSource.from_config(trained.config)
-    data = AlignmentData(source, aligner.window, aligner.names)
+class _Compared(NamedTuple):
+    data: AlignmentData
+    predicted: list[Alignment]
+    labels: list[Alignment]
+    counts: list[dict[str, Counts]]
+
+
+def _load(trained: Trained) -> tuple[Aligner, AlignmentData]:
+    aligner = restore(trained)
+    data = AlignmentData(CorpusSource.from_config(trained.config), aligner.window, aligner.names)
     if data.checksums["corpus"] != trained.checksums["corpus"]:
         _LOG.warning("The corpus has changed since this run was trained.")
+    return aligner, data
+
+
+def _compare(trained: Trained, examples: str | Path, encoding: str) -> _Compared:
+    aligner, data = _load(trained)
     if isinstance(examples, Path):
         if not (labels := data.unseen(read_alignments(examples, data.corpus, encoding))):
             raise UsageError(f"The run learned from every label in {examples}. Score it on others.")
-    elif not (labels := source.split(data.corpus, data.gold, examples)):
+    elif not (labels := data.source.split(data.corpus, data.gold, examples)):
         remedy = "Use --split=all, or give" if data.gold else "Give"
         raise UsageError(f"This run has no {examples} labels. {remedy} some as --input=FILE.")
     predicted = data.align(aligner, labels)
-    counts = count_pairs(data.corpus, predicted, labels, source.merge_identical)
-    return data.corpus, predicted, labels, counts
+    counts = count_pairs(data.corpus, predicted, labels, data.source.merge_identical)
+    return _Compared(data, predicted, labels, counts)
+
+
+def _summarize(trained: Trained, compared: _Compared) -> dict[str, Any]:
+    _, predicted, labels, counts = compared
+    learned = {"learned_from_labels": True} if "labels" in trained.checksums else {}
+    details = score_details(predicted, labels)
+    return {**summarize(counts), **details, "count": len(labels), **learned}

@@ -1,7 +1,7 @@
 """What can be done with a trained spatial model."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from experiments.datasets.tasks import TaskSource, checksum
 from experiments.errors import UsageError
-from experiments.systems.base import Exhibit, Objective, Scores, Trained
+from experiments.systems.base import Exhibit, Objective, Review, Scores, Trained
+from experiments.systems.choosing import best_and_worst, find_id
+from experiments.systems.records import with_own_keys
 from experiments.systems.spatial.components import ENCODER, build_model, describe_reading
-from spatial import Agent, Task, Vocabulary, read_tasks
+from spatial import Agent, Prediction, Task, Vocabulary, read_tasks
 from spatial.evaluation.statistics import bootstrap_over_maps, calibration_error
 
 OBJECTIVES = (
@@ -23,6 +25,11 @@ OBJECTIVES = (
 )
 
 _LOG = logging.getLogger(__name__)
+_CAPTION = ("distance", "mse", "confidence")
+_COLUMNS = (
+    *("id", "map", "instruction", "goal", "goals", "predicted"),
+    *("distance", "confidence", "changed_words", "unknown_words"),
+)
 
 
 def restore(trained: Trained) -> Agent:
@@ -54,9 +61,21 @@ def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
 
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Scores a split or a task file: overall with intervals, by group, and task by task."""
+    tasks, agent = _read(trained, examples, encoding), restore(trained)
+    summary, records = _score(agent, tasks, agent.predict(tasks))
+    return Scores(summary, with_own_keys(records, [task.extras for task in tasks]))
+
+
+def _read(trained: Trained, examples: str | Path, encoding: str) -> Sequence[Task]:
     is_file = isinstance(examples, Path)
-    tasks = read_tasks(examples, encoding) if is_file else load_split(trained, str(examples))
-    agent = restore(trained)
+    return read_tasks(examples, encoding) if is_file else load_split(trained, str(examples))
+
+
+def _map_of(task: Task) -> Hashable:
+    return (task.terrain, task.objects) if task.map is None else task.map
+
+
+def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction]) -> Scores:
     scores, groups = agent.score(tasks), np.array([task.group or "" for task in tasks])
 
     def summarize(chosen: np.ndarray) -> dict[str, Any]:
@@ -67,17 +86,14 @@ def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
         summary["groups"] = {
             str(g): summarize(groups == g) for g in np.unique(groups[groups != ""])
         }
-    maps = [(task.terrain, task.objects) if task.map is None else task.map for task in tasks]
-    if len(set(maps)) > 1:
+    if len(set(maps := [*map(_map_of, tasks)])) > 1:
         summary["intervals"] = {n: bootstrap_over_maps(scores[n], maps) for n, _ in OBJECTIVES}
-    predictions = agent.predict(tasks)
     if predictions[0].belief is not None:
         scores["confidence"] = np.array([each.top_goals(1)[0][1] for each in predictions])
         summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
     records = [
-        dict(task.extras)
-        | {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
-        | ({"goals": task.goals} if task.goals else {})
+        {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
+        | {key: value for key in ("goals", "agent") if (value := getattr(task, key))}
         | {"predicted": prediction.goal}
         | {name: float(each[index]) for name, each in scores.items()}
         | describe_reading(agent.vocabulary, [task])
@@ -91,7 +107,26 @@ def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
     record = trained.assets["example"] | (
         {} if instruction is None else {"instruction": instruction}
     )
-    agent, task = restore(trained), Task.from_record(record, origin="--instruction")
+    return _explain(restore(trained), Task.from_record(record, origin="--instruction"))
+
+
+def explain_example(
+    trained: Trained, path: Path, encoding: str, id: str | None, instruction: str | None
+) -> dict[str, Any]:
+    """Returns the same for a task of a file, with its scores. A new instruction has no goal."""
+    agent, tasks = restore(trained), read_tasks(path, encoding)
+    task = tasks[find_id([each.id for each in tasks], id, path)]
+    if instruction is not None:
+        asked = {"instruction": instruction, "goal": None, "goals": None}
+        task = Task.from_record(task.to_record() | asked, origin=task.origin)
+    (prediction,) = agent.predict([task])
+    record = {"id": task.id, "instruction": task.instruction, "predicted": prediction.goal}
+    if task.goal_cells:
+        (record,) = _score(agent, [task], [prediction]).examples
+    return {k: v for k, v in record.items() if v is not None} | _explain(agent, task)
+
+
+def _explain(agent: Agent, task: Task) -> dict[str, Any]:
     return {
         "instruction": task.instruction,
         "unknown_words": agent.vocabulary.unknown_words([task]),
@@ -101,16 +136,31 @@ def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
 
 
 def exhibits(trained: Trained, count: int) -> dict[str, list[Exhibit]]:
-    """Draws the validation tasks with the least and the most distance, and then MSE."""
-    from spatial.drawing import draw_prediction  # noqa: PLC0415  Matplotlib is slow to import.
+    """Returns those of `review`, for the validation tasks."""
+    return review(trained, "validation", "", count).exhibits
 
-    agent, tasks = restore(trained), load_split(trained, "validation")
-    scores, predictions = agent.score(tasks), agent.predict(tasks)
-    order = np.lexsort((scores["mse"], scores["distance"]))
+
+def review(trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
+    """Orders the tasks by distance and then MSE, and draws those at each end, of different maps."""
+    from spatial.drawing import draw_prediction, read_mentions  # noqa: PLC0415  Slow to import.
+
+    tasks, agent = _read(trained, examples, encoding), restore(trained)
+    summary, records = _score(agent, tasks, predictions := agent.predict(tasks))
+    order = sorted(range(len(tasks)), key=lambda i: (records[i]["distance"], records[i]["mse"]))
+    has_mentions = "mentions" in explain(trained, None)  # Or explaining each task is wasted.
 
     def exhibit(index: int) -> Exhibit:
-        figures = ", ".join(f"{name} {scores[name][index]:.3g}" for name in ("distance", "mse"))
-        drawing = draw_prediction(tasks[index], predictions[index])
-        return Exhibit([(str(tasks[index].id), figures)], drawing)
+        task, record = tasks[index], records[index]
+        figures = [f"{name} {record[name]:.3g}" for name in _CAPTION if name in record]
+        mentions = read_mentions(agent.explain(task)) if has_mentions else []
+        drawing = draw_prediction(task, predictions[index], mentions=mentions)
+        return Exhibit([(str(task.id), ", ".join(figures))], drawing)
 
-    return {"best": [*map(exhibit, order[:count])], "worst": [*map(exhibit, order[::-1][:count])]}
+    chosen = best_and_worst(order, order[::-1], [*map(_map_of, tasks)], count)
+    wrong = [records[index] for index in order[::-1] if records[index]["distance"]]
+    return Review(
+        summary,
+        {name: [*map(exhibit, indices)] for name, indices in chosen.items()},
+        errors=[{key: each.get(key) for key in _COLUMNS} for each in wrong],
+        confidences=[(r["confidence"], not r["distance"]) for r in records if "confidence" in r],
+    )
