@@ -15,7 +15,7 @@ from experiments.errors import UsageError, mistakes
 from experiments.files import Location, write_text
 from experiments.registry import flatten
 from experiments.reports import plots
-from experiments.reports.inspection import describe_run
+from experiments.reports.inspection import as_json, describe_run
 from experiments.reports.tables import format_value
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
@@ -125,8 +125,9 @@ def _predictions(review: Review) -> dict[str, Any]:
 
 
 def _filled_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    rows = as_json(rows)
     keys = dict.fromkeys(key for row in rows for key in row)
-    filled = [key for key in keys if any(row.get(key) is not None for row in rows)]
+    filled = [key for key in keys if any(row.get(key) not in (None, []) for row in rows)]
     return [{key: row.get(key) for key in filled} for row in rows]
 
 
@@ -137,7 +138,7 @@ def _describe_data(data: Any) -> str:
 
 def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
     """Sorts what a model has learned into figures of matrices, tables, and notes."""
-    figures, tables, records = {}, {}, {}
+    figures, tables, records, weights = {}, {}, {}, {}
     notes: dict[str, Any] = {}
     if grids := {k: v for k, v in learned.items() if np.ndim(v) == 2}:
         figures[", ".join(grids)] = plots.heatmaps(grids, size=3.6)
@@ -149,13 +150,21 @@ def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
             records[name] = _filled_columns([{"": label, **each} for label, each in value.items()])
         elif members and np.ndim(members[0]) == 2:
             figures[name] = plots.heatmaps(value, size=2.1, one_scale=True)
+        elif members and _is_weights(value):
+            weights[name] = value
         elif np.ndim(value) < 2:
             notes |= {k: v for k, v in flatten({name: value}).items() if v != []}
-    return {"figures": figures, "tables": tables, "records": records, "notes": notes}
+    return {
+        "figures": figures,
+        "tables": tables,
+        "records": records,
+        "weights": weights,
+        "notes": notes,
+    }
 
 
 def _is_weights(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(isinstance(v or 0, Real) for v in value.values())
+    return isinstance(value, Mapping) and all(isinstance(v, Real | None) for v in value.values())
 
 
 def _is_record(value: Any) -> bool:

@@ -119,7 +119,8 @@ def calibration(confidences: Sequence[tuple[float, bool]]) -> Figure:
     reliability.set_ylim(0, 1)
     bars = histogram.bar((filled + 0.5) / _BINS, counts, 0.92 / _BINS, color=COLOURS[0])
     histogram.bar_label(bars, fontsize=8)
-    histogram.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    histogram.locator_params(axis="y", integer=True)
+    histogram.margins(y=0.08)
     for axes in (reliability, histogram):
         axes.set_xlim(0, 1)
         axes.set_xlabel("confidence", fontsize=8)

@@ -2,6 +2,7 @@
 
 import abc
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -237,14 +238,11 @@ class System(abc.ABC):
 
         By default that is the example's record from `score`.
         """
+        system = f"The {trained.config.system} system"
         if instruction is not None:
-            raise UsageError(
-                f"The {trained.config.system} system takes no --instruction with --input. Leave it out."
-            )
+            raise UsageError(f"{system} takes no --instruction with --input. Leave it out.")
         if not (records := cls.score(trained, path, encoding).examples):
-            raise UsageError(
-                f"The {trained.config.system} system gives no record of each example. Leave out --input."
-            )
+            raise UsageError(f"{system} gives no record of each example. Leave out --input.")
         return records[find_id([each.get("id", i) for i, each in enumerate(records)], id, path)]
 
     @classmethod
@@ -262,11 +260,17 @@ class System(abc.ABC):
         exhibits = cls.exhibits(trained, count) if is_validation else {}
         if is_validation and inspect.getattr_static(cls, "score") is vars(System)["score"]:
             return Review({}, exhibits)  # It would read the data, and give only what was logged.
-        (summary, records), (metric, maximize) = (
-            cls.score(trained, examples, encoding),
-            cls.objective(),
-        )
-        scored = [(cls.summarize([record]).get(metric), record) for record in records]
-        ranked = [(value, record) for value, record in scored if value is not None]
-        ranked.sort(key=lambda pair: np.nan_to_num(pair[0] * (1 if maximize else -1), nan=-np.inf))
-        return Review(summary, exhibits, worst=[record for _, record in ranked])
+        summary, records = cls.score(trained, examples, encoding)
+        metric, maximize = cls.objective()
+
+        def merit(record: Mapping[str, Any]) -> float:
+            """Returns NaN where the objective is undefined for one example."""
+            try:
+                value = record[metric] if metric in record else cls.summarize([record])[metric]
+                return float(value) * (1 if maximize else -1)
+            except (ArithmeticError, LookupError, TypeError, ValueError):
+                return math.nan
+
+        merits = np.array([*map(merit, records)])
+        order = np.argsort(merits, kind="stable")[: np.count_nonzero(~np.isnan(merits))]
+        return Review(summary, exhibits, worst=[records[index] for index in order])

@@ -24,21 +24,30 @@ _WALL = "#757575"
 _TERRAIN = ListedColormap(["#dcedc8", "#90caf9", _WALL])
 PATH_COLOR = "#ff7043"
 _PREDICTED, _TRUE, _AGENT = "#c62828", "#212121", "#ffcc80"
+_WIDTH = 10.5
 _LINE_LETTERS = 6  # A longer word of an object's name is cut in two, so that it fits its cell.
 _NOTABLE = 0.05  # A goal that is less likely goes unmarked.
 
 
 def draw_prediction(
-    task: Task, prediction: Prediction, start: Cell | None = None, mentions: Sequence[Mention] = ()
+    task: Task,
+    prediction: Prediction,
+    start: Cell | None = None,
+    mentions: Sequence[Mention] = (),
+    width: float = _WIDTH,
 ) -> Figure:
-    """Returns a figure of the map with its objects, and of the value map. See `greedy_path`."""
-    path = greedy_path(task, prediction, start)
-    figure = Figure(figsize=(10.5, 5.6), layout="compressed")
+    """Returns a figure of the map with its objects and any `mentions`, and of the value map.
+
+    It is `width` inches wide. For `start`, see `greedy_path`.
+    """
+    path, scale = greedy_path(task, prediction, start), width / _WIDTH
+    height = 4.5 * scale + 1.1 + (0.22 * max(len(mentions) - 1, 2) if mentions else 0)
+    figure = Figure(figsize=(width, height), layout="compressed")
     world_axes, value_axes = figure.subplots(1, 2)
-    figure.suptitle(textwrap.fill(task.instruction, 100), parse_math=False)
+    figure.suptitle(textwrap.fill(task.instruction, round(100 * scale)), parse_math=False)
 
     world_axes.set_title("Map")
-    draw_map(world_axes, task, points=300)
+    draw_map(world_axes, task, points=300 * scale)
     _box(world_axes, prediction.goal, 0.96, _PREDICTED, "-", "predicted goal")
     value_axes.set_title("Predicted values")
     figure.colorbar(draw_values(value_axes, task, prediction.values), ax=value_axes)
@@ -52,10 +61,12 @@ def draw_prediction(
     for axes in (world_axes, value_axes):
         _rule_grid(axes, task)
         line = _trace(axes, path)
-    draw_mentions(world_axes, mentions)
-    handles = [line, *(patch for patch in world_axes.patches if patch.get_label())]
+    marks = [line, *(patch for patch in world_axes.patches if patch.get_label())]
+    if keys := draw_mentions(world_axes, mentions):  # They get a column of their own.
+        blank, rows = Line2D([], [], ls="", label=" "), max(len(marks), len(keys))
+        marks = [each for column in (marks, keys) for each in [*column, *[blank] * rows][:rows]]
     legend = figure.legend(
-        handles=handles, loc="outside lower center", ncols=3 if mentions else 4, frameon=False
+        handles=marks, loc="outside lower center", ncols=2 if keys else 4, frameon=False
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

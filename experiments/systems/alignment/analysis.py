@@ -110,8 +110,9 @@ def review(trained: Trained, examples: str | Path, encoding: str, count: int) ->
 
     def exhibit(index: int) -> Exhibit:
         facts = [(str(said[index].id), said[index].text)]
-        for side, alignment in (("predicted", predicted[index]), ("gold", labels[index])):
-            facts += [(side, line) for line in wording.quote(alignment) or ["nothing"]]
+        ours, gold = wording.quote(predicted[index]), wording.quote(labels[index])
+        sides = {"correct": ours} if ours == gold else {"predicted": ours, "gold": gold}
+        facts += [(side, line) for side, lines in sides.items() for line in lines or ["nothing"]]
         return Exhibit(facts)
 
     orders = np.lexsort((-right, wrong)), np.argsort(-wrong, kind="stable")

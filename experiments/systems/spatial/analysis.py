@@ -153,7 +153,7 @@ def review(trained: Trained, examples: str | Path, encoding: str, count: int) ->
         task, record = tasks[index], records[index]
         figures = [f"{name} {record[name]:.3g}" for name in _CAPTION if name in record]
         mentions = read_mentions(agent.explain(task)) if has_mentions else []
-        drawing = draw_prediction(task, predictions[index], mentions=mentions)
+        drawing = draw_prediction(task, predictions[index], mentions=mentions, width=7.8)
         return Exhibit([(str(task.id), ", ".join(figures))], drawing)
 
     chosen = best_and_worst(order, order[::-1], [*map(_map_of, tasks)], count)
