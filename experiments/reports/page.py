@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 from etils import epath
+from flax import traverse_util
 
 from experiments.datasets.catalog import describe_dataset
 from experiments.errors import UsageError, mistakes
@@ -86,7 +87,7 @@ def _is_result(folder: epath.Path) -> bool:
 
 def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str, Any]:
     run = Run(folder)
-    section = {
+    section: dict[str, Any] = {
         "title": f"{title} {folder.name or folder}",
         "data": _describe_data(run.config.get("data", {})),
         "curves": plots.curves(run.history()),
@@ -99,9 +100,10 @@ def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str,
     section |= {key: description[key] for key in ("validation", "parameters")}
     section |= {"note": f"At step {saved.step}.", **_learned(description["learned"])}
     examples = request.input or "validation"
+    unavailable: tuple[type[Exception], ...] = (*mistakes(), OSError)
     try:
         review = run.system.review(run.load(saved.step), examples, request.encoding, _EXHIBITS)
-    except (*mistakes(), OSError) as error:
+    except unavailable as error:
         if request.input:
             raise
         _LOG.warning("The report of %s has no predictions: %s", folder, error)
@@ -125,7 +127,8 @@ def _predictions(review: Review) -> dict[str, Any]:
 
 
 def _filled_columns(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    rows = as_json(rows)
+    nested = map(traverse_util.flatten_dict, as_json(rows))
+    rows = [{" ".join(map(str, path)): cell for path, cell in row.items()} for row in nested]
     keys = dict.fromkeys(key for row in rows for key in row)
     filled = [key for key in keys if any(row.get(key) not in (None, []) for row in rows)]
     return [{key: row.get(key) for key in filled} for row in rows]

@@ -64,7 +64,8 @@ def sweep_curves(
         style = {"color": COLOURS[place] if is_named else _REST, "zorder": -place}
         for seed, trial in enumerate(trials):
             _line(axes, trial.history, metric, label=label * (is_named and not seed), **style)
-            ends += axes.lines[-1].get_xydata()[-1:].tolist() * trial.is_pruned
+            if trial.is_pruned:
+                ends += [(row["step"], row[metric]) for row in trial.history if metric in row][-1:]
     if ends:
         axes.plot(*zip(*ends, strict=True), label="pruned", **_PRUNED)
     if ranked or ends:

@@ -14,7 +14,7 @@ def best_and_worst(
     best_first: Iterable[int], worst_first: Iterable[int], clusters: Sequence[Hashable], count: int
 ) -> dict[str, list[int]]:
     """Returns up to `count` indices from each order, and none from both."""
-    worst = across_clusters(worst_first, clusters, min(count, len(clusters) // 2))
+    worst = across_clusters(worst_first, clusters, min(count, (len(clusters) + 1) // 2))
     best = across_clusters((i for i in best_first if i not in worst), clusters, count)
     return {"best": best, "worst": worst}
 

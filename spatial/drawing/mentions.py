@@ -58,9 +58,9 @@ def draw_mentions(axes: Axes, mentions: Sequence[Mention]) -> list[Line2D]:
         ring = Circle((column, row), 0.6 + 0.1 * inside, fill=False, lw=1.6, **style)
         axes.add_patch(ring)
         if down or across:
-            ends = (column, row), (column + across, row + down)
+            tail, head = (column, row), (column + across, row + down)
             arrow: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 14, "shrinkB": 0}
-            axes.add_patch(FancyArrowPatch(*ends, shrinkA=5, lw=2, **arrow, **style))
+            axes.add_patch(FancyArrowPatch(tail, head, shrinkA=5, lw=2, **arrow, **style))
         name = f"{label}: {_describe_offset(down, across)}, weight {weight:.1f}"
         keys.append(Line2D([], [], marker="o", mfc="none", mew=2, ms=9, ls="", label=name, **style))
     return keys

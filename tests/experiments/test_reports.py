@@ -66,7 +66,7 @@ def table_after(heading, page):
 def test_no_map_has_a_second_example_before_each_has_its_first():
     assert across_clusters(range(6), "aaabbc", 3) == [0, 3, 5]
     assert across_clusters(range(6), "aaabbc", 5) == [0, 1, 3, 4, 5]
-    assert best_and_worst([0, 1, 2], [2, 1, 0], "aab", 4) == {"best": [0, 1], "worst": [2]}
+    assert best_and_worst([0, 1, 2], [2, 1, 0], "aab", 4) == {"best": [0], "worst": [2, 1]}
 
 
 def test_a_key_that_any_record_has_is_renamed_in_all(caplog):
