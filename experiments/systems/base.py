@@ -1,6 +1,8 @@
 """What a system offers, so that training, sweeping, inspecting and reporting are written once."""
 
 import abc
+import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -12,6 +14,7 @@ from ml_collections import ConfigDict
 from experiments.errors import UsageError
 from experiments.files import absolute
 from experiments.registry import fingerprint, flatten
+from experiments.systems.choosing import find_id
 
 
 class Trained(NamedTuple):
@@ -51,6 +54,16 @@ class Exhibit(NamedTuple):
 
     facts: list[tuple[str, str]]
     figure: Any = None  # Matplotlib's.
+
+
+class Review(NamedTuple):
+    """What a report shows of a model's predictions on some examples."""
+
+    summary: Mapping[str, Any]  # As in `Scores`.
+    exhibits: dict[str, list[Exhibit]]  # By heading, such as `best` and `worst`.
+    errors: Sequence[Mapping[str, Any]] | None = None  # A row for each wrong example, worst first.
+    confidences: Sequence[tuple[float, bool]] = ()  # For each answer, and whether it was right.
+    worst: Sequence[Mapping[str, Any]] = ()  # In place of `errors`, if nothing is plainly wrong.
 
 
 class TrialBatch(Protocol):
@@ -100,6 +113,12 @@ class System(abc.ABC):
     bounds: ClassVar[Mapping[str, tuple[float, float]]] = {}
     cluster: ClassVar[str] = "id"
     view: ClassVar[str] = "scores"
+
+    def __init_subclass__(cls) -> None:
+        """An inherited `review` would pass over the subclass's own `score` and `exhibits`."""
+        super().__init_subclass__()
+        if {"score", "exhibits"} & vars(cls).keys() and "review" not in vars(cls):
+            cls.review = vars(System)["review"]  # type: ignore[method-assign]
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         """Raises on any bad setting or data, so that nothing has been written by then.
@@ -183,7 +202,10 @@ class System(abc.ABC):
     def score(cls, trained: Trained, examples: str | Path, encoding: str) -> Scores:
         """Scores it on the split of that name, or on the file at that path."""
         if examples != "validation":
-            raise UsageError(f"The {trained.config.system} system scores its validation data only.")
+            raise UsageError(
+                f"The {trained.config.system} system scores its validation data only. "
+                "Leave out --input and --split, or give it a `score`."
+            )
         metrics = cls(trained.config).evaluate(trained.weights)
         return Scores({name: float(value) for name, value in metrics.items()}, [])
 
@@ -209,6 +231,46 @@ class System(abc.ABC):
         return {}
 
     @classmethod
+    def explain_example(
+        cls, trained: Trained, path: Path, encoding: str, id: str | None, instruction: str | None
+    ) -> dict[str, Any]:
+        """Returns what it makes of a file's example of that `id`, or else of its first.
+
+        By default that is the example's record from `score`.
+        """
+        system = f"The {trained.config.system} system"
+        if instruction is not None:
+            raise UsageError(f"{system} takes no --instruction with --input. Leave it out.")
+        if not (records := cls.score(trained, path, encoding).examples):
+            raise UsageError(f"{system} gives no record of each example. Leave out --input.")
+        return records[find_id([each.get("id", i) for i, each in enumerate(records)], id, path)]
+
+    @classmethod
     def exhibits(cls, trained: Trained, count: int) -> dict[str, list[Exhibit]]:
         """Returns its `count` best and worst predictions on validation data."""
         return {}
+
+    @classmethod
+    def review(cls, trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
+        """Returns what a report shows of a split or a file, with `count` exhibits of each kind.
+
+        By default that is `exhibits`, and the records from `score` in order of the objective.
+        """
+        is_validation = examples == "validation"
+        exhibits = cls.exhibits(trained, count) if is_validation else {}
+        if is_validation and inspect.getattr_static(cls, "score") is vars(System)["score"]:
+            return Review({}, exhibits)  # It would read the data, and give only what was logged.
+        summary, records = cls.score(trained, examples, encoding)
+        metric, maximize = cls.objective()
+
+        def merit(record: Mapping[str, Any]) -> float:
+            """Returns NaN where the objective is undefined for one example."""
+            try:
+                value = record[metric] if metric in record else cls.summarize([record])[metric]
+                return float(value) * (1 if maximize else -1)
+            except (ArithmeticError, LookupError, TypeError, ValueError):
+                return math.nan
+
+        merits = np.array([*map(merit, records)])
+        order = np.argsort(merits, kind="stable")[: np.count_nonzero(~np.isnan(merits))]
+        return Review(summary, exhibits, worst=[records[index] for index in order])
