@@ -70,21 +70,26 @@ class Agent:
 
     def absent_objects(self, tasks: Sequence[Task]) -> list[list[str]]:
         """Returns for each task the objects that its instruction names and its map lacks."""
-        vocabulary, absent = self.vocabulary, []
-        lexicon = self.model.lexicon(self.params, vocabulary)
+        vocabulary, naming, absent = self.vocabulary, self.naming_tokens(), []
         for task in tasks:
             words = [*map(_singular, vocabulary.read(task.instruction))]
-            meant = lexicon[vocabulary.tokens(task.instruction)].max(axis=0) > _SURE
+            tokens = {*vocabulary.tokens(task.instruction)}
             present = {name for name, _, _ in task.objects}
             absent.append(
                 [
                     name
-                    for name, is_meant in zip(vocabulary.objects, meant, strict=True)
+                    for name, own in naming.items()
                     if name not in present
-                    and (is_meant or {*map(_singular, vocabulary.read(name))} <= {*words})
+                    and (tokens & {*own} or {*map(_singular, vocabulary.read(name))} <= {*words})
                 ]
             )
         return absent
+
+    def naming_tokens(self) -> dict[str, list[int]]:
+        """Returns for each kind of object the tokens that the model takes to name it."""
+        sure = self.model.lexicon(self.params, self.vocabulary).T > _SURE
+        kinds = enumerate(self.vocabulary.objects)
+        return {name: np.flatnonzero(sure[kind]).tolist() for kind, name in kinds}
 
     def observe(self, tasks: Sequence[Task]) -> Observation:
         """Returns what the model sees of `tasks`."""

@@ -21,23 +21,20 @@ def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, A
     run, best = Run(saved.folder, tolerant=True), None
     with contextlib.suppress(MissingError):
         best = run.checkpoints.best(run.system.objective())
-    optimizer = {k: v for k, v in _leaves(saved.state).items() if "optimizer" in k.split("/")}
     return as_json(
         {
             "run": str(saved.folder),
             "step": saved.step,
             "steps": saved.steps,
             "best_step": best,
-            "validation": run.validation(saved.step),
+            "validation": saved.validation,
             "config": saved.config.to_dict(),
             "provenance": {"data_checksums": run.checksums, "launches": saved.launches},
             "parameters": {
                 k: describe_array(v) | {"dead_units": dead_units(v)}
                 for k, v in _leaves(saved.weights).items()
             },
-            "optimizer": {
-                k.partition("optimizer/")[2]: describe_array(v) for k, v in optimizer.items()
-            },
+            "optimizer": {k: describe_array(v) for k, v in _leaves(saved.optimizer).items()},
             "learned": {} if saved.missing else saved.explain(instruction),
         }
     )
@@ -65,7 +62,7 @@ def dead_units(weights: np.ndarray) -> int | None:
 def compare_runs(ours: SavedRun, theirs: SavedRun) -> dict[str, Any]:
     """Returns the config fields, the metrics and the weights of the two, ours first."""
     left, right = _leaves(ours.weights), _leaves(theirs.weights)
-    before, after = (Run(r.folder, tolerant=True).validation(r.step) for r in (ours, theirs))
+    before, after = ours.validation, theirs.validation
     changed = differences(ours.config, theirs.config)
     return as_json(
         {

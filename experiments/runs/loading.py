@@ -3,6 +3,9 @@
 import functools
 from typing import Any
 
+import jax
+import numpy as np
+
 from experiments.files import Location
 from experiments.launch.runtime import share_gpu_memory
 from experiments.runs.folder import Run
@@ -19,6 +22,7 @@ class SavedRun:
         steps: Every saved step.
         launches: For each launch, its first step, versions, git commit and devices.
         history: The metrics of each logged step. `pandas.DataFrame` takes it as it is.
+        validation: The validation metrics of `step`.
         weights: What predicts, as nested dictionaries of NumPy arrays.
         missing: The error, if a component cannot be imported. `model` and `explain` raise it.
     """
@@ -31,6 +35,7 @@ class SavedRun:
         self._trained = run.load(step)
         self.step, self.weights = self._trained.step, self._trained.weights
         self.steps, self.history = run.checkpoints.steps(), run.history()
+        self.validation = run.validation(self.step)
 
     @functools.cached_property
     def model(self) -> Any:
@@ -41,6 +46,11 @@ class SavedRun:
     def state(self) -> Any:
         """What training resumes from, such as the optimizer's state, in the form of `weights`."""
         return self._run.checkpoints.state(self.step, like=None)
+
+    @functools.cached_property
+    def optimizer(self) -> dict[str, Any]:
+        """The optimizer's part of `state`, by parameter even where it is stored as one vector."""
+        return _optimizers(self.state, self.weights)
 
     def explain(self, instruction: str | None = None) -> dict[str, Any]:
         """Returns what the model has learned, as `groundlab inspect` shows it."""
@@ -55,7 +65,43 @@ class SavedRun:
     def __repr__(self) -> str:
         return f"SavedRun({str(self.folder)!r}, step={self.step})"
 
+    def __treescope_repr__(self, path: str | None, subtree_renderer: Any) -> Any:
+        from treescope import repr_lib  # noqa: PLC0415
+
+        shown = {"folder": str(self.folder), "step": self.step, "steps": self.steps}
+        shown |= {"validation": self.validation, "config": self.config.to_dict()}
+        shown |= {"weights": self.weights}
+        return repr_lib.render_object_constructor(type(self), shown, path, subtree_renderer)
+
+    def _repr_html_(self) -> str:
+        """Returns what a notebook shows: a tree that folds, with a picture of each array."""
+        import treescope  # noqa: PLC0415
+
+        with treescope.active_autovisualizer.set_scoped(treescope.ArrayAutovisualizer()):
+            return treescope.render_to_html(self)
+
 
 def load_run(workdir: Location, step: int | str | None = None) -> SavedRun:
     """Returns the run in `workdir` at a saved step: a number, `"best"`, or else the latest."""
     return SavedRun(workdir, step)
+
+
+def _optimizers(state: Any, weights: Any) -> dict[str, Any]:
+    """Returns what stands under `optimizer`, at any depth. Several keep the names above them."""
+    if not isinstance(state, dict):
+        return {}
+    if isinstance(own := state.get("optimizer"), dict):
+        like = state.get("params", weights)
+        return jax.tree.map(functools.partial(_by_parameter, like), own)
+    found = {name: own for name, each in state.items() if (own := _optimizers(each, weights))}
+    return found.popitem()[1] if len(found) == 1 else found
+
+
+def _by_parameter(params: Any, array: np.ndarray) -> Any:
+    """Undoes `optax.flatten`, if `array` is a vector with an entry for every weight."""
+    leaves, structure = jax.tree.flatten(params)
+    ends = np.cumsum([np.size(leaf) for leaf in leaves])
+    if len(leaves) < 2 or np.shape(array) != (ends[-1],):
+        return array
+    parts = zip(np.split(array, ends[:-1]), leaves, strict=True)
+    return structure.unflatten(part.reshape(np.shape(leaf)) for part, leaf in parts)

@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from spatial.data.tasks import Task
 from spatial.text import tokens as text
 from spatial.text.numbers import NTH, parse_numbers
+
+if TYPE_CHECKING:  # An exported predictor carries this module, and not the rest of the library.
+    from spatial.data.tasks import Task
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 """Token ids. The vocabulary's words count from `FIRST_WORD`."""
@@ -55,7 +57,7 @@ class Vocabulary:
     several_goals: bool = False
 
     @classmethod
-    def from_tasks(cls, tasks: Sequence[Task], reading: Reading | None = None) -> "Vocabulary":
+    def from_tasks(cls, tasks: Sequence["Task"], reading: Reading | None = None) -> "Vocabulary":
         """Collects the words and object names of the training tasks, in alphabetical order."""
         heights, widths = zip((0, 0), *(task.shape for task in tasks), strict=True)
         return cls(
@@ -71,7 +73,7 @@ class Vocabulary:
         fields["reading"] = Reading(**record.get("reading", {}))
         return cls(**fields)
 
-    def extended(self, tasks: Sequence[Task]) -> "Vocabulary":
+    def extended(self, tasks: Sequence["Task"]) -> "Vocabulary":
         """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
         names = sorted({name for task in tasks for name, _, _ in task.objects})
         grown = dataclasses.replace(self, objects=tuple(dict.fromkeys([*self.objects, *names])))
@@ -102,12 +104,12 @@ class Vocabulary:
         """Returns the token id of each of `words`."""
         return [self._ids.get(word, UNKNOWN) for word in words]
 
-    def unknown_words(self, tasks: Sequence[Task]) -> list[str]:
+    def unknown_words(self, tasks: Sequence["Task"]) -> list[str]:
         """Returns the words of `tasks` that will be read as the unknown-word token."""
         words = {word for task in tasks for word in self.read(task.instruction)}
         return sorted(words - set(self.words))
 
-    def changed_words(self, tasks: Sequence[Task]) -> dict[str, str]:
+    def changed_words(self, tasks: Sequence["Task"]) -> dict[str, str]:
         """Returns the words of `tasks` that are taken for typos, and what each is read as."""
         changes: dict[str, str] = {}
         for words in (self._split(task.instruction) for task in tasks if self.reading.respell):

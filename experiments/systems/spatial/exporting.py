@@ -1,8 +1,174 @@
-"""An agent as files that predict with JAX alone."""
+"""An agent as files that predict with JAX alone.
 
+A model may use a map's size in Python, so only the size of the batch is symbolic. The model is
+exported at a few sizes of map and text, and a task is padded to the smallest that it fits.
+"""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import string
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.imports import import_extra
 from experiments.systems.base import Trained
+from experiments.systems.spatial import analysis
+from experiments.systems.spatial.vendoring import read_source, vendored_files
+from experiments.weights import named_arrays
+from spatial import Agent, Observation, Prediction, Task
+from spatial.data.tasks import LONGEST_SIDE, WALL
+from spatial.models.base import apply_model
+
+PLATFORMS = ("cpu", "cuda", "tpu")
+
+_LOG = logging.getLogger(__name__)
+_STANDALONE = "experiments.systems.spatial.standalone"
+_SIZES = ((0, 64), (32, 256), (LONGEST_SIDE, 2048))  # The least side of the map, and the words.
+_TOLERANCE = 1e-3
+
+
+class _Size(NamedTuple):
+    height: int
+    width: int
+    words: int
+
+
+class _UnexportableError(Exception):
+    """No predictor would give the run's answers."""
 
 
 def export(trained: Trained) -> dict[str, bytes]:
-    """Returns the predictor's files, by name."""
-    return {}
+    """Returns the predictor's files, by name, or none if it would not give the run's answers."""
+    import_extra("flatbuffers", "export")
+    agent, example = analysis.restore(trained), Task.from_record(trained.assets["example"])
+    try:
+        with jax.default_matmul_precision("highest"), _without_source_paths():
+            encoder, programs = _encoder_files(agent, example), _programs(agent, example)
+    except _UnexportableError as error:
+        _LOG.warning("%s", error)
+        return {}
+
+    names = {size: f"predictor-{'x'.join(map(str, size))}.jaxexport" for size in programs}
+    settings = {
+        "programs": {name: size for size, name in names.items()},
+        "sees_goal": agent.model.sees_goal,
+        "has_encoder": bool(encoder),
+        "naming_tokens": agent.naming_tokens(),
+    }
+    height, width, words = max(programs)
+    _LOG.info("The predictor takes maps up to %dx%d, and up to %d words.", height, width, words)
+    readme = string.Template(read_source(_STANDALONE, "README.md").decode()).substitute(
+        jax=jax.__version__,
+        example=json.dumps(example.to_record()),
+        map=f"{height}x{width}",
+        words=words,
+    )
+    return {
+        "README.md": readme.encode(),
+        "predict.py": read_source(_STANDALONE, "predict.py"),
+        "predictor.json": json.dumps(settings).encode(),
+        **{names[size]: bytes(program.serialize()) for size, program in programs.items()},
+        **encoder,
+        **vendored_files(agent.vocabulary.reading),
+    }
+
+
+def _programs(agent: Agent, example: Task) -> dict[_Size, jax.export.Exported]:
+    """Returns ever larger programs. Where the map cannot grow, as a baseline's, the text does."""
+    (expected,), programs = agent.predict([example]), {}
+    reached = _Size(*map(max, agent.vocabulary.map_shape, example.shape), words=0)
+    least = len(agent.vocabulary.read(example.instruction))
+    for side, words in _SIZES:
+        longer = reached._replace(words=max(words, least))
+        for size in dict.fromkeys([_Size(*map(max, longer, (side, side, 0))), longer]):
+            try:
+                programs[size], reached = _checked_program(agent, example, size, expected), size
+                break
+            except Exception as error:  # A user's model can raise anything.
+                cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        if not programs:
+            raise _UnexportableError(f"{type(agent.model).__name__} cannot be exported ({cause}).")
+    return programs
+
+
+def _checked_program(
+    agent: Agent, example: Task, size: _Size, expected: Prediction
+) -> jax.export.Exported:
+    """Returns the model at `size`, if it gives `example` the answer that the run gives it."""
+    weights, seen = named_arrays(agent.params), _observe(agent, example, size)
+    program = _lower(agent, weights, seen)
+    maps, is_open = jax.device_get(program.call(weights, seen)), ~example.walls
+    wanted = {"values": expected.values, "belief": expected.belief}
+    if len(top := expected.top_goals(2)) == 2 and top[0][1] - top[1][1] < _TOLERANCE:
+        del maps["values"]  # Rounding decides which of two equally likely goals it plans for.
+    for name, padded in maps.items():
+        actual = padded[0][*map(slice, example.shape)]
+        if not np.allclose(actual[is_open], wanted[name][is_open], _TOLERANCE, _TOLERANCE):  # type: ignore[index]
+            raise ValueError("its answer changes when the map or the instruction is padded")
+    return program
+
+
+def _lower(agent: Agent, weights: dict[str, Any], seen: dict[str, Any]) -> jax.export.Exported:
+    """Exports `(weights, observations) -> maps` on plain dictionaries, for a batch of any size."""
+    structure = jax.tree.structure(agent.params)
+
+    def predict_one(arrays: dict[str, Any], one: dict[str, Any]) -> dict[str, Any]:
+        params = jax.tree.unflatten(structure, [arrays[name] for name in weights])
+        batch = Observation(scene=jnp.zeros(1, jnp.int32), **{k: x[None] for k, x in one.items()})
+        values, belief = apply_model(agent.model, params, batch, method="predict")
+        return {"values": values[0]} | ({} if belief is None else {"belief": belief[0]})
+
+    predict = jax.jit(jax.vmap(predict_one, in_axes=(None, 0)))
+    specs = jax.export.symbolic_args_specs((weights, seen), (None, "batch, ..."))
+    return jax.export.export(predict, platforms=PLATFORMS)(*specs)
+
+
+def _observe(agent: Agent, task: Task, size: _Size) -> dict[str, np.ndarray]:
+    """Returns a batch of `task` alone, at `size`. To a model, padding is a wall."""
+    rows = (*task.terrain, *[""] * (size.height - len(task.terrain)))
+    walled = dataclasses.replace(task, terrain=tuple(row.ljust(size.width, WALL) for row in rows))
+    seen = jax.device_get(agent.observe([walled]))
+    spare = [(0, 0), (0, size.words - seen.tokens.shape[1]), (0, 0)]
+    fields = seen.map_words(lambda x: np.pad(x, spare[: x.ndim]))._asdict()
+    return {name: x for name, x in fields.items() if x is not None and name != "scene"}
+
+
+def _encoder_files(agent: Agent, example: Task) -> dict[str, bytes]:
+    """Returns what the encoder exports, or else a table of its vectors for the known words."""
+    encoder, known = agent.encoder, agent.vocabulary.words
+    if encoder is None or agent.observe([example]).word_vectors is None:
+        return {}
+    if hasattr(encoder, "export"):
+        return encoder.export()
+    words = agent.vocabulary.read(example.instruction) + list(known[:2])
+    together, *alone = encoder.encode_words([words, *([word] for word in words)])
+    if not np.allclose(together, np.concatenate(alone), _TOLERANCE, _TOLERANCE):
+        raise _UnexportableError(
+            f"{type(encoder).__name__} reads words in context, so a table of vectors cannot stand "
+            "in for it. Give it an `export` method."
+        )
+    _LOG.warning(
+        "%s has no `export` method, so the predictor refuses words that training lacked.",
+        type(encoder).__name__,
+    )
+    vectors = np.concatenate(encoder.encode_words([[word] for word in known]), dtype=np.float32)
+    table = import_extra("safetensors.numpy", "export").save({"vectors": vectors})
+    return {"encoder.py": read_source(_STANDALONE, "encoder.py"), "encoder.safetensors": table}
+
+
+@contextlib.contextmanager
+def _without_source_paths() -> Iterator[None]:
+    """Or a program would name this machine's folders, in the location of every operation."""
+    option = "jax_traceback_in_locations_limit"
+    before = getattr(jax.config, option)
+    jax.config.update(option, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(option, before)

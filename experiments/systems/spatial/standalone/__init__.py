@@ -1,0 +1,1 @@
+"""The files that travel with an exported agent. They run without groundlab."""

@@ -1,0 +1,40 @@
+"""Copies the Python that an exported predictor imports, so that it needs nothing more installed."""
+
+import importlib.metadata
+import importlib.resources
+from pathlib import Path
+
+from spatial import Reading
+
+_OWN, _VENDORED = "spatial.text", "groundlab_text"  # A stranger may have another `spatial`.
+_TEXT_MODULES = ("__init__.py", "numbers.py", "tokens.py", "vocabulary.py")
+
+
+def vendored_files(reading: Reading) -> dict[str, bytes]:
+    """Returns the run's own text handling, and the libraries that it and `jax.export` import."""
+    files = {f"{_VENDORED}/{name}": read_source(_OWN, name) for name in _TEXT_MODULES}
+    files |= _library("flatbuffers") | _library("rapidfuzz")  # The latter runs uncompiled too.
+    if reading.respell or reading.lemmatize:
+        files |= _library("simplemma", data="en.*")
+    return {f"vendor/{name}": contents for name, contents in files.items()}
+
+
+def read_source(package: str, name: str) -> bytes:
+    """Returns a file of one of our packages, with its imports turned to the copies."""
+    source = importlib.resources.files(package).joinpath(name).read_bytes()
+    return source.replace(f"from {_OWN}".encode(), f"from {_VENDORED}".encode())
+
+
+def _library(name: str, data: str | None = None) -> dict[str, bytes]:
+    """Returns an installed library's Python files, its licences, and the files like `data`."""
+    root = Path(str(importlib.resources.files(name)))
+    paths = [*root.rglob("*.py"), *(root.rglob(data) if data else ())]
+    files = {
+        path.relative_to(root.parent).as_posix(): path.read_bytes()
+        for path in paths
+        if path.suffix != ".pyc"
+    }
+    for path in importlib.metadata.files(name) or ():
+        if path.name.upper().startswith("LICEN"):
+            files[f"{name}/{path.name}"] = path.read_binary()
+    return files
