@@ -11,6 +11,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+EXPORT_PLATFORMS = ("cpu", "cuda", "tpu")
+"""What an exported program is lowered for, whichever of them this machine has."""
+
 _WIDER = 200
 
 

@@ -65,20 +65,14 @@ class SavedRun:
     def __repr__(self) -> str:
         return f"SavedRun({str(self.folder)!r}, step={self.step})"
 
-    def __treescope_repr__(self, path: str | None, subtree_renderer: Any) -> Any:
-        from treescope import repr_lib  # noqa: PLC0415
-
-        shown = {"folder": str(self.folder), "step": self.step, "steps": self.steps}
-        shown |= {"validation": self.validation, "config": self.config.to_dict()}
-        shown |= {"weights": self.weights}
-        return repr_lib.render_object_constructor(type(self), shown, path, subtree_renderer)
-
     def _repr_html_(self) -> str:
         """Returns what a notebook shows: a tree that folds, with a picture of each array."""
-        import treescope  # noqa: PLC0415
+        import treescope  # noqa: PLC0415  It is slow to import.
 
+        shown = {"run": str(self.folder), "step": self.step, "steps": self.steps}
+        shown |= {"validation": self.validation, "config": self.config.to_dict()}
         with treescope.active_autovisualizer.set_scoped(treescope.ArrayAutovisualizer()):
-            return treescope.render_to_html(self)
+            return treescope.render_to_html(shown | {"weights": self.weights})
 
 
 def load_run(workdir: Location, step: int | str | None = None) -> SavedRun:

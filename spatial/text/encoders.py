@@ -10,7 +10,11 @@ from jaxtyping import Float
 
 
 class TextEncoder(Protocol):
-    """Gives each word a vector, such as a pretrained model's. It runs on the host, untrained."""
+    """Gives each word a vector, such as a pretrained model's. It runs on the host, untrained.
+
+    It may also have `export()`, which returns files by name for an exported agent. Among them is
+    an `encoder.py` with a function `encode_words`, which needs only JAX and safetensors.
+    """
 
     @abc.abstractmethod
     def encode_words(self, sentences: Sequence[Sequence[str]]) -> list[Float[np.ndarray, "T D"]]:

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,6 +14,7 @@ from flax import traverse_util
 from jaxtyping import Array, Float, Int
 
 from spatial.errors import InputError, needing_extra
+from spatial.platforms import EXPORT_PLATFORMS
 from spatial.text.encoders import TextEncoder
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
@@ -39,6 +42,24 @@ class MiniLM(TextEncoder):
             {w: i for i, w in enumerate(words)},
         )
         return [vectors[[rows[word] for word in sentence]] for sentence in sentences]
+
+    def export(self) -> dict[str, bytes]:
+        """Returns an `encoder.py` that gives the same vectors with JAX alone, and its files."""
+        (tokenizer, weights), anchors = _load(), embed(self.anchors)
+        from safetensors.numpy import save  # noqa: PLC0415  `_load` has found it.
+
+        def vector(arrays: dict[str, Array], pieces: Int[Array, "T"]) -> Array:
+            (own,) = _encode(traverse_util.unflatten_dict(arrays, sep="."), pieces[None])
+            return own @ anchors.T if self.anchors else own
+
+        arrays = jax.device_get(traverse_util.flatten_dict(weights, sep="."))
+        lower = jax.export.export(jax.jit(vector), platforms=EXPORT_PLATFORMS)
+        return {
+            "encoder.py": Path(__file__).with_name("exported_minilm.py").read_bytes(),
+            "encoder.json": json.dumps(tokenizer.get_vocab(), sort_keys=True).encode(),
+            "encoder.jaxexport": bytes(lower(arrays, np.zeros(_PIECES, np.int32)).serialize()),
+            "encoder.safetensors": save(arrays),
+        }
 
 
 def embed(texts: Sequence[str]) -> Float[np.ndarray, "N 384"]:

@@ -24,8 +24,7 @@ from experiments.weights import named_arrays
 from spatial import Agent, Observation, Prediction, Task
 from spatial.data.tasks import LONGEST_SIDE, WALL
 from spatial.models.base import apply_model
-
-PLATFORMS = ("cpu", "cuda", "tpu")
+from spatial.platforms import EXPORT_PLATFORMS
 
 _LOG = logging.getLogger(__name__)
 _STANDALONE = "experiments.systems.spatial.standalone"
@@ -43,13 +42,18 @@ class _UnexportableError(Exception):
     """No predictor would give the run's answers."""
 
 
+class _PaddingError(Exception):
+    """The model reads the padding."""
+
+
 def export(trained: Trained) -> dict[str, bytes]:
     """Returns the predictor's files, by name, or none if it would not give the run's answers."""
     import_extra("flatbuffers", "export")
     agent, example = analysis.restore(trained), Task.from_record(trained.assets["example"])
     try:
         with jax.default_matmul_precision("highest"), _without_source_paths():
-            encoder, programs = _encoder_files(agent, example), _programs(agent, example)
+            encoder = _encoder_files(agent, example)
+            programs, pads_maps = _programs(agent, example)
     except _UnexportableError as error:
         _LOG.warning("%s", error)
         return {}
@@ -57,17 +61,20 @@ def export(trained: Trained) -> dict[str, bytes]:
     names = {size: f"predictor-{'x'.join(map(str, size))}.jaxexport" for size in programs}
     settings = {
         "programs": {name: size for size, name in names.items()},
+        "pads_maps": pads_maps,
         "sees_goal": agent.model.sees_goal,
         "has_encoder": bool(encoder),
         "naming_tokens": agent.naming_tokens(),
     }
     height, width, words = max(programs)
-    _LOG.info("The predictor takes maps up to %dx%d, and up to %d words.", height, width, words)
+    limits = (
+        f"maps of {'up to' if pads_maps else 'exactly'} {height}x{width}, and up to {words} words"
+    )
+    _LOG.info("The predictor takes %s.", limits)
     readme = string.Template(read_source(_STANDALONE, "README.md").decode()).substitute(
         jax=jax.__version__,
         example=json.dumps(example.to_record()),
-        map=f"{height}x{width}",
-        words=words,
+        limits=limits,
     )
     return {
         "README.md": readme.encode(),
@@ -79,9 +86,12 @@ def export(trained: Trained) -> dict[str, bytes]:
     }
 
 
-def _programs(agent: Agent, example: Task) -> dict[_Size, jax.export.Exported]:
-    """Returns ever larger programs. Where the map cannot grow, as a baseline's, the text does."""
-    (expected,), programs = agent.predict([example]), {}
+def _programs(agent: Agent, example: Task) -> tuple[dict[_Size, jax.export.Exported], bool]:
+    """Returns ever larger programs, and whether a map may be padded to fit one.
+
+    Where the map cannot grow, as a baseline's cannot, the text still does.
+    """
+    (expected,), programs, pads_maps = agent.predict([example]), {}, True
     reached = _Size(*map(max, agent.vocabulary.map_shape, example.shape), words=0)
     least = len(agent.vocabulary.read(example.instruction))
     for side, words in _SIZES:
@@ -90,11 +100,14 @@ def _programs(agent: Agent, example: Task) -> dict[_Size, jax.export.Exported]:
             try:
                 programs[size], reached = _checked_program(agent, example, size, expected), size
                 break
+            except _PaddingError:
+                cause = "its answer changes when the map or the instruction is padded"
+                pads_maps &= size == longer
             except Exception as error:  # A user's model can raise anything.
                 cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         if not programs:
             raise _UnexportableError(f"{type(agent.model).__name__} cannot be exported ({cause}).")
-    return programs
+    return programs, pads_maps
 
 
 def _checked_program(
@@ -103,14 +116,15 @@ def _checked_program(
     """Returns the model at `size`, if it gives `example` the answer that the run gives it."""
     weights, seen = named_arrays(agent.params), _observe(agent, example, size)
     program = _lower(agent, weights, seen)
-    maps, is_open = jax.device_get(program.call(weights, seen)), ~example.walls
-    wanted = {"values": expected.values, "belief": expected.belief}
+    run_once = jax.jit(program.call, compiler_options={"xla_backend_optimization_level": 0})
+    maps, is_open = jax.device_get(run_once(weights, seen)), ~example.walls
+    wanted: dict[str, Any] = {"values": expected.values, "belief": expected.belief}
     if len(top := expected.top_goals(2)) == 2 and top[0][1] - top[1][1] < _TOLERANCE:
         del maps["values"]  # Rounding decides which of two equally likely goals it plans for.
     for name, padded in maps.items():
         actual = padded[0][*map(slice, example.shape)]
-        if not np.allclose(actual[is_open], wanted[name][is_open], _TOLERANCE, _TOLERANCE):  # type: ignore[index]
-            raise ValueError("its answer changes when the map or the instruction is padded")
+        if not np.allclose(actual[is_open], wanted[name][is_open], _TOLERANCE, _TOLERANCE):
+            raise _PaddingError
     return program
 
 
@@ -126,7 +140,7 @@ def _lower(agent: Agent, weights: dict[str, Any], seen: dict[str, Any]) -> jax.e
 
     predict = jax.jit(jax.vmap(predict_one, in_axes=(None, 0)))
     specs = jax.export.symbolic_args_specs((weights, seen), (None, "batch, ..."))
-    return jax.export.export(predict, platforms=PLATFORMS)(*specs)
+    return jax.export.export(predict, platforms=EXPORT_PLATFORMS)(*specs)
 
 
 def _observe(agent: Agent, task: Task, size: _Size) -> dict[str, np.ndarray]:

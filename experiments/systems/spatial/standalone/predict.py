@@ -109,21 +109,23 @@ class Predictor:
             if "agent" in record:
                 seen["agent"][_open_cell(record["agent"], terrain, '"agent"')] = True
         if self.settings["sees_goal"]:
-            goals = [record["goal"]] if "goal" in record else record.get("goals")
+            goals = [record["goal"]] if "goal" in record else record.get("goals", [])
             _require(goals and isinstance(goals, list | tuple), 'this model needs a "goal".')
-            seen["goal"] = np.array(_open_cell(goals[0], terrain, '"goal"'), np.int32)  # type: ignore[index]
+            seen["goal"] = np.array(_open_cell(goals[0], terrain, '"goal"'), np.int32)
         if self.settings["has_encoder"]:
             vectors = np.asarray(self._encode_words([words])[0], np.float32)
             seen["word_vectors"] = _pad(vectors, (length, vectors.shape[1]))
         return Task(record["id"], text, {name for name, _ in objects}, terrain.shape, program, seen)
 
     def _choose_program(self, height: int, width: int, words: int) -> tuple[str, list[int]]:
+        pads = self.settings["pads_maps"]
         for name, size in self.settings["programs"].items():
-            if np.less_equal((height, width, words), size).all():
+            fits = np.less_equal if pads else np.equal
+            if fits((height, width), size[:2]).all() and words <= size[2]:
                 return name, size
         raise TaskError(
-            f"the map is {height}x{width} and the instruction has {words} words. This predictor "
-            f"takes at most {size[0]}x{size[1]} and {size[2]} words. Crop or shorten it."
+            f"the map is {height}x{width} and the instruction has {words} words. Keep to maps of "
+            f"{'up to' if pads else 'exactly'} {size[0]}x{size[1]}, and up to {size[2]} words."
         )
 
     def _describe(self, task: Any, maps: Mapping[str, np.ndarray]) -> dict[str, Any]:
