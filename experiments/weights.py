@@ -1,4 +1,4 @@
-"""The names under which exported weights are stored."""
+"""The names under which weights are exported and displayed."""
 
 from typing import Any
 

@@ -10,6 +10,7 @@ from experiments.files import Location
 from experiments.launch.runtime import share_gpu_memory
 from experiments.runs.folder import Run
 from experiments.systems.base import System
+from experiments.weights import named_arrays
 
 
 class SavedRun:
@@ -69,10 +70,15 @@ class SavedRun:
         """Returns what a notebook shows: a tree that folds, with a picture of each array."""
         import treescope  # noqa: PLC0415  It is slow to import.
 
-        shown = {"run": str(self.folder), "step": self.step, "steps": self.steps}
+        shown: dict[str, Any] = {"run": str(self.folder), "step": self.step}
         shown |= {"validation": self.validation, "config": self.config.to_dict()}
-        with treescope.active_autovisualizer.set_scoped(treescope.ArrayAutovisualizer()):
-            return treescope.render_to_html(shown | {"weights": self.weights})
+        shown |= {"weights": named_arrays(self.weights)}
+        unfold = functools.partial(treescope.layout_algorithms.expand_to_depth, depth=2)
+        with (
+            treescope.active_autovisualizer.set_scoped(treescope.ArrayAutovisualizer()),
+            treescope.active_expansion_strategy.set_scoped(unfold),
+        ):
+            return treescope.render_to_html(shown)
 
 
 def load_run(workdir: Location, step: int | str | None = None) -> SavedRun:
@@ -98,4 +104,4 @@ def _by_parameter(params: Any, array: np.ndarray) -> Any:
     if len(leaves) < 2 or np.shape(array) != (ends[-1],):
         return array
     parts = zip(np.split(array, ends[:-1]), leaves, strict=True)
-    return structure.unflatten(part.reshape(np.shape(leaf)) for part, leaf in parts)
+    return jax.tree.unflatten(structure, [part.reshape(np.shape(leaf)) for part, leaf in parts])

@@ -92,7 +92,7 @@ def _programs(agent: Agent, example: Task) -> tuple[dict[_Size, jax.export.Expor
     Where the map cannot grow, as a baseline's cannot, the text still does.
     """
     (expected,), programs, pads_maps = agent.predict([example]), {}, True
-    reached = _Size(*map(max, agent.vocabulary.map_shape, example.shape), words=0)
+    reached = _Size._make([*map(max, agent.vocabulary.map_shape, example.shape), 0])
     least = len(agent.vocabulary.read(example.instruction))
     for side, words in _SIZES:
         longer = reached._replace(words=max(words, least))

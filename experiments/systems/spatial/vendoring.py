@@ -32,7 +32,7 @@ def _library(name: str, data: str | None = None) -> dict[str, bytes]:
     files = {
         path.relative_to(root.parent).as_posix(): path.read_bytes()
         for path in paths
-        if path.suffix != ".pyc"
+        if path.parent.name not in ("__pycache__", "__pyinstaller")
     }
     for path in importlib.metadata.files(name) or ():
         if path.name.upper().startswith("LICEN"):

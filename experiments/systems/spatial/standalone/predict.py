@@ -95,7 +95,7 @@ class Predictor:
         has_word = isinstance(text, str) and re.search(r"\w", text)
         _require(has_word, '"instruction" must be text with at least one word.')
         words = self.vocabulary.read(text)
-        program, (height, width, length) = self._choose_program(*terrain.shape, len(words))
+        program, (height, width, length) = self._choose_program(terrain.shape, len(words))
 
         cells = _pad(terrain, (height, width), "#")
         objects = _objects(record["objects"], terrain, self.vocabulary.objects)
@@ -117,15 +117,15 @@ class Predictor:
             seen["word_vectors"] = _pad(vectors, (length, vectors.shape[1]))
         return Task(record["id"], text, {name for name, _ in objects}, terrain.shape, program, seen)
 
-    def _choose_program(self, height: int, width: int, words: int) -> tuple[str, list[int]]:
+    def _choose_program(self, shape: Sequence[int], words: int) -> tuple[str, list[int]]:
         pads = self.settings["pads_maps"]
+        fits = np.less_equal if pads else np.equal
         for name, size in self.settings["programs"].items():
-            fits = np.less_equal if pads else np.equal
-            if fits((height, width), size[:2]).all() and words <= size[2]:
+            if fits(shape, size[:2]).all() and words <= size[2]:
                 return name, size
         raise TaskError(
-            f"the map is {height}x{width} and the instruction has {words} words. Keep to maps of "
-            f"{'up to' if pads else 'exactly'} {size[0]}x{size[1]}, and up to {size[2]} words."
+            f"the map is {shape[0]}x{shape[1]} and the instruction has {words} words. Keep to maps "
+            f"of {'up to' if pads else 'exactly'} {size[0]}x{size[1]}, and up to {size[2]} words."
         )
 
     def _describe(self, task: Any, maps: Mapping[str, np.ndarray]) -> dict[str, Any]:
