@@ -3,10 +3,14 @@
 import functools
 from typing import Any
 
+import jax
+import numpy as np
+
 from experiments.files import Location
 from experiments.launch.runtime import share_gpu_memory
 from experiments.runs.folder import Run
 from experiments.systems.base import System
+from experiments.weights import named_arrays
 
 
 class SavedRun:
@@ -19,6 +23,7 @@ class SavedRun:
         steps: Every saved step.
         launches: For each launch, its first step, versions, git commit and devices.
         history: The metrics of each logged step. `pandas.DataFrame` takes it as it is.
+        validation: The validation metrics of `step`.
         weights: What predicts, as nested dictionaries of NumPy arrays.
         missing: The error, if a component cannot be imported. `model` and `explain` raise it.
     """
@@ -31,6 +36,7 @@ class SavedRun:
         self._trained = run.load(step)
         self.step, self.weights = self._trained.step, self._trained.weights
         self.steps, self.history = run.checkpoints.steps(), run.history()
+        self.validation = run.validation(self.step)
 
     @functools.cached_property
     def model(self) -> Any:
@@ -41,6 +47,11 @@ class SavedRun:
     def state(self) -> Any:
         """What training resumes from, such as the optimizer's state, in the form of `weights`."""
         return self._run.checkpoints.state(self.step, like=None)
+
+    @functools.cached_property
+    def optimizer(self) -> dict[str, Any]:
+        """The optimizer's part of `state`, by parameter even where it is stored as one vector."""
+        return _optimizers(self.state, self.weights)
 
     def explain(self, instruction: str | None = None) -> dict[str, Any]:
         """Returns what the model has learned, as `groundlab inspect` shows it."""
@@ -55,7 +66,42 @@ class SavedRun:
     def __repr__(self) -> str:
         return f"SavedRun({str(self.folder)!r}, step={self.step})"
 
+    def _repr_html_(self) -> str:
+        """Returns what a notebook shows: a tree that folds, with a picture of each array."""
+        import treescope  # noqa: PLC0415  It is slow to import.
+
+        shown: dict[str, Any] = {"run": str(self.folder), "step": self.step}
+        shown |= {"validation": self.validation, "config": self.config.to_dict()}
+        shown |= {"weights": named_arrays(self.weights)}
+        unfold = functools.partial(treescope.layout_algorithms.expand_to_depth, depth=2)
+        with (
+            treescope.active_autovisualizer.set_scoped(treescope.ArrayAutovisualizer()),
+            treescope.active_expansion_strategy.set_scoped(unfold),
+        ):
+            return treescope.render_to_html(shown)
+
 
 def load_run(workdir: Location, step: int | str | None = None) -> SavedRun:
     """Returns the run in `workdir` at a saved step: a number, `"best"`, or else the latest."""
     return SavedRun(workdir, step)
+
+
+def _optimizers(state: Any, weights: Any) -> dict[str, Any]:
+    """Returns what stands under `optimizer`, at any depth. Several keep the names above them."""
+    if not isinstance(state, dict):
+        return {}
+    if isinstance(own := state.get("optimizer"), dict):
+        like = state.get("params", weights)
+        return jax.tree.map(functools.partial(_by_parameter, like), own)
+    found = {name: own for name, each in state.items() if (own := _optimizers(each, weights))}
+    return found.popitem()[1] if len(found) == 1 else found
+
+
+def _by_parameter(params: Any, array: np.ndarray) -> Any:
+    """Undoes `optax.flatten`, if `array` is a vector with an entry for every weight."""
+    leaves, structure = jax.tree.flatten(params)
+    ends = np.cumsum([np.size(leaf) for leaf in leaves])
+    if len(leaves) < 2 or np.shape(array) != (ends[-1],):
+        return array
+    parts = zip(np.split(array, ends[:-1]), leaves, strict=True)
+    return jax.tree.unflatten(structure, [part.reshape(np.shape(leaf)) for part, leaf in parts])
