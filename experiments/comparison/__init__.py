@@ -1,0 +1,1 @@
+"""Compares runs and sweeps. docs/comparing.md gives the method."""
