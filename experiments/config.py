@@ -28,8 +28,12 @@ from experiments.imports import describe_error, search_folders
 from experiments.registry import flatten
 from experiments.systems import SYSTEM
 
+# They cannot affect training.
+FREE_FIELDS = ("log.every", "log.to", "log.project", "checkpoint.every", "checkpoint.keep")
+
 _LOOP_DEFAULTS = {"seed": 0, "log.every": 25, "checkpoint.every": 125, "checkpoint.keep": 2}
-_FREE = ("log.every", "checkpoint.every", "checkpoint.keep")  # They cannot affect training.
+_TRACKER_DEFAULTS = {"log.to": "none", "log.project": "groundlab"}
+_TRACKERS = ("none", "wandb", "mlflow")
 _warn_once = functools.cache(logging.getLogger(__name__).warning)
 _WHAT_A_CONFIG_IS = (
     "A config is a JSON object, or a Python file whose get_config() returns a ConfigDict."
@@ -105,6 +109,7 @@ def resolve(given: Mapping[str, Any]) -> ConfigDict:
     fields = {
         "system": system,
         **_LOOP_DEFAULTS,
+        **_TRACKER_DEFAULTS,
         "init.run": "",
         "init.step": "",
         **SYSTEM.find(system).defaults(given),
@@ -117,6 +122,8 @@ def resolve(given: Mapping[str, Any]) -> ConfigDict:
         least = 0 if name == "seed" else 1
         if not least <= fields[name] < 2**32:
             raise UsageError(f"{name} is {fields[name]}. It must be from {least} to {2**32 - 1}.")
+    if fields["log.to"] not in _TRACKERS:
+        raise UsageError(f"log.to is {fields['log.to']!r}. Choose one of: {', '.join(_TRACKERS)}.")
     return ConfigDict(traverse_util.unflatten_dict(fields, sep=".")).lock()
 
 
@@ -133,7 +140,7 @@ def free_changes(old: ConfigDict, new: ConfigDict) -> dict[str, Any]:
     return {
         name: after
         for name, (before, after) in differences(old, new).items()
-        if name in _FREE
+        if name in FREE_FIELDS
         or (name in paths and before and after)
         or (name == "init.run" and before and after and not epath.Path(before).exists())
     }

@@ -15,6 +15,7 @@ from experiments.launch import hosts
 from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run
 from experiments.runs.logs import MetricLog
+from experiments.runs.mirror import Mirror
 from experiments.systems.base import System
 
 _LOG = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ class ActiveRun:
         self.experiment, self.run, self.step = experiment, run, step
         self._cleanup, self._saved = cleanup, step
         self._log: MetricLog | None = None
+        self._mirror: Mirror | None = None
 
     def start(self) -> Any:
         """Returns the state to train from, and notes the launch."""
@@ -50,6 +52,8 @@ class ActiveRun:
             f"the {k} is NaN or infinite" for k, v in training.items() if not math.isfinite(v)
         ]
         if problem := broken[0] if broken else self.experiment.diagnose(state):
+            if self._mirror:
+                self._mirror.has_failed = True
             raise RunError(
                 f"Training stopped at step {step}: {problem}. That step was not saved. "
                 "Try another seed or, for a learner, a lower train.learning_rate, in a new workdir."
@@ -68,16 +72,24 @@ class ActiveRun:
             keep = experiment.config.checkpoint.keep
             hosts.by_leader(lambda: checkpoints.prune(keep, experiment.objective()))
 
+    def track(self) -> None:
+        """Keeps the tracker in `log.to`, if any, up to date until the run is closed."""
+        if self.experiment.config.log.to != "none":
+            self._mirror = self._cleanup.enter_context(Mirror(self.run, self.experiment.length))
+
     def _open_logs(self) -> None:
         self.run.record_launch(self.experiment, self.step)
         log = MetricLog(self.run.folder, self.step)
         self._log = self._cleanup.enter_context(contextlib.closing(log))
+        self.track()
 
     def _score_and_log(self, state: Any, training: Mapping[str, float]) -> dict[str, float]:
         validation = self.experiment.evaluate(self.experiment.weights(state))
         validation = {name: float(value) for name, value in validation.items()}
         assert self._log, "`start` comes first."
         self._log.write(self.step, flatten({"train": training, "validation": validation}))
+        if self._mirror:
+            self._mirror.update()
         return validation
 
 

@@ -21,6 +21,7 @@ from experiments.runs.active import ActiveRun, open_run
 from experiments.runs.folder import Run
 from experiments.runs.heartbeat import Heartbeat
 from experiments.runs.logs import TENSORBOARD
+from experiments.runs.trackers import require_tracker
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, TrialBatch
 
@@ -49,6 +50,7 @@ def train(
 
 def build_experiment(config: ConfigDict, like: System | None = None) -> System:
     """Returns the experiment of `config`, which shares its data with `like` if it can."""
+    require_tracker(config)
     start = Run(config.init.run).load(config.init.step or None) if config.init.run else None
     if start and (system := start.config.system) != config.system:
         raise UsageError(f"That run is of the {system} system. Give another as init.run.")
@@ -70,6 +72,7 @@ def run_experiment(
             _LOG.warning("Step %d is done already, so there will be no trace of it.", profile)
         if active.step >= experiment.length:
             _LOG.info("%s has already finished its %d steps.", workdir, active.step)
+            hosts.by_leader(active.track)  # The tracker may be new, or have been down.
         else:
             batch = experiment.sharded() if shard_batch else SingleRun(experiment)
             for _, error in train_batch(batch, [active], "train", profile):
