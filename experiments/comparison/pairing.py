@@ -28,7 +28,7 @@ class Scored(NamedTuple):
     run: Run
     step: int
     metrics: dict[str, float]
-    records: dict[tuple[str, int], Record]
+    records: Mapping[tuple[str, int], Record]
 
 
 def score_run(run: Run, step: int | str | None, examples: str | Path, encoding: str) -> Scored:

@@ -32,7 +32,7 @@ def find_settings(folders: Sequence[epath.Path]) -> tuple[list[Setting], list[di
     if len(pools) == 1 and not any(map(is_sweep, folders)):  # Then its seeds are what to compare.
         pools = [[run] for run in pools[0]]
 
-    settings, left_out = [], []
+    settings, left_out = list[Setting](), list[dict[str, str]]()
     for folder in folders:
         if is_sweep(folder):
             found, unfinished = _of_sweep(Sweep(folder), named=len(folders) > 1)
