@@ -6,21 +6,25 @@ from typing import TYPE_CHECKING, Any
 from experiments.errors import RunError, UsageError
 
 if TYPE_CHECKING:
+    from experiments.comparison.comparing import compare
+    from experiments.comparison.tables import format_comparison
     from experiments.config import load_config
     from experiments.datasets.corpora import AlignmentDataset
     from experiments.datasets.tasks import SpatialDataset
     from experiments.reports.page import write_report
     from experiments.reports.paper.page import write_paper
+    from experiments.runs.exporting import export
     from experiments.runs.loading import SavedRun, load_run
     from experiments.runs.training import train
     from experiments.sweeps.launching import sweep
     from experiments.sweeps.search import Search
-    from experiments.systems.base import Exhibit, Objective, Scores, System, Trained
+    from experiments.systems.base import Exhibit, Objective, Review, Scores, System, Trained
 
 __all__ = [
     "AlignmentDataset",
     "Exhibit",
     "Objective",
+    "Review",
     "RunError",
     "SavedRun",
     "Scores",
@@ -29,6 +33,9 @@ __all__ = [
     "System",
     "Trained",
     "UsageError",
+    "compare",
+    "export",
+    "format_comparison",
     "load_config",
     "load_run",
     "sweep",
@@ -39,11 +46,16 @@ __all__ = [
 
 # These are imported on first use, so that `groundlab --help` does not wait for JAX.
 _MODULES = {
-    **dict.fromkeys(("Exhibit", "Objective", "Scores", "System", "Trained"), "systems.base"),
+    **dict.fromkeys(
+        ("Exhibit", "Objective", "Review", "Scores", "System", "Trained"), "systems.base"
+    ),
     "AlignmentDataset": "datasets.corpora",
     "SpatialDataset": "datasets.tasks",
     "SavedRun": "runs.loading",
     "Search": "sweeps.search",
+    "compare": "comparison.comparing",
+    "export": "runs.exporting",
+    "format_comparison": "comparison.tables",
     "load_config": "config",
     "load_run": "runs.loading",
     "sweep": "sweeps.launching",

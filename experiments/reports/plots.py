@@ -45,7 +45,7 @@ def curves(history: History) -> Figure | None:
     drawn = [name for name in names if sum(name in row for row in history) > 1]
     if not drawn:
         return None
-    figure, each = panels(drawn, columns=3 if len(drawn) % 3 == 0 else 4)
+    figure, each = panels(drawn, columns=3 if len(drawn) % 3 == 0 else min(4, len(drawn)))
     for name, axes in zip(drawn, each, strict=True):
         values = _line(axes, history, name, color=COLOURS[name.startswith("validation.")])
         if name.endswith("loss") and _is_wide(values):

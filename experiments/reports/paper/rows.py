@@ -11,7 +11,7 @@ from etils import epath
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from experiments.config import differences
+from experiments.config import FREE_FIELDS, differences
 from experiments.datasets.tasks import DATASET, TaskSource
 from experiments.errors import UsageError
 from experiments.registry import fingerprint
@@ -25,7 +25,7 @@ from spatial.models import MODELS
 _LOG = logging.getLogger(__name__)
 _DATA_SETS = ("puddleworld", "blocks")
 _SUBSETS = ("local", "global", "combined")
-_INCIDENTAL = ("seed", "data.seed", "log.every", "checkpoint.every", "checkpoint.keep")
+_INCIDENTAL = ("seed", "data.seed", *FREE_FIELDS)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -44,10 +44,11 @@ def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Aligns the run's corpus, and scores a split of its labels, or a file of labels."""
     data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
-    games = {str(said.id): said.game for said in data.corpus.utterances}
+    said = {str(u.id): {"game": u.game, "text": u.text} for u in data.corpus.utterances}
     records = [
         to_record(ours)
-        | {"game": games[str(ours.id)], "gold": to_record(theirs)["fragments"]}
+        | said[str(ours.id)]
+        | {"gold": to_record(theirs)["fragments"]}
         | {level: each._asdict() for level, each in row.items()}
         for ours, theirs, row in zip(predicted, labels, counts, strict=True)
     ]
