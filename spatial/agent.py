@@ -22,6 +22,7 @@ from spatial.text.vocabulary import Vocabulary
 
 _CELLS = 10_000  # Of the maps that a CPU scores at once.
 _SURE = 0.9  # That a word names a kind of object.
+_TEXT_WIDTH = 16
 
 
 class Prediction(NamedTuple):
@@ -48,6 +49,7 @@ class Agent:
     params: optax.Params
     vocabulary: Vocabulary
     encoder: TextEncoder | None = None
+    text_width: int = _TEXT_WIDTH  # One compiled program serves all instructions up to this long.
 
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
         """Returns a prediction for each task, in order. The tasks need no goals."""
@@ -93,16 +95,20 @@ class Agent:
             tasks, self.vocabulary, reveal_goals=self.model.sees_goal, encoder=self.encoder
         )
 
+    def observe_padded(self, tasks: Sequence[Task]) -> Observation:
+        """Returns the same on the host, padded to `text_width` words or to a power of two."""
+        return pad_words(jax.device_get(self.observe(tasks)), self.text_width)
+
     def _maps(self, tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray | None]:
         """Returns what `Model.predict` does."""
-        seen: Observation = pad_words(jax.device_get(self.observe(tasks)))
+        seen = self.observe_padded(tasks)
         step = functools.partial(_predict, self.model, jax.device_put(self.params))
         return by_batch(step, seen, batch_size(self.model.cells_at_once) // seen.mask[0].size)
 
 
-def pad_words(seen: Any) -> Any:
+def pad_words(seen: Any, least: int = _TEXT_WIDTH) -> Any:
     """Pads a batch's words, so that a few widths of text serve all instructions."""
-    spare = _round_up(seen.tokens.shape[1], least=16) - seen.tokens.shape[1]
+    spare = _round_up(seen.tokens.shape[1], least) - seen.tokens.shape[1]
     return seen.map_words(lambda x: np.pad(x, [(0, 0), (0, spare), (0, 0)][: x.ndim]))
 
 

@@ -57,7 +57,7 @@ def _row(scene: Scene, alignment: Alignment, trellis: TrellisTable | None) -> di
             for fragment in sorted(alignment.fragments, key=lambda each: each.confidence or 0)
             for event in fragment.events
         },
-        "pieces": list(_pieces(scene.utterance.text, alignment, numbers)),
+        "pieces": list(cut_text(scene.utterance.text, alignment, numbers)),
         "linked": sorted(linked.items()),
         "others": [event for event in scene.events if event.id not in numbers],
         "trellis": trellis,
@@ -65,7 +65,7 @@ def _row(scene: Scene, alignment: Alignment, trellis: TrellisTable | None) -> di
     }
 
 
-def _pieces(
+def cut_text(
     text: str, alignment: Alignment, numbers: dict[Any, int]
 ) -> Iterator[tuple[str, list[int]]]:
     """Cuts `text` wherever a fragment starts or ends, and gives each piece's events by number."""

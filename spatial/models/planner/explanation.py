@@ -36,7 +36,7 @@ def explain_planner(agent: "Agent", task: Task) -> dict[str, Any]:
 def explain_belief(agent: "Agent", task: Task, describe: Callable[..., Any]) -> dict[str, Any]:
     """`describe` takes the words, and the surest member's share of what `interpret` gives."""
     (prediction,), words = agent.predict([task]), agent.vocabulary.read(task.instruction)
-    members = jax.device_get(_interpret(agent.model, agent.params, agent.observe([task])))
+    members = jax.device_get(_interpret(agent.model, agent.params, agent.observe_padded([task])))
     surest = members[0].goal[:, 0, *prediction.goal].argmax()
     base, water, goal = np.asarray(agent.params["rewards"]).tolist()
     return {
@@ -69,8 +69,8 @@ def summarize_mentions(
 
 
 def label_words(words: Sequence[str], places: Any) -> list[str]:
-    """Returns a name for the mention at each of `places`."""
-    return [f"word {place} ({words[place]})" for place in places.tolist()]
+    """Returns a name for the mention at each of `places`. One on padding has no weight."""
+    return [f"word {at} ({words[at]})" if at < len(words) else "padding" for at in places.tolist()]
 
 
 def describe_mentions(
@@ -83,10 +83,10 @@ def describe_mentions(
         mentions[label] = mention
         matters = (True, down, across, abs(down) > 1, abs(across) > 1)
         for question, weights, shown in zip(
-            QUESTIONS, sources.attention[index], matters, strict=True
+            QUESTIONS, np.asarray(sources.attention[index]), matters, strict=True
         ):
             if shown:
-                chosen_by[f"{label}, {question}"] = _attended(words, np.asarray(weights))
+                chosen_by[f"{label}, {question}"] = _attended(words, weights[: len(words)])
     return {"mentions": mentions, "chosen_by": chosen_by}
 
 

@@ -1,0 +1,1 @@
+"""The local page of `groundlab explore`. `server` routes, and `static/` draws."""

@@ -1,0 +1,88 @@
+// Draws a task, and an agent's answer to it. A cell is one unit wide, and is [row, column].
+
+import { format, hue, svg } from "./dom.js";
+
+const TERRAIN = { ".": "grass", "~": "water", "#": "wall" };
+const LINE_LETTERS = 6; // A longer word of an object's name is cut in two.
+const NOTABLE = 0.05; // A goal that is less likely goes unmarked.
+
+const centre = ([row, column]) => [column + 0.5, row + 0.5];
+const box = (selector, [row, column], inset = 0, attributes = {}, ...children) =>
+  svg(selector, { x: column + inset, y: row + inset, width: 1 - 2 * inset, height: 1 - 2 * inset, ...attributes }, children);
+const cells = (task, draw) =>
+  task.terrain.map((marks, row) => [...marks].map((mark, column) => draw([row, column], mark)));
+
+/** Returns lines of text in a cell. They are scaled down, since browsers have a least font size. */
+function label(selector, cell, lines, size) {
+  const spans = lines.map((line, index) =>
+    svg("tspan", { x: 0, y: 16 * (index - (lines.length - 1) / 2) }, line));
+  return svg(selector, { transform: `translate(${centre(cell)}) scale(${size / 16})` }, spans);
+}
+
+function halves(word) {
+  const letters = [...word];
+  const middle = Math.ceil(letters.length / 2);
+  if (letters.length <= LINE_LETTERS) return [word];
+  return [letters.slice(0, middle).join(""), letters.slice(middle).join("")];
+}
+
+/** Returns a tile for each cell that has objects, and their names. */
+function objects(task) {
+  const groups = [...Map.groupBy(task.objects, ([, ...cell]) => String(cell)).values()];
+  const drawn = groups.map((here) => {
+    const cell = here[0].slice(1);
+    const lines = here.flatMap(([name]) => name.split(/\s+/).flatMap(halves));
+    const size = 1.6 / Math.max(5, 2 * lines.length, ...lines.map((line) => line.length));
+    const moves = String(cell) === String(task.agent) && "moves";
+    return [box("rect.object", cell, 0.05, { rx: 0.12, class: moves }), label("text.name", cell, lines, size)];
+  });
+  return { tiles: drawn.map(([tile]) => tile), names: drawn.map(([, name]) => name) };
+}
+
+/** Returns a numbered ring on the landmark, and an arrow as long as the offset. */
+function mention({ landmark, offset: [down, across] }, index) {
+  const [x, y] = centre(landmark);
+  const length = Math.hypot(down, across);
+  const arrow = `M0.5 0H${length}m-0.2 -0.16l0.2 0.16l-0.2 0.16`;
+  const turn = `translate(${x} ${y}) rotate(${(Math.atan2(down, across) * 180) / Math.PI})`;
+  const corner = landmark.map((each) => Math.max(each - 0.42, -0.3));
+  return svg("g.mention", { "--hue": hue(index) },
+    box("rect.landmark", landmark, 0.03, { rx: 0.2 }),
+    length > 0 && svg("path.offset", { d: arrow, transform: turn }),
+    svg("circle", { cx: centre(corner)[0], cy: centre(corner)[1], r: 0.19 }),
+    label("text", corner, [String(index + 1)], 0.28));
+}
+
+function marks(task, answer) {
+  const [cx, cy] = answer?.path.length ? centre(answer.path[0]) : [];
+  return [
+    answer && svg("polyline.path", { points: answer.path.map(centre).join(" ") }),
+    cx && svg("circle.start", { cx, cy, r: 0.14 }),
+    answer && box("rect.predicted", answer.goal, 0.04),
+    [task.goal, ...(task.goals ?? [])].map((cell) => cell && box("rect.true", cell, 0.13)),
+  ];
+}
+
+const board = (task, name, ...children) =>
+  svg("svg.board", { role: "img", "aria-label": name, viewBox: `0 0 ${task.terrain[0].length} ${task.terrain.length}` }, children);
+
+/** Returns the terrain and the objects, under the path and the mentions. */
+export function drawMap(task, answer, mentions) {
+  const { tiles, names } = objects(task);
+  const ground = cells(task, (cell, mark) =>
+    box("rect.cell", cell, 0, { class: TERRAIN[mark], "data-cell": cell }));
+  return board(task, "Map", ground, tiles, marks(task, answer), mentions.map(mention), names);
+}
+
+/** Returns the values in the colours of `scale`, with the probability of each likely goal. */
+export function drawValues(task, answer, scale) {
+  const ground = cells(task, (cell, mark) => {
+    const value = answer.values[cell[0]][cell[1]];
+    const look = mark === "#" ? { class: "wall" } : { "--fill": scale.colour(value) };
+    return box("rect.cell", cell, 0, look, svg("title", {}, `${format(cell)}: ${format(value)}`));
+  });
+  const beliefs = answer.top_goals
+    .filter(([, probability]) => probability >= NOTABLE)
+    .map(([cell, probability]) => label("text.name", cell, [`${Math.round(100 * probability)}%`], 0.33));
+  return board(task, "Values", ground, marks(task, answer), beliefs);
+}
