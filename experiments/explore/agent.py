@@ -56,7 +56,7 @@ class AgentView:
         """Returns a page of all tasks in order, or of the `errors`, the furthest off first."""
         tasks, distances = self._tasks(at.run, source), self._distances(at, source)
         wrong = sorted((i for i in distances if distances[i]), key=lambda i: -distances[i])
-        shown = paginate(wrong if errors else range(len(tasks)), page)
+        shown = paginate(wrong if errors and distances else range(len(tasks)), page)
         items = [
             {"index": i, "task": tasks[i].to_record(), "distance": distances.get(i)}
             for i in shown["items"]

@@ -76,11 +76,18 @@ class AlignerView:
         return {"lines": lines, "labels": len(labels)}
 
     def utterance(
-        self, at: Checkpoint, source: str, period: Clock, name: str, margin: float = 0
+        self,
+        at: Checkpoint,
+        source: str,
+        period: Clock,
+        name: str,
+        margin: float = 0,
+        linked: tuple[str, ...] = (),
     ) -> dict[str, Any]:
         """Returns a row for each event: its cells of the trellis, and the words linked to it.
 
-        The events are its candidates, those that are linked, and any within `margin` seconds.
+        The events are its candidates, any within `margin` seconds, and those that have links or are
+        being `linked`.
         """
         scene, logged = self._scene(at.run, period, name), self._periods(at.run).events[period]
         label = self._labels.read().get(name)
@@ -92,14 +99,17 @@ class AlignerView:
         named = [e for each in sides.values() if each for e in each.events]
         start, end = scene.utterance.start - scene.offset, scene.utterance.end - scene.offset
         near = [e.id for e in logged.values() if start - margin < e.end and e.time < end + margin]
-        scene = _widen(scene, logged, named + near)
+        scene = _widen(scene, logged, [*named, *near, *linked])
         links = {k: scene._replace(label=each).labelled_links() for k, each in sides.items()}
         legend, tables = self._tables(at, period)
         table = tables.get(name) or TrellisTable([], [])
         cells = {str(event.id) if event else None: row for event, row in table.rows}
         rows = [
             _describe(event, event.id)
-            | {"time": event.time if scene.timed else None, "cells": cells.get(str(event.id))}
+            | {
+                "time": event.time + scene.offset if scene.timed else None,
+                "cells": cells.get(str(event.id)),
+            }
             | {side: np.flatnonzero(each[:, index]) for side, each in links.items()}
             for index, event in enumerate(scene.events)
         ]
@@ -108,7 +118,6 @@ class AlignerView:
             "rows": rows,
             "no_event": cells.get(None),
             "legend": legend,
-            "offset": scene.offset,
             "has": [side for side, each in sides.items() if each],
         }
 

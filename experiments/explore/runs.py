@@ -77,7 +77,9 @@ class Runs:
 
     def describe(self) -> dict[str, Any]:
         """Returns what the page starts from, with the steps that have been saved by now."""
-        runs = [{"name": name, **_describe(run)} for name, run in self.by_name.items()]
+        parent, *others = {run.folder.parent for run in self._runs}
+        shared = "" if others else f"{parent}/"
+        runs = [_describe(name.removeprefix(shared), run) for name, run in self.by_name.items()]
         return {"runs": runs, "sources": [*self._sources().items()], "side_by_side": self._is_pair}
 
     def _sources(self) -> dict[str, str]:
@@ -99,10 +101,11 @@ def paginate(items: Sequence[Any], page: int) -> dict[str, Any]:
     return {"items": shown, "page": page, "pages": pages, "count": len(items)}
 
 
-def _describe(run: Run) -> dict[str, Any]:
+def _describe(name: str, run: Run) -> dict[str, Any]:
     metric = run.system.objective().metric
     logged = f"validation.{metric}"
     return {
+        "name": name,
         "view": run.system.view,
         "steps": run.checkpoints.steps(),
         "metric": metric,

@@ -17,14 +17,16 @@ class ScoresView:
     def scores(
         self, at: Checkpoint, source: str, page: int = 0, by: str = "", descending: bool = False
     ) -> dict[str, Any]:
-        """Returns the summary, and a page of the examples in the order of the key `by`."""
+        """Returns the metrics, and a page of the examples in the order of the key `by`."""
         summary, examples = self._scores(at, source)
         rows = [flatten(each) for each in examples]
         if by:
             having = [row for row in rows if row.get(by) is not None]
             having.sort(key=lambda row: _sortable(row[by]), reverse=descending)
             rows = having + [row for row in rows if row.get(by) is None]
-        return {"summary": flatten(summary), **paginate(rows, page)}
+        metrics = [*dict(self._runs[at.run].system.objectives), "count"]
+        figures = {name: value for name, value in flatten(summary).items() if name in metrics}
+        return {"figures": figures, "summary": summary, **paginate(rows, page)}
 
     def learned(self, at: Checkpoint) -> dict[str, Any]:
         """Returns what `inspect` shows as learned."""

@@ -42,12 +42,15 @@ function describeOffset([down, across]) {
 
 const mentionTable = (mentions) =>
   html("table.mentions", {},
-    html("tr", {}, ["Mention", "Landmark", "Offset", "Leads to", "Weight"].map((each) => html("th", {}, each))),
+    html("tr", {}, ["Mention", "Names", "Landmark", "Offset", "Leads to", "Weight"].map((each) => html("th", {}, each))),
     mentions.map(({ label, names, landmark, offset, leads_to: target, weight }, index) =>
       html("tr", {},
         html("td", {}, html("b.badge", { "--hue": hue(index) }, index + 1), label),
-        [`${names ?? "cell"} at ${format(landmark)}`, describeOffset(offset), target, weight]
+        [names, landmark, describeOffset(offset), target, weight]
           .map((each) => html("td", {}, format(each))))));
+
+const distanceTag = (distance) =>
+  distance ? html("span.tag.bad", {}, `${distance} off`) : html("span.tag.good", {}, "right");
 
 function verdict(task, answer) {
   const goals = [task.goal, ...(task.goals ?? [])].filter(Boolean);
@@ -58,25 +61,26 @@ function verdict(task, answer) {
     html("p", {},
       html("b", {}, `Goal ${format(answer.goal)}`),
       belief && ` with probability ${format(belief[1])} `,
-      goals.length > 0 && html("span.tag", { class: distance ? "bad" : "good" }, distance ? `${distance} off` : "right")),
+      goals.length > 0 && distanceTag(distance)),
     Object.entries(DOUBTS).map(([key, text]) =>
       answer[key]?.length > 0 && html("p.doubt", {}, `${text}: ${format(answer[key])}`)));
 }
 
 /** One checkpoint's answer. Its explanation is asked for apart, since that may be slower. */
 function answerPane(page, index) {
+  const { kept } = page;
   const [map, values, facts, inner] = ["map", "values", "facts", "inner"].map((name) => html(`div.${name}`));
   const opened = new Set();
   let answer, mentions = [];
 
   function redraw() {
-    const { task } = page.kept.draft;
+    const { task } = kept.draft;
     const fits = answer && shape(answer.values) === shape(task.terrain);
     fill(map, fits ? drawMap(task, answer, mentions) : drawMap(task, null, []));
   }
 
   const updateAnswer = updater(values, async () => {
-    const { task, start } = page.kept.draft;
+    const { task, start } = kept.draft;
     answer = await ask("answer", { at: page.checkpoints[index], task, start });
     const scale = colourScale(answer.values.flatMap((row, r) => row.filter((_, c) => task.terrain[r][c] !== "#")));
     fill(values,
@@ -92,7 +96,7 @@ function answerPane(page, index) {
   });
 
   const updateExplanation = updater(inner, async () => {
-    const explanation = await ask("explanation", { at: page.checkpoints[index], task: page.kept.draft.task });
+    const explanation = await ask("explanation", { at: page.checkpoints[index], task: kept.draft.task });
     mentions = mentionsOf(explanation);
     const { values: _, ...rest } = explanation;
     if (mentions.length === Object.keys(rest.mentions ?? {}).length) delete rest.mentions;
@@ -126,18 +130,18 @@ function taskList(page, show) {
       currentTarget.ariaCurrent = "true";
       show(task);
     };
-    const tag = distance !== null && html("span.tag", { class: distance ? "bad" : "good" }, distance ? `${distance} off` : "right");
+    const tag = distance !== null && distanceTag(distance);
     return html("li", {}, button([html("span", {}, task.instruction), tag], onclick, { title: task.id }));
   }
 
   const update = updater(element, async () => {
     const found = await ask("tasks", { at: page.checkpoints[0], source: page.source, ...query });
     const kinds = [[true, "Errors"], [false, "All tasks"]];
-    const whose = page.checkpoints.length > 1 ? " on the left" : "";
     fill(element,
       html("div.bar", {},
-        menu("Tasks", kinds, query.errors, (errors) => change({ errors, page: 0 })),
-        html("span.note", {}, found.scored ? `${found.wrong} of ${found.scored} wrong${whose}` : "No task has a goal")),
+        menu("Tasks", kinds.slice(found.scored ? 0 : 1), query.errors, (errors) => change({ errors, page: 0 })),
+        html("span.note", { title: "By the first pane's run" },
+          found.scored ? `${found.wrong} of ${found.scored} wrong` : "No task has a goal")),
       html("ol.tasks.scrolls.grows", {}, found.items.map(item)),
       pager(found, (to) => change({ page: to })));
   });
@@ -151,6 +155,7 @@ export function agentTab(page) {
   const instruction = html("input.instruction", {
     "aria-label": "Instruction",
     placeholder: "Type an instruction",
+    value: kept.draft?.task.instruction,
     oninput: () => edit(edits.restate(kept.draft, { instruction: instruction.value })),
   });
   const list = taskList(page, show);
@@ -188,6 +193,7 @@ export function agentTab(page) {
   /** Applies the tool where the pointer goes down, and where it is then dragged. */
   function touch(event) {
     const cell = event.target.dataset.cell?.split(",").map(Number);
+    if (event.buttons !== 1) held = null;
     if (!cell || event.buttons !== 1) return;
     const { draft } = kept;
     const mark = draft.task.terrain[cell[0]][cell[1]];
@@ -217,10 +223,8 @@ export function agentTab(page) {
     update: updater(tools, async () => {
       const example = await ask("example", { at: page.checkpoints[0] });
       showTools(example);
-      if (kept.draft) {
-        instruction.value ||= kept.draft.task.instruction;
-        edit(kept.draft);
-      } else show(example.task);
+      if (kept.draft?.task.objects.every(([name]) => example.objects.includes(name))) edit(kept.draft);
+      else show(example.task);
       list.update();
     }),
   };

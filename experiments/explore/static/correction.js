@@ -13,8 +13,9 @@ export function correctionCard(page, onsave) {
   const { kept } = page;
   const [bar, legend] = [html("div.bar"), html("p.note")];
   const panes = page.checkpoints.map(() => html("div.scrolls"));
-  const element = html("section.card.stack.correction", {}, bar, html("div.panes.grows", {}, panes), legend);
-  let shown, margin = null, linking;
+  const element = html("section.card.stack.correction", {}, bar, html("div.stack.grows", {}, panes), legend);
+  let shown, margin = null;
+  let linking; // Whether the drag in progress links words, or unlinks them.
 
   const start = () => linksOf(shown.first.rows, shown.first.has.includes("label") ? "label" : "predicted");
   const links = () => shown.chosen.links ?? start();
@@ -73,7 +74,10 @@ export function correctionCard(page, onsave) {
     const linked = [...start()].filter(([, words]) => words.size).sort((a, b) => Math.min(...a[1]) - Math.min(...b[1]));
     const order = [...new Set([...linked.map(([id]) => id), ...found.flatMap((each) => each.rows ?? []).map((row) => row.id)])];
     const options = { numberOf: (id) => order.indexOf(id), toggle, showsAll: margin !== null };
-    found.forEach((each, pane) => fill(panes[pane], each.rows ? drawTrellis(each, links(), options) : problem(each)));
+    found.forEach((each, pane) => {
+      const title = found.length > 1 && ["The left pane's run", "The right pane's run"][pane];
+      fill(panes[pane], each.rows ? drawTrellis(each, links(), { ...options, title }) : problem(each));
+    });
     fill(legend,
       first.legend ? `A cell gives ${first.legend} ` : "This method has no trellis to show. ",
       "Click or drag over cells to link words to an event. Links are underlined",
@@ -84,7 +88,8 @@ export function correctionCard(page, onsave) {
   const update = updater(element, async () => {
     const { chosen } = kept;
     if (!chosen) return clear(html("span.note", {}, "Choose an utterance to see its trellis, and to correct it."));
-    const query = { source: page.source, period: chosen.period, name: chosen.id, margin: margin ?? 0 };
+    const linked = [...(chosen.links ?? [])].filter(([, words]) => words.size).map(([id]) => id);
+    const query = { source: page.source, period: chosen.period, name: chosen.id, margin: margin ?? 0, linked };
     const [at] = page.checkpoints;
     const found = await Promise.all(page.checkpoints.map((each) =>
       ask("utterance", { at: each, ...query }).catch((error) => error)));
@@ -99,11 +104,15 @@ export function correctionCard(page, onsave) {
   }
 
   const cellOf = ({ target: { dataset } }) => dataset.word && [dataset.event, [+dataset.word]];
-  element.onpointerdown = (event) => (linking = cellOf(event) ? toggle(...cellOf(event)) : undefined);
+  element.onpointerdown = (event) => {
+    linking = event.buttons === 1 && cellOf(event) ? toggle(...cellOf(event)) : undefined;
+  };
   element.onpointerover = (event) => {
     if (event.buttons !== 1) linking = undefined;
     else if (linking !== undefined && cellOf(event)) toggle(...cellOf(event), linking);
   };
-  element.onclick = (event) => void (event.detail === 0 && cellOf(event) && toggle(...cellOf(event))); // From a key.
+  element.onclick = (event) => {
+    if (event.detail === 0 && cellOf(event)) toggle(...cellOf(event)); // From the keyboard.
+  };
   return { element, update };
 }

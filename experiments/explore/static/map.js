@@ -32,21 +32,23 @@ function objects(task) {
   const drawn = groups.map((here) => {
     const cell = here[0].slice(1);
     const lines = here.flatMap(([name]) => name.split(/\s+/).flatMap(halves));
-    const size = 1.6 / Math.max(5, 2 * lines.length, ...lines.map((line) => line.length));
+    const size = 1.42 / Math.max(5, 2 * lines.length, ...lines.map((line) => line.length));
     const moves = String(cell) === String(task.agent) && "moves";
     return [box("rect.object", cell, 0.05, { rx: 0.12, class: moves }), label("text.name", cell, lines, size)];
   });
   return { tiles: drawn.map(([tile]) => tile), names: drawn.map(([, name]) => name) };
 }
 
-/** Returns a numbered ring on the landmark, and an arrow as long as the offset. */
-function mention({ landmark, offset: [down, across] }, index) {
+/** Returns a numbered ring on the landmark, and an arrow as long as the offset. Light ones fade. */
+function mention({ landmark, offset: [down, across], weight }, index, all) {
   const [x, y] = centre(landmark);
   const length = Math.hypot(down, across);
   const arrow = `M0.5 0H${length}m-0.2 -0.16l0.2 0.16l-0.2 0.16`;
   const turn = `translate(${x} ${y}) rotate(${(Math.atan2(down, across) * 180) / Math.PI})`;
-  const corner = landmark.map((each) => Math.max(each - 0.42, -0.3));
-  return svg("g.mention", { "--hue": hue(index) },
+  const earlier = all.slice(0, index).filter((each) => String(each.landmark) === String(landmark));
+  const corner = [landmark[0] - 0.42, landmark[1] - 0.42 + 0.4 * earlier.length].map((at) => Math.max(at, -0.3));
+  const share = weight / Math.max(...all.map((each) => each.weight));
+  return svg("g.mention", { "--hue": hue(index), opacity: 0.35 + 0.65 * (share || 1) },
     box("rect.landmark", landmark, 0.03, { rx: 0.2 }),
     length > 0 && svg("path.offset", { d: arrow, transform: turn }),
     svg("circle", { cx: centre(corner)[0], cy: centre(corner)[1], r: 0.19 }),
@@ -83,6 +85,6 @@ export function drawValues(task, answer, scale) {
   });
   const beliefs = answer.top_goals
     .filter(([, probability]) => probability >= NOTABLE)
-    .map(([cell, probability]) => label("text.name", cell, [`${Math.round(100 * probability)}%`], 0.33));
+    .map(([cell, probability]) => label("text.name", cell, [`${Math.round(100 * probability)}%`], 0.36));
   return board(task, "Values", ground, marks(task, answer), beliefs);
 }

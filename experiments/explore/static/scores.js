@@ -20,7 +20,7 @@ function paneTab(page, makeJob) {
 
 /** Returns the examples as a table, which a click on a heading sorts. */
 function table(items, { by, descending }, sort) {
-  const keys = [...new Set(items.flatMap(Object.keys))];
+  const keys = [...new Set(items.flatMap(Object.keys))].filter((key) => items.some((item) => item[key] != null));
   const heading = (key) =>
     html("th", { "aria-sort": key === by && (descending ? "descending" : "ascending") },
       button(key, () => sort({ by: key, descending: key !== by || !descending, page: 0 })));
@@ -36,12 +36,10 @@ export const scoresTab = (page) =>
     const change = (changes) => Object.assign(query, changes) && update();
     return async (at) => {
       const found = await ask("scores", { at, source: page.source, ...query });
-      const entries = Object.entries(found.summary);
-      const isFigure = ([, value]) => typeof value === "number";
       return [
-        html("div.figures", {}, entries.filter(isFigure).map(([name, value]) =>
+        html("div.figures", {}, Object.entries(found.figures).map(([name, value]) =>
           html("div", {}, html("b", {}, format(value)), html("span.note", {}, name)))),
-        tree(Object.fromEntries(entries.filter((each) => !isFigure(each))), opened),
+        tree({ "All figures": found.summary }, opened),
         found.count > 0 && [pager(found, (to) => change({ page: to })), table(found.items, query, change)],
       ];
     };
@@ -53,7 +51,8 @@ export const learnedTab = (page) =>
     return async (at) => {
       const learned = await ask("learned", { at });
       const names = Object.keys(learned);
-      opened ??= new Set(names.map((name) => `/${name}`));
+      opened ??= new Set(names.flatMap((name) =>
+        [`/${name}`, ...Object.keys(learned[name] ?? {}).map((inner) => `/${name}/${inner}`)]));
       if (names.length) return html("div.learned", {}, tree(learned, opened));
       return html("p.note", {}, "This run does not say what it has learned. Give it an `explain`.");
     };

@@ -18,7 +18,7 @@ const isLikely = (row) =>
  * `links` holds a set of words for each event's id. `numberOf` gives an event's colour, and `toggle`
  * takes an event's id and some words. Unless `showsAll`, unlikely events are left out.
  */
-export function drawTrellis({ words, rows, no_event: noEvent }, links, { numberOf, toggle, showsAll }) {
+export function drawTrellis({ words, rows, no_event: noEvent }, links, { numberOf, toggle, showsAll, title }) {
   const scores = rows.flatMap((row) => row.cells ?? []).map((cell) => Math.abs(cell.score));
   const top = scores.reduce((a, b) => Math.max(a, b), 1);
   const look = (cell) => ({ "--score": Math.max(cell?.score ?? 0, 0) / top, class: cell?.path });
@@ -35,7 +35,7 @@ export function drawTrellis({ words, rows, no_event: noEvent }, links, { numberO
           "aria-pressed": String(links.get(id)?.has(at) ?? false),
           "data-event": id,
           "data-word": at,
-        }, score(cells?.[at])));
+        }, score(cells?.[at]), html("small", {}, score(cells?.[at]) && cells[at].attribute)));
     const onclick = () => toggle(id, [...words.keys()]);
     return html("tr", { "--hue": hue(numberOf(id)) },
       html("th", { scope: "row" },
@@ -46,7 +46,7 @@ export function drawTrellis({ words, rows, no_event: noEvent }, links, { numberO
 
   const likely = rows.filter((row) => isLikely(row) || links.get(row.id)?.size);
   return html("table.trellis", {},
-    html("tr", {}, html("th"), words.map((word) => html("th", { scope: "col" }, word))),
+    html("tr", {}, html("th.note", {}, title), words.map((word) => html("th", { scope: "col" }, word))),
     (showsAll || !likely.length ? rows : likely).map(eventRow),
     noEvent && html("tr.none", {},
       html("th", { scope: "row" }, "No event"),

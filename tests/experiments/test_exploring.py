@@ -1,0 +1,394 @@
+"""`groundlab explore` on synthetic data: its server over HTTP, and its page in Chromium."""
+
+import dataclasses
+import http.client
+import json
+import re
+import shutil
+import threading
+import urllib.parse
+from pathlib import Path
+
+import jax
+import pytest
+
+from alignment import Alignment, Fragment, format_records, simulate
+from experiments import UsageError, load_config, load_run, train
+from experiments.explore.labels import LabelsFile
+from spatial import Task, format_tasks
+from spatial.drawing import greedy_path
+from tests.experiments.test_components import forget, lab  # noqa: F401
+from tests.experiments.test_formats import STORED
+
+SCRIPT = "<script>document.title='run'</script><img src=x>"
+QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+).split()
+
+
+@pytest.fixture
+def explore(groundlab, monkeypatch, tmp_path):
+    """Runs the command, which serves from a thread until the test ends, and returns its address."""
+    pytest.importorskip("flask", reason="needs the explore extra")
+    from werkzeug.serving import BaseWSGIServer  # noqa: PLC0415
+
+    servers, serve = [], BaseWSGIServer.serve_forever
+
+    def in_background(server):
+        servers.append(server)
+        threading.Thread(target=serve, args=(server, 0.01)).start()
+
+    monkeypatch.setattr(BaseWSGIServer, "serve_forever", in_background)
+    monkeypatch.chdir(tmp_path)
+    yield lambda *words, **more: groundlab("explore", *words, **more)
+    for server in servers:
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs the test extra")
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """Afterwards, checks that no text became an element, and that no script failed."""
+    with browser.new_page(viewport={"width": 1366, "height": 768}) as page:
+        errors = []
+        page.set_default_timeout(120_000)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda line: "Policy" in line.text and errors.append(line.text))
+        yield page
+        assert (errors, page.title()) == ([], "groundlab explore")
+
+
+def settle(page):
+    """Waits until the page has all its answers."""
+    page.locator("body:has(main):not(:has([aria-busy=true]))").wait_for()
+    assert page.locator("body script, body img").count() == 0
+
+
+def visit(page, printed):
+    page.goto(printed.out.strip())
+    settle(page)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+    settle(page)
+
+
+def select(page, label, option):
+    page.get_by_label(label, exact=True).select_option(option)
+    settle(page)
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def send(printed, name, body=None, **headers):
+    """Returns the status and the JSON of an answer from the server that printed its address."""
+    connection = http.client.HTTPConnection(urllib.parse.urlsplit(printed.out.strip()).netloc)
+    headers = {"Content-Type": "application/json"} | headers
+    connection.request("POST", f"/api/{name}", json.dumps(body or {}), headers)
+    with connection.getresponse() as response:
+        return response.status, json.load(response)
+
+
+def contents(*folders):
+    return {p: p.read_bytes() for each in folders for p in each.rglob("*") if p.is_file()}
+
+
+def records(path):
+    return [*map(json.loads, Path(path).read_text("utf-8").splitlines())]
+
+
+def drawn(page, selector, pane=0):
+    """Returns the cell of each such box on a pane's map."""
+    boxes = page.locator(".map").nth(pane).locator(selector).all()
+    return [tuple(int(float(box.get_attribute(axis))) for axis in "yx") for box in boxes]
+
+
+def assert_shows(page, run, task, start=None, pane=0):
+    """The pane has the goal, the path and the values that the library gives."""
+    (expected,) = run.model.predict([task])
+    assert drawn(page, ".predicted", pane) == [expected.goal]
+    points = page.locator(".map .path").nth(pane).get_attribute("points").split()
+    assert points == [f"{c + 0.5},{r + 0.5}" for r, c in greedy_path(task, expected, start)]
+    titles = page.locator(".values").nth(pane).locator("title").all_text_contents()
+    values = [float(title.partition(": ")[2]) for title in titles]
+    assert values == pytest.approx(expected.values.ravel().tolist(), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_path):
+    planner, own = load_run(STORED / "planner"), tmp_path / "own.jsonl"
+    first = generated[0]
+    tasks = [dataclasses.replace(first, id=n, goal=divmod(n, 10)) for n in range(30)]
+    tasks = [dataclasses.replace(each, instruction=f"left of the star {SCRIPT}") for each in tasks]
+    own.write_text(format_tasks(tasks))
+    before = contents(tmp_path, finished, STORED)
+    visit(page, explore(STORED / "planner", finished, "--input", own))
+
+    # One's own errors, the furthest off first.
+    row, column = planner.model.predict(tasks[:1])[0].goal
+    distances = [abs(row - r) + abs(column - c) for r, c in (each.goal for each in tasks)]
+    tags = [f"{distance} off" for distance in sorted(distances, reverse=True) if distance]
+    assert texts(page, ".tasks .tag") == tags[:25]
+    press(page, "Next")
+    assert texts(page, ".tasks .tag") == tags[25:]
+    page.locator(".tasks button", has_text=SCRIPT).first.click()
+    settle(page)
+    assert page.get_by_label("Instruction").input_value() == tasks[0].instruction
+    assert texts(page, ".verdict .tag")[0] == tags[25]
+
+    # A new instruction on an edited map.
+    taken = [(r, c) for _, r, c in first.objects]
+    wall, water, added, moved, start = [
+        (r, c) for r in range(3, 10) for c in range(10) if (r, c) not in taken
+    ][:5]
+
+    def cell(at):
+        return page.locator(f"[data-cell='{at[0]},{at[1]}']").first
+
+    def click(at):
+        cell(at).click()
+        settle(page)
+
+    page.get_by_label("Instruction").fill(text := f"{SCRIPT} two above the rock")
+    select(page, "Object", "rock")
+    click(added)
+    for tool, at in (("Wall", wall), ("Water", water), ("Erase", taken[0]), ("Move", start)):
+        press(page, tool)
+        click(at)
+    (x, y), (to_x, to_y) = ([cell(at).bounding_box()[k] + 5 for k in "xy"] for at in (added, moved))
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(to_x, to_y)
+    page.mouse.up()
+    settle(page)
+    terrain = [*map(list, first.terrain)]
+    terrain[wall[0]][wall[1]], terrain[water[0]][water[1]] = "#", "~"
+    objects = (*(each for each in first.objects if each[1:] != taken[0]), ("rock", *moved))
+    edited = Task("a", tuple(map("".join, terrain)), objects, text)
+    assert_shows(page, planner, edited, start)
+    mentions = planner.model.explain(edited)["mentions"].values()
+    assert drawn(page, ".landmark") == [tuple(each["landmark"]) for each in mentions] != []
+    assert drawn(page, ".true") == []
+
+    # The other run, at each of its steps.
+    assert_shows(page, load_run(finished, 6), edited, start, pane=1)
+    page.get_by_label("Checkpoint").last.fill("0")
+    settle(page)
+    assert_shows(page, load_run(finished, 3), edited, start, pane=1)
+
+    page.get_by_label("Instruction").fill("?")
+    settle(page)
+    assert "at least one word" in texts(page, ".problem")[0]
+    assert contents(tmp_path, finished, STORED) == before
+
+
+@pytest.mark.slow
+def test_new_instructions_and_edited_maps_reuse_the_programs(explore, generated, caplog):
+    server, at = explore(STORED / "planner"), {"run": 0, "step": load_run(STORED / "planner").step}
+
+    def ask(task, words, start=None):
+        given = {"at": at, "task": task.to_record() | {"instruction": "star " * words}}
+        assert send(server, "answer", given | {"start": start})[0] == 200
+        assert send(server, "explanation", given)[0] == 200
+        return re.findall(r"Compiling jit\((?!stage)", caplog.text)  # `stage` only copies an array.
+
+    jax.config.update("jax_log_compiles", True)  # A context would not reach the server's threads.
+    try:
+        jax.jit(lambda: 0)()
+        assert (warm := ask(generated[0], 5))
+        for number, words in enumerate((1, 17, 64)):
+            assert ask(generated[9 * number], words, start=(0, number)) == warm
+    finally:
+        jax.config.update("jax_log_compiles", False)
+
+
+@pytest.fixture
+def match(tmp_path):
+    """The stored joint aligner, on a short match in files. The first utterance has a script."""
+    corpus, gold = simulate(games=1, minutes=2)
+    first, *rest = corpus.utterances
+    said = [dataclasses.replace(first, text=f"{first.text} {SCRIPT}"), *rest]
+    tagged = [
+        dataclasses.replace(each, attributes={**each.attributes, "note": (SCRIPT,)})
+        for each in corpus.events
+    ]
+    run = shutil.copytree(STORED / "joint", tmp_path / "run")
+    config = json.loads((run / "config.json").read_text())
+    for name, items in {"utterances": said, "events": tagged, "gold": gold}.items():
+        (tmp_path / name).write_text(format_records(items))
+        config["data"][name] = str(tmp_path / name)
+    (run / "config.json").write_text(json.dumps(config))
+    return run, said, tagged
+
+
+@pytest.mark.slow
+def test_an_aligner_is_corrected_in_a_browser(page, explore, groundlab, match, tmp_path):
+    run, said, events = match
+    held = '{"id":"elsewhere",  "fragments": [], "by": "Zo\u00eb"}\n'
+    Path("labels.jsonl").write_text(held, "utf-8")
+    groundlab("eval", run, "--per-example=scored")
+    scored, before = {each["id"]: each for each in records("scored")}, contents(tmp_path)
+    visit(page, explore(run))
+
+    # The match, in the run's fragments, and its errors.
+    assert texts(page, ".said") == [each.text for each in said]
+    assert SCRIPT in texts(page, ".events span")[0]
+    covered = (
+        letter
+        for each in said
+        for at, letter in enumerate(each.text)
+        if any(f["start"] <= at < f["end"] for f in scored[each.id]["fragments"])
+    )
+    assert "".join(texts(page, "mark")) == "".join(covered) != ""
+    select(page, "Utterances", "Wrong events or words")
+    wrong = [u for u in said if len({*scored[u.id]["fragment"].values()}) > 1]
+    assert texts(page, ".said") == [each.text for each in wrong]
+    press(page, "Next")
+    assert texts(page, ".correction b") == [f"Utterance {wrong[1].id}"]
+    select(page, "Utterances", "All utterances")
+
+    # The first word's posterior, and a label that ties two words to an event outside the window.
+    posterior = texts(page, ".trellis td:nth-child(2) > *")
+    assert sum(float(each[:4] or 0) for each in posterior) == pytest.approx(1, abs=0.1)
+    press(page, "Clear")
+    select(page, "Events", "Within 5 min")
+    cells = page.locator(f"[data-event='{events[-1].id}']")
+    cells.nth(0).drag_to(cells.nth(1))
+    assert texts(page, "[role=status]") == ["not saved"]
+    press(page, "Save label")
+    words = " ".join(said[0].text.split()[:2]).rstrip(",.")
+    fragment = {"start": 0, "end": len(words), "events": [events[-1].id]}
+    assert records("labels.jsonl")[1:] == [{"id": said[0].id, "fragments": [fragment]}]
+    assert texts(page, "mark")[0] == words
+
+    # One more is accepted as it is, and then taken back.
+    press(page, "Next")
+    press(page, "Save label")
+    assert records("labels.jsonl")[2]["id"] == said[1].id
+    press(page, "Remove label")
+    page.get_by_label("Side by side").check()
+    settle(page)
+    assert page.locator(".trellis").count() == 2
+
+    after = contents(tmp_path)
+    assert after.pop(tmp_path / "labels.jsonl").decode().startswith(held)
+    assert after == {path: each for path, each in before.items() if path.name != "labels.jsonl"}
+    flags = "--utterances=utterances --events=events --labels=labels.jsonl --json".split()
+    printed = groundlab("align", *flags, config={"model.iterations": 1})
+    assert json.loads(printed.out)["labels"] == 1
+
+
+@pytest.mark.slow
+def test_outside_components_show_what_they_offer(page, explore, groundlab, lab, files):  # noqa: F811
+    fields = {f"data.{name}": path for name, path in files.items()}
+    train(load_config("align_joint", fields | {"model.name": "lag:UsualLag"}), "runs/lag")
+    Path("slope.py").write_text("def get_config():\n    return {'system': 'line:Line'}")
+    groundlab("train", "--config=slope.py", "--workdir=runs/line", config={"train.epochs": 1})
+    visit(page, explore("runs"))
+
+    assert "no trellis" in page.locator(".correction").text_content()
+    press(page, "Save label")
+    assert len(records("labels.jsonl")) == 1
+    press(page, "Learned")
+    assert "usual_lag" in texts(page, ".entry")[0]
+    select(page, "Run", "line")
+    mse = load_run("runs/line").history[-1]["validation.mse"]
+    assert [*map(float, texts(page, ".figures b"))] == pytest.approx([mse], abs=1e-3)
+
+
+def test_a_correction_keeps_what_the_page_cannot_show(explore, match):
+    run, (first, *_), (event, other, *_) = match
+    kept = [
+        {"start": 0, "end": 2, "events": [event.id], "confidence": 0.5},
+        {"start": 1, "end": 3, "events": ["unlogged"]},
+    ]
+    Path("labels.jsonl").write_text(json.dumps({"id": first.id, "fragments": kept, "by": "me"}))
+    where = {"at": {"run": 0, "step": 2}, "period": [first.game, first.period], "name": first.id}
+    server = explore(run)
+    assert send(server, "correct", where | {"links": {event.id: [0], other.id: [0]}})[0] == 200
+    added = {"start": 0, "end": len(first.text.split()[0]), "events": [other.id]}
+    expected = [{"id": first.id, "fragments": [kept[0], added, kept[1]], "by": "me"}]
+    assert records("labels.jsonl") == expected
+
+    for links in ({"unknown": [0]}, {event.id: [-1]}, {event.id: [999]}, {event.id: "0"}):
+        assert send(server, "correct", where | {"links": links})[0] == 400
+    assert records("labels.jsonl") == expected
+
+
+def test_labels_without_ids_keep_their_numbers_and_others_additions_stay(tmp_path):
+    labels = LabelsFile(tmp_path / "labels")
+    labels.path.write_text('{"fragments": []}\n\n{"fragments": []}\n')
+    labels.remove("0")
+    with labels.path.open("a") as file:
+        file.write('{"id": "theirs", "fragments": []}')
+    labels.put(ours := Alignment("ours", (Fragment(0, 1, ("e",)),)))
+    assert [*labels.read().values()] == [Alignment(1), Alignment("theirs"), ours]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "my notes",
+        '{"id": "a", "text": "An utterance."}',
+        '{"by": "me", "labels": [{"id": "a", "fragments": []}]}',
+        '{"id": 1, "fragments": []}\n{"id": "1", "fragments": []}',
+    ],
+)
+def test_a_file_that_is_not_labels_is_never_written(tmp_path, text):
+    (tmp_path / "file").write_text(text)
+    with pytest.raises(UsageError, match=r"Line \d"):
+        LabelsFile(tmp_path / "file").put(Alignment("b"))
+    assert (tmp_path / "file").read_text() == text
+
+
+def test_it_answers_only_its_own_host_and_origin(explore, match):
+    run, (first, *_), _ = match
+    server = explore(run)
+    port = urllib.parse.urlsplit(server.out.strip()).port
+    label = {"at": {"run": 0, "step": 2}, "period": [first.game, first.period], "name": first.id}
+    label |= {"links": {}}
+    for headers in (
+        {"Host": f"other.test:{port}"},
+        {"Host": f"other.test:{port}", "Origin": f"http://other.test:{port}"},
+        {"Host": "127.0.0.1"},
+        {"Origin": "http://other.test"},
+        {"Origin": "http://127.0.0.1"},
+        {"Origin": "null"},
+    ):
+        assert send(server, "correct", label, **headers)[0] == 403
+    assert send(server, "correct", label, **{"Content-Type": "text/plain"})[0] == 415
+    assert send(server, "periods", label | {"source": "gold"})[0] == 400  # Never a path.
+    assert not Path("labels.jsonl").exists()
+    own = {"Host": f"localhost:{port}", "Origin": f"http://localhost:{port}"}
+    assert send(server, "correct", label, **own)[0] == 200
+    assert Path("labels.jsonl").exists()
+
+
+def test_a_sweep_offers_its_trials_by_their_fields(explore):
+    _, described = send(explore(STORED / "sweep"), "describe")
+    assert [run["name"] for run in described["runs"]] == ["trial-000 model.paths=2"]
+
+
+def test_mistakes_are_refused_before_it_serves(explore, match):
+    run = match[0]
+    port = urllib.parse.urlsplit(explore(run).out.strip()).port
+    for words, message in (
+        (["absent"], "holds no run"),
+        ([run, "--input=absent"], "not a file"),
+        ([run, "--labels=gold"], "is an input"),
+        ([run, "--labels", run / "metrics.jsonl"], "is an input"),
+        ([run, f"--port={port}"], "cannot be used"),
+    ):
+        assert message in explore(*words, status=2).err
