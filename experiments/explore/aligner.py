@@ -66,6 +66,7 @@ class AlignerView:
                 {
                     "id": name,
                     "time": said.start if scene.timed else None,
+                    "text": said.text,
                     "pieces": list(cut_text(said.text, shown, numbers)),
                     "events": [_describe(events[period].get(str(e)), e) for e in shown.events],
                     "confidence": min(rated, default=None),
@@ -107,7 +108,7 @@ class AlignerView:
         rows = [
             _describe(event, event.id)
             | {
-                "time": event.time + scene.offset if scene.timed else None,
+                "time": event.time if scene.timed else None,
                 "cells": cells.get(str(event.id)),
             }
             | {side: np.flatnonzero(each[:, index]) for side, each in links.items()}
@@ -118,6 +119,7 @@ class AlignerView:
             "rows": rows,
             "no_event": cells.get(None),
             "legend": legend,
+            "offset": scene.offset,
             "has": [side for side, each in sides.items() if each],
         }
 
@@ -143,12 +145,12 @@ class AlignerView:
 
     def _scenes(self, run: int, period: Clock) -> dict[str, Scene]:
         if (scenes := self._periods(run).scenes.get(period)) is None:
-            raise UsageError(f"The corpus has no period {period}. Reload the page.")
+            raise UsageError("This run's corpus has no such period.")
         return scenes
 
     def _scene(self, run: int, period: Clock, name: str) -> Scene:
         if (scene := self._scenes(run, period).get(name)) is None:
-            raise UsageError(f"That period has no utterance {name!r}. Reload the page.")
+            raise UsageError(f"This run's corpus has no utterance {name!r} in that period.")
         return scene
 
     def _read(self, run: int) -> _Periods:

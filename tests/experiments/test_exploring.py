@@ -10,6 +10,7 @@ import urllib.parse
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 from alignment import Alignment, Fragment, format_records, simulate
@@ -21,6 +22,11 @@ from tests.experiments.test_components import forget, lab  # noqa: F401
 from tests.experiments.test_formats import STORED
 
 SCRIPT = "<script>document.title='run'</script><img src=x>"
+TIP = """arrow => {
+    const {x, width} = arrow.getBBox(), {matrix} = arrow.transform.baseVal.consolidate();
+    const tip = new DOMPoint(x + width, 0).matrixTransform(matrix);
+    return [tip.y, tip.x];
+}"""
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -115,9 +121,9 @@ def drawn(page, selector, pane=0):
     return [tuple(int(float(box.get_attribute(axis))) for axis in "yx") for box in boxes]
 
 
-def assert_shows(page, run, task, start=None, pane=0):
+def assert_shows(page, agent, task, start=None, pane=0):
     """The pane has the goal, the path and the values that the library gives."""
-    (expected,) = run.model.predict([task])
+    (expected,) = agent.predict([task])
     assert drawn(page, ".predicted", pane) == [expected.goal]
     points = page.locator(".map .path").nth(pane).get_attribute("points").split()
     assert points == [f"{c + 0.5},{r + 0.5}" for r, c in greedy_path(task, expected, start)]
@@ -128,8 +134,9 @@ def assert_shows(page, run, task, start=None, pane=0):
 
 @pytest.mark.slow
 def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_path):
-    planner, own = load_run(STORED / "planner"), tmp_path / "own.jsonl"
-    first = generated[0]
+    # At the page's width, so that the two share their compiled programs.
+    planner = dataclasses.replace(load_run(STORED / "planner").model, text_width=64)
+    first, own = generated[0], tmp_path / "own.jsonl"
     tasks = [dataclasses.replace(first, id=n, goal=divmod(n, 10)) for n in range(30)]
     tasks = [dataclasses.replace(each, instruction=f"left of the star {SCRIPT}") for each in tasks]
     own.write_text(format_tasks(tasks))
@@ -137,7 +144,7 @@ def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_
     visit(page, explore(STORED / "planner", finished, "--input", own))
 
     # One's own errors, the furthest off first.
-    row, column = planner.model.predict(tasks[:1])[0].goal
+    row, column = planner.predict(tasks[:1])[0].goal
     distances = [abs(row - r) + abs(column - c) for r, c in (each.goal for each in tasks)]
     tags = [f"{distance} off" for distance in sorted(distances, reverse=True) if distance]
     assert texts(page, ".tasks .tag") == tags[:25]
@@ -178,15 +185,19 @@ def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_
     objects = (*(each for each in first.objects if each[1:] != taken[0]), ("rock", *moved))
     edited = Task("a", tuple(map("".join, terrain)), objects, text)
     assert_shows(page, planner, edited, start)
-    mentions = planner.model.explain(edited)["mentions"].values()
-    assert drawn(page, ".landmark") == [tuple(each["landmark"]) for each in mentions] != []
+    mentions = planner.explain(edited)["mentions"].values()
+    assert drawn(page, ".landmark") == [tuple(each["landmark"]) for each in mentions]
+    tips = [np.add(each["landmark"], each["offset"]) for each in mentions if any(each["offset"])]
+    arrows = [arrow.evaluate(TIP) for arrow in page.locator(".offset").all()]
+    assert arrows
+    np.testing.assert_allclose(arrows, np.add(tips, 0.5), atol=1e-3)
     assert drawn(page, ".true") == []
 
     # The other run, at each of its steps.
-    assert_shows(page, load_run(finished, 6), edited, start, pane=1)
+    assert_shows(page, load_run(finished, 6).model, edited, start, pane=1)
     page.get_by_label("Checkpoint").last.fill("0")
     settle(page)
-    assert_shows(page, load_run(finished, 3), edited, start, pane=1)
+    assert_shows(page, load_run(finished, 3).model, edited, start, pane=1)
 
     page.get_by_label("Instruction").fill("?")
     settle(page)
@@ -286,8 +297,9 @@ def test_an_aligner_is_corrected_in_a_browser(page, explore, groundlab, match, t
     assert after.pop(tmp_path / "labels.jsonl").decode().startswith(held)
     assert after == {path: each for path, each in before.items() if path.name != "labels.jsonl"}
     flags = "--utterances=utterances --events=events --labels=labels.jsonl --json".split()
-    printed = groundlab("align", *flags, config={"model.iterations": 1})
+    printed = groundlab("align", *flags, "--workdir=again", config={"model.iterations": 1})
     assert json.loads(printed.out)["labels"] == 1
+    assert "Labels there: 2." in explore("again").err  # It may add to those that it learned from.
 
 
 @pytest.mark.slow

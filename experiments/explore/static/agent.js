@@ -9,7 +9,7 @@ import { colourScale, RAMP, tree } from "./tree.js";
 
 const PAINTS = { Grass: ".", Water: "~", Wall: "#" };
 const TOOLS = {
-  Move: "Drag an object, or click an empty cell to start the path there",
+  Move: "Drag an object, or click where the path starts",
   Grass: "Click or drag to lay grass",
   Water: "Click or drag to flood cells",
   Wall: "Click or drag to build walls",

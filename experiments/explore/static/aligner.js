@@ -15,6 +15,9 @@ const FILTERS = {
   Labelled: (line) => line.labelled,
 };
 
+/** Two runs may have different corpora, with ids in common. */
+const isSame = (one, other) => one?.id === other?.id && one?.text === other?.text;
+
 const describePeriod = ({ period: [game, period], count, gold }) =>
   `${[game && `Game ${game}`, period && `period ${period}`].filter(Boolean).join(", ") || "The corpus"}` +
   ` (${count}${gold ? `, ${gold} with gold` : ""})`;
@@ -45,7 +48,7 @@ export function alignerTab(page) {
   const read = (at, period) => ask("match", { at, source: page.source, period });
 
   function choose(line) {
-    if (line?.id !== kept.chosen?.id) kept.chosen = line && { id: line.id, period: kept.period };
+    if (!isSame(line, kept.chosen)) kept.chosen = line && { id: line.id, text: line.text, period: kept.period };
     lines.forEach(({ id }, index) => (list.children[index].ariaCurrent = String(id === line?.id)));
     list.children[lines.indexOf(line)]?.scrollIntoView({ block: "nearest" });
     correction.update();
@@ -94,14 +97,14 @@ export function alignerTab(page) {
       html("li", {}, button([
         html("time", {}, line.time === null ? line.id : clock(line.time)),
         reading(line),
-        others.has(line.id) && reading(others.get(line.id)),
+        second && (isSame(line, others.get(line.id)) ? reading(others.get(line.id)) : html("span")),
       ], () => line.id !== kept.chosen?.id && mayLeave() && choose(line)))));
     showBar([
       html("span.note.grows", {}, `${lines.length} of ${first.lines.length}`, direction && !further ? ". There are no more." : ""),
       second?.error && problem(second.error),
       html("span.note.file", { title: found.file }, `${first.labels} labelled in ${found.file}`),
     ]);
-    const same = !further && first.lines.find(({ id }) => id === kept.chosen?.id);
+    const same = !further && first.lines.find((line) => isSame(line, kept.chosen));
     choose(same || lines.at(direction < 0 ? -1 : 0));
   }, (error) => {
     lines = [];
@@ -109,6 +112,8 @@ export function alignerTab(page) {
     correction.update();
   });
 
-  onbeforeunload = (event) => void (page.kept.chosen?.links && event.preventDefault());
+  window.onbeforeunload = (event) => {
+    if (page.kept.chosen?.links) event.preventDefault();
+  };
   return { element: html("main.stack", {}, pickers(page), card, correction.element), update };
 }

@@ -57,6 +57,8 @@ export function correctionCard(page, onsave) {
     fill(bar,
       html("b", {}, `Utterance ${chosen.id}`),
       state && html("span.tag", { class: state[0], role: "status" }, state[1]),
+      Math.abs(first.offset) >= 1 &&
+        html("span.note", {}, `${Math.abs(first.offset).toFixed(0)} s ${first.offset > 0 ? "behind" : "ahead of"} the log`),
       error,
       html("span.grows"),
       menu("Events", REACHES, margin, (seconds) => {
@@ -76,7 +78,9 @@ export function correctionCard(page, onsave) {
     const options = { numberOf: (id) => order.indexOf(id), toggle, showsAll: margin !== null };
     found.forEach((each, pane) => {
       const title = found.length > 1 && ["The left pane's run", "The right pane's run"][pane];
-      fill(panes[pane], each.rows ? drawTrellis(each, links(), { ...options, title }) : problem(each));
+      const isSame = String(each.words) === String(first.words);
+      const fault = each.rows ? { message: "The right pane's run has another corpus." } : each;
+      fill(panes[pane], isSame ? drawTrellis(each, links(), { ...options, title }) : problem(fault));
     });
     fill(legend,
       first.legend ? `A cell gives ${first.legend} ` : "This method has no trellis to show. ",

@@ -18,7 +18,7 @@ const isLikely = (row) =>
  * `links` holds a set of words for each event's id. `numberOf` gives an event's colour, and `toggle`
  * takes an event's id and some words. Unless `showsAll`, unlikely events are left out.
  */
-export function drawTrellis({ words, rows, no_event: noEvent }, links, { numberOf, toggle, showsAll, title }) {
+export function drawTrellis({ words, rows, legend, no_event: noEvent }, links, { numberOf, toggle, showsAll, title }) {
   const scores = rows.flatMap((row) => row.cells ?? []).map((cell) => Math.abs(cell.score));
   const top = scores.reduce((a, b) => Math.max(a, b), 1);
   const look = (cell) => ({ "--score": Math.max(cell?.score ?? 0, 0) / top, class: cell?.path });
@@ -46,7 +46,7 @@ export function drawTrellis({ words, rows, no_event: noEvent }, links, { numberO
 
   const likely = rows.filter((row) => isLikely(row) || links.get(row.id)?.size);
   return html("table.trellis", {},
-    html("tr", {}, html("th.note", {}, title), words.map((word) => html("th", { scope: "col" }, word))),
+    html("tr", {}, html("th.note", { title: legend }, title), words.map((word) => html("th", { scope: "col" }, word))),
     (showsAll || !likely.length ? rows : likely).map(eventRow),
     noEvent && html("tr.none", {},
       html("th", { scope: "row" }, "No event"),
