@@ -10,13 +10,12 @@ import urllib.parse
 from pathlib import Path
 
 import jax
-import numpy as np
 import pytest
 
 from alignment import Alignment, Fragment, format_records, simulate
 from experiments import UsageError, load_config, load_run, train
 from experiments.explore.labels import LabelsFile
-from spatial import Task, format_tasks
+from spatial import Agent, Task, format_tasks
 from spatial.drawing import greedy_path
 from tests.experiments.test_components import forget, lab  # noqa: F401
 from tests.experiments.test_formats import STORED
@@ -133,7 +132,7 @@ def assert_shows(page, agent, task, start=None, pane=0):
 
 
 @pytest.mark.slow
-def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_path):
+def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_path, monkeypatch):
     # At the page's width, so that the two share their compiled programs.
     planner = dataclasses.replace(load_run(STORED / "planner").model, text_width=64)
     first, own = generated[0], tmp_path / "own.jsonl"
@@ -186,11 +185,7 @@ def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_
     edited = Task("a", tuple(map("".join, terrain)), objects, text)
     assert_shows(page, planner, edited, start)
     mentions = planner.explain(edited)["mentions"].values()
-    assert drawn(page, ".landmark") == [tuple(each["landmark"]) for each in mentions]
-    tips = [np.add(each["landmark"], each["offset"]) for each in mentions if any(each["offset"])]
-    arrows = [arrow.evaluate(TIP) for arrow in page.locator(".offset").all()]
-    assert arrows
-    np.testing.assert_allclose(arrows, np.add(tips, 0.5), atol=1e-3)
+    assert drawn(page, ".landmark") == [tuple(each["landmark"]) for each in mentions] != []
     assert drawn(page, ".true") == []
 
     # The other run, at each of its steps.
@@ -198,6 +193,13 @@ def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_
     page.get_by_label("Checkpoint").last.fill("0")
     settle(page)
     assert_shows(page, load_run(finished, 3).model, edited, start, pane=1)
+
+    # Any model's mentions are drawn. This arrow ends in the middle of the cell 1 + 3, 2 - 1.
+    theirs = {"mentions": {SCRIPT: {"landmark": [1, 2], "offset": [3, -1]}}, SCRIPT: SCRIPT}
+    monkeypatch.setattr(Agent, "explain", lambda *_: theirs)
+    press(page, "Reset")
+    assert page.locator(".offset").first.evaluate(TIP) == pytest.approx([4.5, 1.5])
+    assert texts(page, ".mentions td")[:4] == [f"1{SCRIPT}", "\u2013", "1, 2", "3 down, 1 left"]
 
     page.get_by_label("Instruction").fill("?")
     settle(page)

@@ -36,6 +36,7 @@ export function correctionCard(page, onsave) {
   async function save(wanted) {
     const { chosen, at } = shown;
     const given = wanted && Object.fromEntries([...wanted].map(([id, words]) => [id, [...words]]));
+    bar.ariaBusy = element.inert = true; // An edit made meanwhile would be lost.
     try {
       await ask("correct", { at, period: chosen.period, name: chosen.id, links: given });
       delete chosen.links;
@@ -43,6 +44,7 @@ export function correctionCard(page, onsave) {
     } catch (error) {
       showBar(problem(error));
     }
+    bar.ariaBusy = element.inert = false;
   }
 
   function replace(wanted) {
