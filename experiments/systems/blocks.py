@@ -1,10 +1,9 @@
 """The published blocks protocol as an experiment: which block moves, and where to."""
 
 import dataclasses
-import functools
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,11 @@ from ml_collections import ConfigDict
 
 from experiments.datasets.blocks import BlankBlocks, Blocks
 from experiments.errors import UsageError
-from experiments.registry import build, defaults_of
-from experiments.systems.base import Objective, Outline, Scores, System, Trained
+from experiments.registry import build, defaults_of, fingerprint
+from experiments.systems.base import Objective, Outline, Scores, System, Trained, TrialBatch
+from experiments.systems.spatial.batches import Setup, StackedTrials, traced_fields
 from experiments.systems.spatial.components import ENCODER, describe_reading
+from experiments.systems.starting import WarmStart, first_state, known_vocabulary
 from spatial import Builder, Move, Reading, Vocabulary, train_epochs
 from spatial.blocks.encoding import encode_answers, encode_tables
 from spatial.blocks.learning import MoveLearner, score_moves
@@ -74,10 +75,11 @@ class BlocksSystem(System):
     )
     bounds = dict.fromkeys(dict(objectives), (0.0, np.inf)) | {"source_accuracy": (0.0, 1.0)}
     cluster = "map"
+    swept: Collection[str] = ()
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         super().__init__(config, start)
-        source = build(MoveSource, self.config, "data")
+        self._source = source = build(MoveSource, self.config, "data")
         splits = source.load()
         self._validation, self._encoder = splits["validation"], ENCODER.build(config)
         self._train = (
@@ -86,11 +88,12 @@ class BlocksSystem(System):
         self._learner = build(MoveLearner, config, "train")
         self._init_key, self._key = jax.random.split(jax.random.key(config.seed))
         known = (
-            self.restore(start).vocabulary
+            known_vocabulary(start, config)
             if start
             else Vocabulary(reading=build(Reading, config, "text"))
         )
-        self._set_up(known.extended([move.as_task() for move in self._train]))
+        self._set_up(known.extended([move.as_task() for move in self._train]), like)
+        self._start = WarmStart(start, config, known, self._shapes(known)) if start else None
         for moves in filter(None, (splits["validation"], splits["test"])):  # Fail now, if at all.
             encode_answers(moves), encode_tables(moves, self._vocabulary)
         self.checksums = {
@@ -99,11 +102,20 @@ class BlocksSystem(System):
         }
         _LOG.info("%d training and %d validation moves.", len(self._train), len(self._validation))
 
-    def _set_up(self, vocabulary: Vocabulary) -> None:
+    def _set_up(self, vocabulary: Vocabulary, like: Any = None) -> None:
         self._vocabulary, self._model = vocabulary, _build_model(self.config, vocabulary)
-        tables = encode_tables(self._train, vocabulary, self._encoder)
-        self._data: Any = jax.device_put((tables, encode_answers(self._train)))
+        self._origin = (self._source, vocabulary, self._encoder)
+        if like and like._origin == self._origin:
+            self._data: Any = like._data
+        else:
+            tables = encode_tables(self._train, vocabulary, self._encoder)
+            self._data = jax.device_put((tables, encode_answers(self._train)))
         self.assets["vocabulary"] = dataclasses.asdict(vocabulary)
+
+    def _shapes(self, known: Vocabulary) -> Any:
+        """Returns the shapes of the weights, were there only the `known` words and blocks."""
+        model = _build_model(self.config, known)
+        return _init.eval_shape(self._learner, model, self._init_key, self._data).network.params
 
     def resume(self, assets: Mapping[str, Any]) -> None:
         if (stored := Vocabulary.from_record(assets["vocabulary"])) != self._vocabulary:
@@ -118,13 +130,25 @@ class BlocksSystem(System):
 
     @classmethod
     def outline(cls, config: ConfigDict) -> Outline:
-        build(MoveSource, config, "data"), build(MoveLearner, config, "train")
-        _build_model(config, Vocabulary())
-        return super().outline(config)
+        build(MoveSource, config, "data")
+        traced = traced_fields(
+            build(MoveLearner, config, "train"), _build_model(config, Vocabulary())
+        )
+        return Outline(super().outline(config).length, fingerprint(config, traced), stacks=True)
 
     def init(self) -> Any:
-        init = jax.jit(functools.partial(self._learner.init, self._model))
-        return init(self._init_key, self._data, self.start and self.start.weights)
+        inputs = (self._learner, self._model, self._init_key, self._data)
+        if not self._start:
+            return _init(*inputs)
+        self._start.announce(self._vocabulary)
+        return _init(*inputs, self._start.weights, Mover.other_kinds(self._vocabulary))
+
+    def abstract_state(self) -> Any:
+        return _init.eval_shape(self._learner, self._model, self._init_key, self._data)
+
+    def stacked(self, others: Sequence[Any], width: int, devices: Sequence[Any]) -> TrialBatch:
+        setups = [Setup(e._learner, e._model, e._key, e._data) for e in (self, *others)]
+        return StackedTrials(setups, width, devices, self.swept)
 
     def advance(self, state: Any, steps: int) -> tuple[Any, dict[str, float]]:
         state, metrics = train_epochs(
@@ -185,6 +209,9 @@ class BlocksSystem(System):
             {"id": move.id} | _record(move) | describe_reading(builder.vocabulary, _tasks([move]))
             for move in builder.predict(moves)
         ]
+
+
+_init = jax.jit(first_state, static_argnames=("model", "other_kinds"))
 
 
 def _build_model(config: ConfigDict, vocabulary: Vocabulary) -> Mover:

@@ -25,6 +25,7 @@ from spatial.models.belief import ensemble
 from spatial.models.planner.grounding import BANDS
 from spatial.models.planner.reader import GAIN, heads, join_offsets
 from spatial.models.slots import SlotReader
+from spatial.text.vocabulary import Vocabulary
 
 _SHAPES = 2
 _SOURCES = 4  # The likeliest blocks, over which the target is averaged.
@@ -84,6 +85,11 @@ class Mover(nn.Module):
     rounds: int = 2
     members: int = 2
     dropout: float = 0.3
+
+    @classmethod
+    def other_kinds(cls, vocabulary: Vocabulary) -> int:
+        """After the named kinds comes "any block". See `Model.other_kinds`."""
+        return 1
 
     @nn.nowrap
     def validate(self) -> None:

@@ -93,8 +93,10 @@ class GridWorld(Env):
         return jnp.where(water, self.water_reward, self.grass_reward) + self.goal_reward * goals
 
     def transitions(self, world: "World") -> Float[Array, "4 5 1 1"] | None:
-        table = np.pad(np.where(np.eye(4), 1 - self.slip, self.slip / 3), ((0, 0), (0, 1)))
-        return jnp.asarray(table[..., None, None], jnp.float32) if self.slip else None
+        is_traced = isinstance(self.slip, jax.core.Tracer)  # As in a sweep over it.
+        xp: Any = jnp if is_traced else np
+        table = xp.pad(xp.where(np.eye(4), 1 - self.slip, self.slip / 3), ((0, 0), (0, 1)))
+        return jnp.asarray(table[..., None, None], jnp.float32) if is_traced or self.slip else None
 
 
 class _Cells(NamedTuple):

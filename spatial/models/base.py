@@ -60,6 +60,15 @@ class Model(nn.Module):
         """Returns the fields that the training data decides."""
         return {"token_count": vocabulary.token_count}
 
+    @classmethod
+    def other_kinds(cls, vocabulary: Vocabulary) -> int:
+        """Returns how many entries follow the objects' own along a parameter's last axis.
+
+        A model that starts from another's weights adds entries for new words and objects at the
+        end of an axis, but before these.
+        """
+        return 0
+
     @nn.nowrap
     def validate(self) -> None:
         """Raises `InputError` on a setting that is out of range."""

@@ -13,7 +13,7 @@ from etils.epath import backend, gpath
 
 import alignment
 import spatial
-from experiments import UsageError, load_config, load_run, sweep, train, write_report
+from experiments import load_config, load_run, sweep, train, write_report
 from experiments.runs import checkpoints
 from spatial.learning import LEARNERS
 from tests.builders import task
@@ -198,10 +198,6 @@ def test_a_run_starts_from_anothers_weights_and_adds_its_new_words(tmp_path, toy
     assert (new.vocabulary.words[-1], new.vocabulary.objects[-1]) == ("aardvark", "anvil")
     known = spatial.read_tasks(toy["puddle_rl"]["data.train"])[:2]
     chex.assert_trees_all_close(new.predict(known), old.predict(known), atol=1e-5)
-
-    with pytest.raises(UsageError, match="another model"):
-        train(load_config("puddle_supervised", fields | {"model.channels": (4,)}), tmp_path / "b")
-    assert not (tmp_path / "b").exists()
 
 
 def test_an_aligner_starts_from_the_stages_that_still_apply(tmp_path, own, fitted):

@@ -1,6 +1,7 @@
 """Builds the `alignment` library's methods from a config."""
 
 import dataclasses
+import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,6 +20,8 @@ from experiments.systems.alignment import analysis
 from experiments.systems.alignment.components import METHOD, AlignmentData, Settings
 from experiments.systems.base import Objective, Outline, System, Trained
 from experiments.systems.spatial.components import ENCODER
+
+_LOG = logging.getLogger(__name__)
 
 
 class AlignmentSystem(System):
@@ -101,6 +104,13 @@ class AlignmentSystem(System):
 
     def init(self) -> Any:
         """Returns the state in which no stage is finished."""
+        if self.config.init.run:
+            stages = self._unfitted.method.stages
+            _LOG.info(
+                "Stages fitted already, with init.run's vocabulary: %s. To be fitted here: %s.",
+                ", ".join(stage for stage in stages if stage in self._borrowed),
+                ", ".join(stage for stage in stages if stage not in self._borrowed) or "none",
+            )
         return {"step": np.zeros((), np.int32)}
 
     def abstract_state(self) -> None:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -13,11 +13,10 @@ import optax
 from ml_collections import ConfigDict
 
 from experiments.datasets.tasks import SPLITS, TaskSource, checksum
-from experiments.errors import UsageError
 from experiments.registry import build, defaults_of, fingerprint
 from experiments.systems.base import Objective, Outline, System, Trained, TrialBatch
 from experiments.systems.spatial import analysis, exporting
-from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials
+from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials, traced_fields
 from experiments.systems.spatial.components import (
     ENCODER,
     ENV,
@@ -27,8 +26,19 @@ from experiments.systems.spatial.components import (
     build_learner,
     build_model,
 )
-from spatial import Agent, Env, Model, Reading, TextEncoder, TrainingSet, Vocabulary, train_epochs
-from spatial.data.encoding import encode_tasks, take
+from experiments.systems.starting import WarmStart, first_state, known_vocabulary
+from spatial import (
+    Agent,
+    Env,
+    Model,
+    Reading,
+    TextEncoder,
+    TrainingSet,
+    Vocabulary,
+    World,
+    train_epochs,
+)
+from spatial.data.encoding import encode_tasks, in_env, take
 from spatial.learning.collapse import has_collapsed
 from spatial.models.base import predict_values
 
@@ -38,12 +48,11 @@ _EXPLODED = 1_000  # Times the largest reward. No value is over 1 / (1 - discoun
 
 
 class _Origin(NamedTuple):
-    """All that decides how a config's tasks are encoded."""
+    """All that decides how a config's tasks are encoded, but for the env."""
 
     source: TaskSource
     reading: Reading
     encoder: TextEncoder
-    env: Env
     known: Vocabulary | None  # Of the run to start from, whose ids are kept.
     reveal_goals: bool
 
@@ -51,7 +60,7 @@ class _Origin(NamedTuple):
 class _Tasks:
     """A config's tasks, encoded."""
 
-    def __init__(self, origin: _Origin, stored: Vocabulary | None = None) -> None:
+    def __init__(self, origin: _Origin, env: Env, stored: Vocabulary | None = None) -> None:
         self.origin, splits = origin, origin.source.load()
         train, self.validation = origin.source.augment(splits["train"]), splits["validation"]
         self.all = [*train, *self.validation, *splits["test"]]
@@ -59,6 +68,8 @@ class _Tasks:
             self.vocabulary = stored
         elif origin.known:
             self.vocabulary = origin.known.extended(train)
+            if not origin.known.has_agent and any(task.agent is not None for task in train):
+                _LOG.warning("init.run was not shown which object moves, so nor is this model.")
         else:
             self.vocabulary = Vocabulary.from_tasks(train, origin.reading)
         self.training = encode_tasks(
@@ -66,13 +77,18 @@ class _Tasks:
             self.vocabulary,
             reveal_goals=origin.reveal_goals,
             encoder=origin.encoder,
-            env=origin.env,
+            env=env,
         )
         for held_out in filter(None, (splits["validation"], splits["test"])):
             encode_tasks(held_out, self.vocabulary)  # Fail now on a task that cannot be scored.
         self.checksums = {name: checksum(splits[name]) for name in ("train", "validation")}
         self.example = min(self.validation or splits["train"], key=lambda task: task.water.mean())
         _LOG.info("%d training and %d validation tasks.", len(train), len(self.validation))
+
+    def training_in(self, env: Env) -> TrainingSet:
+        """Returns the training set in `env`. Trials in other envs share its observations."""
+        data = self.training
+        return data if env == data.worlds.env else data._replace(worlds=_worlds_in(data, env))
 
 
 class SpatialSystem(System):
@@ -87,37 +103,45 @@ class SpatialSystem(System):
     cluster, view, export = "map", "agent", staticmethod(exporting.export)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
     explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
+    swept: Collection[str] = ()
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         super().__init__(config)
-        for section in ("model", "text"):
-            if start and (theirs := start.config[section].to_dict()) != config[section].to_dict():
-                raise UsageError(f"init.run has another {section}: {theirs}. Use its settings.")
+        self._env, known = build_env(config), known_vocabulary(start, config) if start else None
         origin = _Origin(
             TaskSource.from_config(self.config),
             build(Reading, config, "text"),
             ENCODER.build(config),
-            build_env(config),
-            analysis.restore(start).vocabulary if start else None,
+            known,
             MODEL.named_in(config).sees_goal,
         )
-        self._start = start.weights if start else None
-        self._set_up(like._tasks if like and like._tasks.origin == origin else _Tasks(origin))
+        is_shared = like and like._tasks.origin == origin
+        self._set_up(like._tasks if is_shared else _Tasks(origin, self._env))
+        self._start = start and known and WarmStart(start, config, known, self._shapes(known))
 
     def _set_up(self, tasks: _Tasks) -> None:
         model = build_model(self.config, tasks.vocabulary)
         model.check(tasks.all)
         self._tasks: _Tasks = tasks
         self._init_key, train_key = jax.random.split(jax.random.key(self.config.seed))
-        self.setup = Setup(build_learner(self.config), model, train_key, tasks.training)
+        data = tasks.training_in(self._env)
+        self.setup = Setup(build_learner(self.config), model, train_key, data)
         self.checksums = tasks.checksums
         self.assets["vocabulary"] = dataclasses.asdict(tasks.vocabulary)
         self.assets["example"] = tasks.example.to_record()
 
+    def _shapes(self, known: Vocabulary) -> Any:
+        """Returns the shapes of the weights, were there only the `known` words and objects."""
+        learner, _, key, data = self.setup
+        count, *area = data.observations.mask.shape
+        objects: Any = jax.ShapeDtypeStruct((count, max(1, len(known.objects)), *area), bool)
+        data = data._replace(observations=data.observations._replace(objects=objects))
+        return _init.eval_shape(learner, build_model(self.config, known), key, data).network.params
+
     def resume(self, assets: Mapping[str, Any]) -> None:
         """Keeps the run's vocabulary, which another release may have read differently."""
         if (stored := Vocabulary.from_record(assets["vocabulary"])) != self._tasks.vocabulary:
-            self._set_up(_Tasks(self._tasks.origin, stored))
+            self._set_up(_Tasks(self._tasks.origin, self._env, stored))
 
     @classmethod
     def objective(cls) -> Objective:
@@ -132,23 +156,28 @@ class SpatialSystem(System):
 
     @classmethod
     def outline(cls, config: ConfigDict) -> Outline:
-        """A family differs only in the seed and in the learner's leaves, which are traced."""
+        """A family differs only in the seed and in the floats that `StackedTrials` can trace."""
         TaskSource.from_config(config)
-        build_model(config, Vocabulary())
-        leaves = jax.tree.leaves_with_path(build_learner(config))
-        traced = [f"train.{path[0].name}" for path, _ in leaves if len(path) == 1]
-        family = fingerprint(config, ["seed", *traced])
+        model = build_model(config, Vocabulary())
+        family = fingerprint(config, traced_fields(build_learner(config), model))
         return Outline(super().outline(config).length, family, stacks=True)
 
     def init(self) -> Any:
         """Returns the learner's first state."""
-        learner, model, _, data = self.setup
-        return _init(learner, model, self._init_key, data, self._start)
+        if self._start:
+            self._start.announce(self._tasks.vocabulary)
+        return _init(*self._init_inputs())
 
     def abstract_state(self) -> Any:
         """Returns the shapes and dtypes of the learner's state."""
+        return _init.eval_shape(*self._init_inputs())
+
+    def _init_inputs(self) -> tuple[Any, ...]:
         learner, model, _, data = self.setup
-        return _init.eval_shape(learner, model, self._init_key, data, self._start)
+        start = (
+            (self._start.weights, model.other_kinds(self._tasks.vocabulary)) if self._start else ()
+        )
+        return learner, model, self._init_key, data, *start
 
     def advance(self, state: Any, steps: int) -> tuple[Any, dict[str, float]]:
         """Trains for `steps` epochs in one compiled call."""
@@ -178,15 +207,20 @@ class SpatialSystem(System):
         return ShardedBatch(self.setup)
 
     def stacked(self, others: Sequence[Any], width: int, devices: Sequence[Any]) -> TrialBatch:
-        return StackedTrials([each.setup for each in (self, *others)], width, devices)
+        return StackedTrials([each.setup for each in (self, *others)], width, devices, self.swept)
 
 
 # This runs once a trial, and optimizing its many random draws takes five times as long as not.
-@functools.partial(
-    jax.jit, static_argnames="model", compiler_options={"xla_backend_optimization_level": 0}
+_init = jax.jit(
+    first_state,
+    static_argnames=("model", "other_kinds"),
+    compiler_options={"xla_backend_optimization_level": 0},
 )
-def _init(learner: Any, model: Model, key: jax.Array, data: TrainingSet, start: Any) -> Any:
-    return learner.init(model, key, data, start)
+
+
+@functools.partial(jax.jit, static_argnames="env")
+def _worlds_in(data: TrainingSet, env: Env) -> World:
+    return in_env(data, env).worlds
 
 
 @functools.partial(jax.jit, static_argnames="model")

@@ -110,6 +110,11 @@ class OpenPlanner(BeliefModel):
     def sizes(cls, vocabulary: Vocabulary) -> dict[str, Any]:
         return super().sizes(vocabulary) | {"names": vocabulary.name_tokens()}
 
+    @classmethod
+    def other_kinds(cls, vocabulary: Vocabulary) -> int:
+        """Any agent, water and any cell, as in `kind_planes`."""
+        return vocabulary.has_agent + 2
+
     @nn.nowrap
     def validate(self) -> None:
         require_positive(self, "features", "mentions", "rounds", "depth", "members", "temperature")
