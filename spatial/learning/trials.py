@@ -15,7 +15,7 @@ from spatial.learning.floats import traced_env, tracing_dropout, with_floats
 from spatial.models.base import Model
 
 
-@functools.partial(jax.jit, static_argnames=("model", "mesh"), donate_argnames="states")
+@functools.partial(jax.jit, static_argnames=("model", "mesh", "in_turn"), donate_argnames="states")
 def train_trials(
     learners: Learner,
     model: Model,
@@ -26,23 +26,20 @@ def train_trials(
     mesh: Mesh | None = None,
     model_floats: Mapping[str, Float[Array, " trials"]] | None = None,
     env_floats: Mapping[str, Float[Array, " trials"]] | None = None,
+    in_turn: bool = False,
 ) -> tuple[Any, dict[str, Float[Array, " trials"]]]:
     """Does `train_epochs` for trials that are stacked along the first axis, and at the same epoch.
 
     The trials share `data`, and differ in their keys, their states and their learners' floats.
     `model_floats` and `env_floats` give each its own value of those fields of the model and of the
     env, which must set no shape and decide no branch in Python.
-    Each device of `mesh` takes an equal share of them, and never waits for another.
+    Each device of `mesh` takes an equal share of them, and never waits for another. With
+    `in_turn` it loops over its share, so that a branch on a trial's data runs only one side.
     """
 
     def train_share(
         learners: Any, floats: Any, keys: Any, states: Any, data: Any, count: Any
     ) -> Any:
-        # With an epoch for each trial, vmap would run both sides of every branch on it, such as
-        # the copy of the target network.
-        shared = jax.tree.map(lambda x: x[0] if x is states.epoch else x, states)
-        axes = jax.tree.map(lambda x: None if x is states.epoch else 0, states)
-
         def train(learner: Learner, floats: Any, key: PRNGKeyArray, state: Any) -> Any:
             if not any(floats):
                 return train_epochs(learner, model, key, state, data, count)
@@ -50,6 +47,12 @@ def train_trials(
             with tracing_dropout():  # A model with traced fields can be no static argument.
                 return train_epochs.__wrapped__(learner, own_model, key, state, own_data, count)
 
+        if in_turn:
+            return jax.lax.map(lambda own: train(*own), (learners, floats, keys, states))
+        # With an epoch for each trial, vmap would run both sides of every branch on it, such as
+        # the copy of the target network.
+        shared = jax.tree.map(lambda x: x[0] if x is states.epoch else x, states)
+        axes = jax.tree.map(lambda x: None if x is states.epoch else 0, states)
         return jax.vmap(train, (0, 0, 0, axes))(learners, floats, keys, shared)
 
     inputs = (learners, (model_floats or {}, env_floats or {}), keys, states, data, count)

@@ -68,12 +68,12 @@ def stack(generated):
     tasks, key = generated[:2], jax.random.key(0)
     vocabulary = spatial.Vocabulary.from_tasks(tasks)
 
-    def run(models, swept=()):
+    def run(models, swept=(), in_turn=False):
         setups = [
             Setup(Totals(), model, key, spatial.encode_tasks(tasks, vocabulary, env=model.env))
             for model in models
         ]
-        batch = StackedTrials(setups, len(setups), jax.devices()[:1], swept)
+        batch = StackedTrials(setups, len(setups), jax.devices()[:1], swept, in_turn)
         TRACES.clear()
         batch.load([Totals().init(each.model, key, each.data) for each in setups])
         metrics = batch.advance(1)
@@ -85,10 +85,11 @@ def stack(generated):
     return run
 
 
-def test_outside_floats_share_a_program_whichever_values_a_batch_holds(stack):
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_outside_floats_share_a_program_whichever_values_a_batch_holds(stack, in_turn):
     def batch(*pairs):
         models = [Scaled(1, gain, env=Costly(prize)) for gain, prize in pairs]
-        metrics, traces = stack(models, swept=["model.gain", "env.prize"])
+        metrics, traces = stack(models, ["model.gain", "env.prize"], in_turn)
         assert metrics == [
             {"values": 2 * gain * stack.water, "rewards": 2 * prize - stack.water}
             for gain, prize in pairs

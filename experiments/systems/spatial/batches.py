@@ -72,7 +72,7 @@ class StackedTrials:
     A float of the model or the env is traced if the trials differ in it, or if it is among the
     config fields `swept`. Naming those keeps the program, and so its rounding, the same whichever
     of a sweep's trials are in the batch. Where a component's code needs a float's concrete value,
-    each value has a program of its own, and those take turns.
+    each value has a program of its own, run one after another. `train_trials` explains `in_turn`.
     """
 
     def __init__(
@@ -81,8 +81,10 @@ class StackedTrials:
         width: int,
         devices: Sequence[Any],
         swept: Collection[str] = (),
+        in_turn: bool = False,
     ) -> None:
         self._setups, self._width, self._devices = setups, width, devices
+        self._program = functools.partial(_Program, in_turn=in_turn)
         self._floats = [_floats_of(setup.model) for setup in setups]
         self._varied = [
             name
@@ -95,7 +97,7 @@ class StackedTrials:
 
     def load(self, states: Sequence[Any]) -> None:
         try:
-            whole = _Program(self._setups, states, self._varied, self._width, self._devices)
+            whole = self._program(self._setups, states, self._varied, self._width, self._devices)
             self._programs = {tuple(range(len(states))): whole}
         except Exception:  # Code that is handed a tracer may fail in any way.
             if not (concrete := [n for n in self._varied if not self._can_trace(n, states[0])]):
@@ -114,7 +116,7 @@ class StackedTrials:
 
     def _can_trace(self, name: str, state: Any) -> bool:
         try:
-            _Program(self._setups[:1], [state], [name], 1, self._devices[:1])
+            self._program(self._setups[:1], [state], [name], 1, self._devices[:1])
         except Exception as error:
             _LOG.warning(
                 "%s cannot be traced (%s), so each value has a program of its own. To run those "
@@ -136,7 +138,8 @@ class StackedTrials:
         for members in groups.values():
             setups, own_states = [self._setups[i] for i in members], [states[i] for i in members]
             width = len(members)
-            yield tuple(members), _Program(setups, own_states, traced, width, self._devices[:width])
+            program = self._program(setups, own_states, traced, width, self._devices[:width])
+            yield tuple(members), program
 
 
 class _Program:
@@ -152,6 +155,7 @@ class _Program:
         traced: Collection[str],
         width: int,
         devices: Sequence[Any],
+        in_turn: bool,
     ) -> None:
         self._count, self._mesh = len(setups), hosts.mesh_of(devices, "trials")
         self._width = -(-width // self._mesh.size) * self._mesh.size
@@ -170,6 +174,7 @@ class _Program:
             "mesh": self._mesh,
             "model_floats": model_floats,
             "env_floats": env_floats,
+            "in_turn": in_turn,
         }
         if traced:  # JAX keeps this trace for the first call.
             train_trials.trace(states=self._states, count=1, **self._inputs)
