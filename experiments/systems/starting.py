@@ -93,7 +93,7 @@ def first_state(
     if weights is None:
         return fresh
 
-    def load(path: tuple[str, ...], new: jax.Array) -> jax.Array:
+    def load(path: tuple[Any, ...], new: jax.Array) -> jax.Array:
         if (old := weights.get("/".join(path))) is None:
             return new
         if other_kinds and old.shape[-1:] != new.shape[-1:]:

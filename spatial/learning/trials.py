@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,8 +45,9 @@ def train_trials(
             if not any(floats):
                 return train_epochs(learner, model, key, state, data, count)
             own_model, own_data = _vary(model, data, *floats)
-            with tracing_dropout():  # A model with traced fields can be no static argument.
-                return train_epochs.__wrapped__(learner, own_model, key, state, own_data, count)
+            unjitted = inspect.unwrap(train_epochs)  # With traced fields, a model is not static.
+            with tracing_dropout():
+                return unjitted(learner, own_model, key, state, own_data, count)
 
         if in_turn:
             return jax.lax.map(lambda own: train(*own), (learners, floats, keys, states))
