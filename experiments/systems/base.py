@@ -3,7 +3,7 @@
 import abc
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -101,6 +101,7 @@ class System(abc.ABC):
         cluster: The key of `Scores.examples` whose values are resampled whole, such as `map`.
         view: The page on which `explore` shows it: `agent`, `aligner`, or `scores`, which fits all.
         config: The config, with what depends on the machine made explicit, such as paths.
+        swept: In a sweep, the fields that it varies.
         length: The number of steps in the whole run.
         assets: JSON values that the weights need beside them, such as a vocabulary, by name.
         checksums: Of the data that training reads, by name.
@@ -113,6 +114,7 @@ class System(abc.ABC):
     bounds: ClassVar[Mapping[str, tuple[float, float]]] = {}
     cluster: ClassVar[str] = "id"
     view: ClassVar[str] = "scores"
+    swept: Collection[str] = ()
 
     def __init_subclass__(cls) -> None:
         """An inherited `review` would pass over the subclass's own `score` and `exhibits`."""

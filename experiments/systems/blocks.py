@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from experiments.datasets.blocks import BlankBlocks, Blocks
 from experiments.errors import UsageError
 from experiments.registry import build, defaults_of, fingerprint
 from experiments.systems.base import Objective, Outline, Scores, System, Trained, TrialBatch
+from experiments.systems.records import with_own_keys
 from experiments.systems.spatial.batches import Setup, StackedTrials, traced_fields
 from experiments.systems.spatial.components import ENCODER, describe_reading
 from experiments.systems.starting import WarmStart, first_state, known_vocabulary
@@ -75,7 +76,6 @@ class BlocksSystem(System):
     )
     bounds = dict.fromkeys(dict(objectives), (0.0, np.inf)) | {"source_accuracy": (0.0, 1.0)}
     cluster = "map"
-    swept: Collection[str] = ()
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         super().__init__(config, start)
@@ -195,6 +195,10 @@ class BlocksSystem(System):
             | {name: float(each[index]) for name, each in scores.items()}
             for index, (move, guess) in enumerate(zip(moves, predicted, strict=True))
         ]
+        if isinstance(examples, Path):
+            given, known = read_records(examples, lambda row, _: row, encoding), vars(moves[0])
+            extras = [{k: v for k, v in row.items() if k not in known} for row in given]
+            records = with_own_keys(records, extras)
         return Scores(summary | describe_reading(builder.vocabulary, _tasks(moves)), records)
 
     @classmethod

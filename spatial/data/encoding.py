@@ -86,7 +86,7 @@ def encode_observations(
         mask=mask,
         water=water,
         objects=_object_planes(tasks, vocabulary.objects, mask.shape[1:]),
-        tokens=jnp.asarray(tokens),
+        tokens=tokens,
         scene=jnp.asarray(np.array(scenes, np.int32)),
         agent=_agent_planes(tasks, mask.shape[1:]) if vocabulary.has_agent else None,
         goal=_goals(tasks)[:, 0] if reveal_goals else None,

@@ -106,7 +106,7 @@ class ValueMap(Model):
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:
         """`kernel_by_object` is what z1 at the middle cell gains from an object in each place."""
-        seen, names = agent.observe([task]), agent.vocabulary.objects
+        seen, names = agent.observe_padded([task]), agent.vocabulary.objects
         values, inner = jax.device_get(trace(self, agent.params, seen, layers=True))
         words = np.random.default_rng(0).integers(FIRST_WORD, self.token_count, _PROBES)
         probes = take(seen.map_words(lambda x: x[:, [0] * _PROBES[1]]), jnp.zeros(len(words), int))

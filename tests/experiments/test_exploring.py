@@ -215,7 +215,7 @@ def test_new_instructions_and_edited_maps_reuse_the_programs(explore, generated,
         given = {"at": at, "task": task.to_record() | {"instruction": "star " * words}}
         assert send(server, "answer", given | {"start": start})[0] == 200
         assert send(server, "explanation", given)[0] == 200
-        return re.findall(r"Compiling jit\((?!stage)", caplog.text)  # `stage` only copies an array.
+        return re.findall(r"Compiling jit\(\w+", caplog.text)
 
     jax.config.update("jax_log_compiles", True)  # A context would not reach the server's threads.
     try:

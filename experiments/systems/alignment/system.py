@@ -45,6 +45,7 @@ class AlignmentSystem(System):
     summarize = staticmethod(analysis.summarize_records)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
     explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
+    review, explain_example = staticmethod(analysis.review), staticmethod(analysis.explain_example)
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         super().__init__(config)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -103,7 +103,7 @@ class SpatialSystem(System):
     cluster, view, export = "map", "agent", staticmethod(exporting.export)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
     explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
-    swept: Collection[str] = ()
+    review, explain_example = staticmethod(analysis.review), staticmethod(analysis.explain_example)
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         super().__init__(config)
