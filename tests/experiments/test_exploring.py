@@ -217,9 +217,9 @@ def test_new_instructions_and_edited_maps_reuse_the_programs(explore, generated,
         assert send(server, "explanation", given)[0] == 200
         return re.findall(r"Compiling jit\(\w+", caplog.text)
 
+    jax.clear_caches()  # So that the first answer compiles, whatever ran before.
     jax.config.update("jax_log_compiles", True)  # A context would not reach the server's threads.
     try:
-        jax.jit(lambda: 0)()
         assert (warm := ask(generated[0], 5))
         for number, words in enumerate((1, 17, 64)):
             assert ask(generated[9 * number], words, start=(0, number)) == warm
