@@ -9,7 +9,7 @@ import pytest
 from matplotlib.patches import Circle, FancyArrowPatch
 
 from alignment import Alignment, Corpus, Event, Fragment, Utterance
-from experiments import Exhibit, Objective, Scores, System, load_config, load_run, sweep, train
+from experiments import Exhibit, Scores, load_config, load_run, sweep, train
 from experiments.reports import plots
 from experiments.runs.folder import Run
 from experiments.systems.alignment.system import AlignmentSystem
@@ -19,19 +19,13 @@ from experiments.systems.records import with_own_keys
 from spatial import Agent, Prediction, format_tasks, read_tasks
 from spatial.drawing import Mention, draw_prediction, read_mentions
 from tests.builders import task
+from tests.experiments.counting import Counting
 
 
-class Hill(System):
+class Hill(Counting):
     """Its score rises to `height` at step 3, and then falls."""
 
     fields: ClassVar = {"train.epochs": 4, "height": 0.0}
-    objectives = (Objective("score", maximize=True),)
-
-    def init(self):
-        return {"step": np.zeros((), np.int32)}
-
-    def advance(self, state, steps):
-        return {"step": np.asarray(state["step"] + steps, np.int32)}, {}
 
     def evaluate(self, weights):
         return {"score": self.config.height - abs(int(weights["step"]) - 3)}

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 
-from experiments import Objective, Search, System, UsageError, load_run, sweep
+from experiments import Objective, Search, UsageError, load_run, sweep
 from experiments.runs.active import ActiveRun
 from experiments.runs.checkpoints import Checkpoints
 from experiments.sweeps.progress import read_progress
@@ -14,19 +14,13 @@ from experiments.sweeps.pruning import find_poor
 from experiments.sweeps.results import rank
 from experiments.systems.spatial.system import SpatialSystem
 from tests.builders import snapshot
+from tests.experiments.counting import Counting
 
 
-class Curve(System):
+class Curve(Counting):
     """Its score at a step is `level + slope * step + luck * seed`."""
 
     fields: ClassVar = {"train.epochs": 9, "level": 0.0, "slope": 0.0, "luck": 0.0}
-    objectives = (Objective("score", maximize=True),)
-
-    def init(self):
-        return {"step": np.zeros((), np.int32)}
-
-    def advance(self, state, steps):
-        return {"step": np.asarray(state["step"] + steps, np.int32)}, {}
 
     def evaluate(self, weights):
         config = self.config

@@ -12,29 +12,26 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from experiments import Exhibit, Objective, RunError, System, UsageError, load_config, sweep, train
+from experiments import Exhibit, RunError, UsageError, load_config, sweep, train
 from experiments.launch import hosts
 from experiments.runs import mirror, trackers
 from experiments.runs.logs import read_history
+from tests.experiments.counting import Counting
 from tests.experiments.test_formats import STORED
 
 
-class Ramp(System):
+class Ramp(Counting):
     """Its score is `slope * step`. With a slope below 0, it diverges after the first step."""
 
     fields: ClassVar = {"train.epochs": 2, "slope": 1.0}
-    objectives = (Objective("score", maximize=True),)
 
     @classmethod
     def outline(cls, config):
         return super().outline(config)._replace(family="", stacks=True)
 
-    def init(self):
-        return {"step": np.zeros((), np.int32)}
-
     def advance(self, state, steps):
         loss = np.nan if self.config.slope < 0 and state["step"] else 0.5
-        return {"step": np.asarray(state["step"] + steps, np.int32)}, {"loss": loss}
+        return super().advance(state, steps)[0], {"loss": loss}
 
     def evaluate(self, weights):
         return {"score": self.config.slope * weights["step"]}
