@@ -67,8 +67,9 @@ def write_files(folder, files):
     return folder
 
 
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+def snapshot(*folders):
+    paths = (path for folder in folders for path in folder.rglob("*"))
+    return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
 def normal(*shape):

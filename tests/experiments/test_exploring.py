@@ -17,6 +17,7 @@ from experiments import UsageError, load_config, load_run, train
 from experiments.explore.labels import LabelsFile
 from spatial import Agent, Task, format_tasks
 from spatial.drawing import greedy_path
+from tests.builders import snapshot
 from tests.experiments.test_components import forget, lab  # noqa: F401
 from tests.experiments.test_formats import STORED
 
@@ -106,10 +107,6 @@ def send(printed, name, body=None, **headers):
         return response.status, json.load(response)
 
 
-def contents(*folders):
-    return {p: p.read_bytes() for each in folders for p in each.rglob("*") if p.is_file()}
-
-
 def records(path):
     return [*map(json.loads, Path(path).read_text("utf-8").splitlines())]
 
@@ -139,7 +136,7 @@ def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_
     tasks = [dataclasses.replace(first, id=n, goal=divmod(n, 10)) for n in range(30)]
     tasks = [dataclasses.replace(each, instruction=f"left of the star {SCRIPT}") for each in tasks]
     own.write_text(format_tasks(tasks))
-    before = contents(tmp_path, finished, STORED)
+    before = snapshot(tmp_path, finished, STORED)
     visit(page, explore(STORED / "planner", finished, "--input", own))
 
     # One's own errors, the furthest off first.
@@ -204,7 +201,7 @@ def test_an_agent_is_tried_in_a_browser(page, explore, finished, generated, tmp_
     page.get_by_label("Instruction").fill("?")
     settle(page)
     assert "at least one word" in texts(page, ".problem")[0]
-    assert contents(tmp_path, finished, STORED) == before
+    assert snapshot(tmp_path, finished, STORED) == before
 
 
 @pytest.mark.slow
@@ -252,7 +249,7 @@ def test_an_aligner_is_corrected_in_a_browser(page, explore, groundlab, match, t
     held = '{"id":"elsewhere",  "fragments": [], "by": "Zo\u00eb"}\n'
     Path("labels.jsonl").write_text(held, "utf-8")
     groundlab("eval", run, "--per-example=scored")
-    scored, before = {each["id"]: each for each in records("scored")}, contents(tmp_path)
+    scored, before = {each["id"]: each for each in records("scored")}, snapshot(tmp_path)
     visit(page, explore(run))
 
     # The match, in the run's fragments, and its errors.
@@ -295,7 +292,7 @@ def test_an_aligner_is_corrected_in_a_browser(page, explore, groundlab, match, t
     settle(page)
     assert page.locator(".trellis").count() == 2
 
-    after = contents(tmp_path)
+    after = snapshot(tmp_path)
     assert after.pop(tmp_path / "labels.jsonl").decode().startswith(held)
     assert after == {path: each for path, each in before.items() if path.name != "labels.jsonl"}
     flags = "--utterances=utterances --events=events --labels=labels.jsonl --json".split()

@@ -21,7 +21,7 @@ from experiments.runs.exporting import export
 from experiments.runs.folder import Run
 from experiments.systems.spatial import analysis, exporting
 from spatial.text import exported_minilm, minilm
-from tests.builders import task
+from tests.builders import snapshot, task
 
 load_file = pytest.importorskip("safetensors.numpy", reason="needs the export extra").load_file
 pytest.importorskip("flatbuffers", reason="needs the export extra")
@@ -31,10 +31,6 @@ from experiments.systems.spatial.standalone.predict import Predictor, TaskError 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 JAX_AND_SAFETENSORS = ("jax", "jaxlib", "ml_dtypes", "numpy", "opt_einsum", "scipy", "safetensors")
 ASKED = task(["..~", ".#."], "above the star", (0, 0), objects=(("star", 1, 0),)).to_record()
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 class Counting(spatial.Model):
