@@ -30,5 +30,9 @@ def lookup(table: AnyArray, *ids: AnyArray) -> Array:
             found = jnp.where(chosen, found, 0).sum(axis=first.ndim)
         return found
 
+    def gather(table: Array, *ids: Array) -> Array:
+        rows = jnp.ravel_multi_index([x.astype(int) for x in ids], table.shape[: len(ids)], "wrap")
+        return table.reshape(-1, *table.shape[len(ids) :]).at[rows].get(wrap_negative_indices=False)
+
     arrays = map(jnp.asarray, (table, *ids))
-    return jax.lax.platform_dependent(*arrays, cpu=lambda table, *ids: table[ids], default=dense)
+    return jax.lax.platform_dependent(*arrays, cpu=gather, default=dense)

@@ -44,7 +44,8 @@ def read_feed(
     loader = import_extra(f"kloppy.{provider}", "feeds")
     contents = [read_bytes(path) for path in paths]  # Given a name, kloppy might download it.
     try:
-        dataset = loader.load(**dict(zip(arguments, map(io.BytesIO, contents), strict=True)))
+        files = dict(zip(arguments, map(io.BytesIO, contents), strict=True))
+        dataset = loader.load(**files, coordinates=provider)  # Converting them takes as long again.
     except Exception as error:  # kloppy lets its parsers' own errors through.
         raise InputError(
             f"{' and '.join(map(str, paths))}: not in the {provider} format "

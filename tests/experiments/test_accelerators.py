@@ -48,7 +48,7 @@ def test_a_fixed_number_of_sweeps_gives_the_same_values(on_both_platforms):
 def test_an_e_step_is_the_same_without_scatters(on_both_platforms, name):
     function, (params, *rest, batch), _ = PROGRAMS[name]()
     params = jax.tree.map(lambda x: np.float32(0.1) + np.abs(normal(*x.shape)) / 10, params)
-    batch = jax.tree.map(lambda x: x[:1, :2] if name == "joint_e_step" else x[:4], batch)
+    batch = jax.tree.map(lambda x: x[:1, :, :2] if name == "joint_e_step" else x[:4], batch)
     both = on_both_platforms(function, params, *rest, batch)
     chex.assert_trees_all_close(*both, atol=1e-3, rtol=1e-3)
     traced = function.trace(params, *rest, batch)

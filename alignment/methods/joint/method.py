@@ -169,7 +169,7 @@ class Joint(Method):
         text = lexicon.read(scenes, vocabulary)
         splits = Splits.learn(text, size=len(lexicon.words))
         packed = self._pack(scenes, vocabulary, lexicon, text, splits)
-        groups = jax.device_put(packed.groups)
+        groups = packed.groups
 
         roles = scenes[0].name_ids.shape[1]
         prior = model.prior_params(

@@ -4,9 +4,9 @@ The states are the start, the background, a null event for each type, and the ca
 event is worded like a real one and is not in the log. So a real event has nothing left to explain
 but its names and its timing, and common events cannot soak up whatever is often talked about.
 
-Every distribution is a product of weights over a normalizer. `log_likelihood` takes the parameters
-twice, as `numerator` and as `normalizer`, so that its two gradients are each weight's count under
-the posterior and, negated, its count under the model.
+Every distribution is a product of weights over a normalizer. `trellis` takes the parameters twice,
+as `numerator` and as `normalizer`, so that the log likelihood's two gradients are each weight's
+count under the posterior and, negated, its count under the model.
 """
 
 import functools
@@ -20,7 +20,7 @@ from jaxtyping import Array, Float
 
 from alignment.inference.batching import AnyArray
 from alignment.inference.platforms import lookup
-from alignment.inference.trellis import Factored, Trellis, log_partition
+from alignment.inference.smoothing import Chain, forward_backward
 from alignment.methods.joint.encoding import LAGS, Batch
 from alignment.methods.joint.lexicon import PAUSE
 
@@ -31,7 +31,7 @@ _LAG_CENTRES = np.convolve([LAGS[0] - 6, *LAGS, LAGS[-1] + 20], [0.5, 0.5], "val
 _COARSE_LAGS = np.searchsorted([-4.5, 3, 8, 18], _LAG_CENTRES)  # From "not yet" to a replay.
 _ACTOR, _OTHER = 0.8, 0.1  # Prior weights of the roles: a name is most often the actor's.
 _COPIED = 0.4  # That of each value that is copied.
-_FORBIDDEN = -20.0  # The log weight of a state that a label rules out. Labels can be wrong.
+_FORBIDDEN = 2e-9  # The weight of a state that a label rules out. Labels can be wrong.
 _STORED_AS = {
     "base_words": "topics",
     "value_words": "words",
@@ -79,10 +79,10 @@ _FULL_STEP = ("base_words", "value_words", "mixture", "activity")  # The rest sh
 
 
 class Emissions(NamedTuple):
-    """The log ratio of each word's probability to its unigram probability."""
+    """The ratio of each word's probability to its unigram probability."""
 
     background: Float[Array, " V"]
-    value_sets: Float[Array, "sets V"]
+    value_sets: Float[Array, "V sets"]
 
 
 class Counts(NamedTuple):
@@ -150,29 +150,33 @@ def word_emissions(
     by_value = ratios(numerator.value_words, normalizer.value_words)
     own = (value_sets * jnp.exp(numerator.mixture)) @ by_value
     total = 1 + value_sets @ jnp.exp(normalizer.mixture)
-    return Emissions(jnp.log(background), jnp.log((any_event + own) / total[:, None]))
+    return Emissions(background, (any_event + own).T / total)
 
 
 def name_emissions(numerator: Params, normalizer: Params, text: Batch) -> tuple[Array, ...]:
-    """Returns the log ratio of whom each word names, for background, null and candidate (Eq. 3)."""
+    """Returns the ratio of whom each word names, for background, null and candidate (Eq. 3)."""
     ratios = jnp.stack([text.active_ratios, text.is_name], axis=-1)
     anyone = ratios @ jnp.exp(numerator.activity).T / jnp.exp(normalizer.activity).sum(axis=1)
-    background, null, bystander = jnp.split(anyone, 3, axis=1)
+    background, null, bystander = jnp.split(anyone, 3, axis=-1)
 
-    def role_weights(params: Params) -> Float[Array, "T R+1"]:
+    def role_weights(params: Params) -> Float[Array, "T B R+1"]:
         before, after = jnp.asarray(params.roles)
-        context = lookup(before, jnp.roll(text.words, 1)) + lookup(after, jnp.roll(text.words, -1))
+        last, following = (jnp.roll(text.words, shift, axis=0) for shift in (1, -1))
+        context = lookup(before, last) + lookup(after, following)
         return _role_prior(before.shape[1] - 1) * jnp.exp(context)
 
-    roles = role_weights(numerator) / role_weights(normalizer).sum(axis=1, keepdims=True)
-    event = (roles[:, :-1, None] * text.name_ratios).sum(axis=1) + roles[:, -1:] * bystander
-    return tuple(jnp.log(1.000001 - text.is_name[:, None] + x) for x in (background, null, event))
+    roles = role_weights(numerator) / role_weights(normalizer).sum(axis=-1, keepdims=True)
+    # A sum along an inner axis would take a third of the E-step, on a CPU.
+    *own, other = jnp.split(roles, roles.shape[-1], axis=-1)
+    event = sum(map(jnp.multiply, own, jnp.unstack(text.name_ratios, axis=-2)), other * bystander)
+    unnamed = 1.000001 - text.is_name[..., None]
+    return tuple(unnamed + named for named in (background, null, event))
 
 
-def transition_scores(
+def transition_weights(
     params: Params, value_sets: AnyArray, previous: AnyArray, text: Batch, classes: np.ndarray
-) -> tuple[Float[Array, "T S"], Float[Array, "S S"]]:
-    """Returns the score of arriving in each state at each word, and of each pair (Eqs. 5 and 6)."""
+) -> tuple[Float[Array, "T B S"], Float[Array, "S S"]]:
+    """Returns the weight of arriving in each state at each word, and of each pair (Eqs. 5, 6)."""
     places, events = np.arange(len(classes)), classes == _EVENT
     jumps = np.searchsorted(JUMPS, places - places[:, None], side="right")
     pairs = lookup(params.transitions, classes[:, None], classes[None])
@@ -182,15 +186,12 @@ def transition_scores(
     last, between = previous[text.slots], jnp.exp(params.jump_between)
     follows = last @ lookup(between, jumps[events][:, events])
     follows += (1 - last.sum(axis=-1, keepdims=True)) * between[-1]
-    lag = lookup(params.lag + params.type_lag[:, _COARSE_LAGS], text.types, text.lags)
-    lag += lookup(params.previous_lag, text.previous_lags)
-    event = lookup(value_sets @ params.salience, text.value_sets) + lag + jnp.log(follows)
-    arrive = [
-        jnp.zeros((len(event), _NULL)),
-        jnp.broadcast_to(params.null_events, (len(event), len(params.null_events))),
-        jnp.where(text.mask, event, -jnp.inf),
-    ]
-    return jnp.hstack(arrive), jnp.where(classes == _START, 0.0, pairs)
+    lags = (params.lag + params.type_lag[:, _COARSE_LAGS])[..., None] + params.previous_lag
+    event = follows * lookup(jnp.exp(lags), text.types, text.lags, text.previous_lags)
+    event *= text.mask * lookup(jnp.exp(value_sets @ params.salience), text.value_sets)
+    others = jnp.exp(jnp.pad(params.null_events, (_NULL, 0)))
+    arrive = jnp.append(jnp.broadcast_to(others, (*text.words.shape, len(others))), event, axis=-1)
+    return arrive, jnp.where(classes == _START, 1.0, jnp.exp(pairs))
 
 
 def trellis(
@@ -200,70 +201,48 @@ def trellis(
     value_sets: Float[AnyArray, "sets values"],
     previous: Float[AnyArray, " slots"],
     text: Batch,
-) -> Trellis:
-    """Returns the log emissions (Eq. 1) and transitions (Eq. 4) of one line of a batch.
+) -> Chain:
+    """Returns a batch's emissions (Eq. 1) and transitions (Eq. 4).
 
     `previous` is the posterior that the utterance before was about each candidate.
     """
     types, width = len(numerator.null_events), text.value_sets.shape[-1]
     classes = np.repeat([_START, _BACKGROUND, _NULL, _EVENT], [1, 1, types, width])
-    is_pause = text.words[:, None] == PAUSE
+    words, splits = text.words[..., None], text.splits[..., None]
 
     background, null, event = name_emissions(numerator, normalizer, text)
-    event += lookup(emissions.value_sets.T, text.words[:, None], text.value_sets)
     spoken = [
-        jnp.full_like(background, -jnp.inf),
-        lookup(emissions.background, text.words[:, None]) + background,
-        lookup(emissions.value_sets[:types].T, text.words) + null,
-        jnp.where(text.mask, event, -jnp.inf),
+        jnp.zeros_like(background),
+        background * lookup(emissions.background, words),
+        null * lookup(emissions.value_sets[:, :types], text.words),
+        text.mask * event * lookup(emissions.value_sets, words, text.value_sets),
     ]
-    nodes = jnp.where(is_pause, jnp.where(classes == _START, 0.0, -jnp.inf), jnp.hstack(spoken))
+    emit = jnp.where(words == PAUSE, classes == _START, jnp.concatenate(spoken, axis=-1))
     if text.ruled_out is not None:
-        nodes += (
-            _FORBIDDEN
-            * text.ruled_out[:, np.maximum(np.arange(len(classes)) - _NULL - types + 1, 0)]
-        )
+        columns = np.maximum(np.arange(len(classes)) - _NULL - types + 1, 0)
+        emit *= jnp.where(text.ruled_out[..., columns], _FORBIDDEN, 1.0)
 
-    arrive, pairs = transition_scores(numerator, value_sets, previous, text, classes)
-    all_arrivals, all_pairs = transition_scores(normalizer, value_sets, previous, text, classes)
-    total = jnp.where(classes == _START, 0.0, jnp.exp(all_arrivals)) @ jnp.exp(all_pairs).T
-    leave = jnp.where(is_pause, 0.0, jnp.log(text.splits[:, None] / total))
-    stay = jnp.broadcast_to(jnp.log1p(-text.splits[:, None]), leave.shape)
-    return Trellis(nodes, Factored(stay[1:], leave[1:], arrive[1:], pairs))
+    arrive, pairs = transition_weights(numerator, value_sets, previous, text, classes)
+    all_arrivals, all_pairs = transition_weights(normalizer, value_sets, previous, text, classes)
+    total = all_arrivals @ (all_pairs * (classes != _START)).T
+    return Chain(emit, 1 - splits, jnp.where(words == PAUSE, 1.0, splits / total), arrive, pairs)
 
 
-def log_likelihood(
-    numerator: Params,
-    normalizer: Params,
-    emissions: Emissions,
-    probe: Float[Array, "B T C"],
-    value_sets: AnyArray,
-    previous: AnyArray,
-    batch: Batch,
-) -> Array:
-    """Returns the log ratio of a batch's probability to its unigram probability (Eq. 1).
-
-    `probe` is zeros that are added to the candidates' emissions: its gradient is their posterior.
-    """
-
-    def of_line(text: Batch, probe: Array) -> Array:
-        built = trellis(numerator, normalizer, emissions, value_sets, previous, text)
-        probe = jnp.pad(probe, ((0, 0), (built.nodes.shape[1] - probe.shape[1], 0)))
-        return log_partition(built._replace(nodes=built.nodes + probe))
-
-    return jax.vmap(of_line)(batch, probe).sum()
+def _infer(chain: Chain, batch: Batch) -> tuple[Array, Chain, Float[Array, "T B C"]]:
+    """Returns the log of Eq. 1, its gradient by the `chain`, and the candidates' posterior."""
+    log_ratios, gradient = forward_backward(chain)
+    return log_ratios.sum(), gradient, (chain.emit * gradient.emit)[..., -batch.mask.shape[-1] :]
 
 
 @jax.jit
 def posteriors(
     params: Params, value_sets: AnyArray, unigram: AnyArray, previous: AnyArray, batches: Batch
-) -> Float[Array, "batches B T C"]:
+) -> Float[Array, "batches T B C"]:
     """Returns the posterior that each word refers to each candidate."""
     inputs = (params, params, word_emissions(params, params, value_sets, unigram))
 
     def of_batch(batch: Batch) -> Array:
-        probe = jnp.zeros(batch.mask.shape)
-        return jax.grad(log_likelihood, 3)(*inputs, probe, value_sets, previous, batch)
+        return _infer(trellis(*inputs, value_sets, previous, batch), batch)[2]
 
     return jax.lax.map(of_batch, batches)
 
@@ -271,7 +250,7 @@ def posteriors(
 @jax.jit
 def e_step(
     params: Params, value_sets: AnyArray, unigram: AnyArray, previous: AnyArray, batches: Batch
-) -> tuple[Counts, Float[Array, "batches B T C"]]:
+) -> tuple[Counts, Float[Array, "batches T B C"]]:
     """Returns the counts (Eq. 7), and the `posteriors` too."""
     emissions, pull_back = jax.vjp(
         functools.partial(word_emissions, value_sets=value_sets, unigram=unigram), params, params
@@ -279,10 +258,9 @@ def e_step(
     inputs = (params, params, emissions)
 
     def add(totals: tuple[Array, ...], batch: Batch) -> tuple[tuple[Array, ...], Array]:
-        value, (*gradients, posterior) = jax.value_and_grad(log_likelihood, (0, 1, 2, 3))(
-            *inputs, jnp.zeros(batch.mask.shape), value_sets, previous, batch
-        )
-        return jax.tree.map(jnp.add, totals, (value, *gradients)), posterior
+        chain, to_inputs = jax.vjp(lambda *x: trellis(*x, value_sets, previous, batch), *inputs)
+        value, gradient, posterior = _infer(chain, batch)
+        return jax.tree.map(jnp.add, totals, (value, *to_inputs(gradient))), posterior
 
     zeros = jax.tree.map(jnp.zeros_like, (jnp.float32(0), *inputs))
     (value, *direct, by_emissions), posterior = jax.lax.scan(add, zeros, batches)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from alignment.inference.smoothing import forward_backward
 from alignment.methods.joint import model
 from alignment.methods.joint.encoding import Batch
 from alignment.methods.joint.lexicon import NAME, PAUSE, Text
@@ -45,7 +46,9 @@ def every_utterance():
         probabilities.append(
             np.prod([UNIGRAM[w] * (1 if p is None else SHARES[p]) for w, p in pair])
         )
-    return jax.tree.map(lambda *fields: np.stack(fields)[:, None], *rows), np.array(probabilities)
+    return jax.tree.map(lambda *fields: np.stack(fields)[:, :, None], *rows), np.array(
+        probabilities
+    )
 
 
 @pytest.fixture(scope="module")
@@ -59,20 +62,10 @@ def inputs():
 
 def test_the_probabilities_of_all_utterances_sum_to_one(inputs, full_precision):
     params, sets, unigram, previous, batches = inputs
-
-    @jax.jit
-    def log_ratios(params, sets, unigram, previous, batches):
-        emissions, probe = (
-            model.word_emissions(params, params, sets, unigram),
-            np.zeros((1, 4, WIDTH)),
-        )
-        return jax.vmap(
-            lambda batch: model.log_likelihood(
-                params, params, emissions, probe, sets, previous, batch
-            )
-        )(batches)
-
-    ratios = np.exp(log_ratios(params, sets, unigram, previous, batches))
+    emissions = model.word_emissions(params, params, sets, unigram)
+    lines = jax.tree.map(lambda x: x[:, :, 0].swapaxes(0, 1), batches)
+    chain = jax.jit(model.trellis)(params, params, emissions, sets, previous, lines)
+    ratios = np.exp(forward_backward(chain)[0])
     assert np.ptp(ratios) > 1
     assert ratios @ every_utterance()[1] == pytest.approx(1, abs=1e-4)
 
@@ -136,13 +129,13 @@ def by_enumeration(numerator, normalizer, sets, previous, line):
 def test_an_update_equals_one_from_enumerating_every_path(inputs, utterance, full_precision):
     params, sets, unigram, previous, batches = inputs
     batch = jax.tree.map(lambda x: x[utterance, None], batches)
-    line = jax.tree.map(lambda x: x[0, 0], batch)
+    line = jax.tree.map(lambda x: x[0, :, 0], batch)
     (expected, posterior), (up, down) = jax.value_and_grad(by_enumeration, (0, 1), has_aux=True)(
         params, params, sets, previous, line
     )
     counts, found = model.e_step(params, sets, unigram, previous, batch)
     assert counts.log_likelihood == pytest.approx(float(expected), abs=1e-4)
-    np.testing.assert_allclose(found[0, 0, 1:3, :2], posterior, atol=1e-4)
+    np.testing.assert_allclose(found[0, 1:3, 0, :2], posterior, atol=1e-4)
 
     prior = jax.tree.map(np.zeros_like, params)
     for name, new in model.m_step(params, counts, prior)._asdict().items():
