@@ -31,8 +31,10 @@ def lookup(table: AnyArray, *ids: AnyArray) -> Array:
         return found
 
     def gather(table: Array, *ids: Array) -> Array:
-        rows = jnp.ravel_multi_index([x.astype(int) for x in ids], table.shape[: len(ids)], "wrap")
-        return table.reshape(-1, *table.shape[len(ids) :]).at[rows].get(wrap_negative_indices=False)
+        rows = jnp.int32(0)  # One index for each entry is quicker than several.
+        for each, size in zip(ids, table.shape, strict=False):
+            rows = rows * size + each + jnp.int32(size) * (each < 0)
+        return jax.lax.collapse(table, 0, len(ids)).at[rows].get(wrap_negative_indices=False)
 
     arrays = map(jnp.asarray, (table, *ids))
     return jax.lax.platform_dependent(*arrays, cpu=gather, default=dense)

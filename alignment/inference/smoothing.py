@@ -5,7 +5,7 @@ logarithm in its loops, and needs the weights of each word to lie within float32
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -39,22 +39,22 @@ def forward_backward(chain: Chain) -> tuple[Float[Array, " B"], Chain]:
     *words, order = chain
     reverse = jax.lax.optimization_barrier(order.T)  # A CPU is twice as fast with a copy.
 
-    def forward(before: Array, word: list[Array]) -> tuple[Array, tuple[Array, ...]]:
+    def forward(before: Array, word: Any) -> tuple[Array, tuple[Array, Array, Array]]:
         emit, stay, leave, arrive = word
         offered = _product(before * leave, order)
         joint = emit * (stay * before + arrive * offered)
         total = joint.sum(axis=-1, keepdims=True)
         return joint / total, (before, offered, total)
 
-    def backward(after: Array, word: tuple[Array, ...]) -> tuple[Array, tuple[Array, Array]]:
+    def backward(after: Array, word: Any) -> tuple[Array, tuple[Array, Array]]:
         emit, stay, leave, arrive, total = word
         after /= total
         onward = _product(emit * after * arrive, reverse)
         return stay * emit * after + leave * onward, (after, onward)
 
     ones = jnp.ones(chain.emit.shape[1:])
-    _, (before, offered, totals) = jax.lax.scan(forward, ones / len(order), words)
-    _, (after, onward) = jax.lax.scan(backward, ones, (*words, totals), reverse=True)
+    before, offered, totals = jax.lax.scan(forward, ones / len(order), words)[1]
+    after, onward = jax.lax.scan(backward, ones, (*words, totals), reverse=True)[1]
 
     emit, stay, leave, arrive = words
     gradient = Chain(

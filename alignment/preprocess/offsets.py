@@ -21,17 +21,15 @@ class Activity:
     """
 
     def __init__(self, times: Float[np.ndarray, " E"], names: Int[np.ndarray, "E R"]) -> None:
-        self._times = {
-            name: np.sort(times[(names == name).any(axis=1)]) for name in np.unique(names)
+        span = np.ptp(times) + 2 * _REACHES.max() if len(times) else 0.0
+        self._steps = {
+            name: _steps(times[(names == name).any(axis=1)], span) for name in np.unique(names)
         }
-        self._span = np.ptp(times) + 2 * _REACHES.max() if len(times) else 0.0
 
     def evidence(self, name: int, said: Float[np.ndarray, "*any"]) -> Float[np.ndarray, "*any"]:
         """Returns the log likelihood ratio that words `said` at these times are about `name`."""
-        times, at = self._times[name], said[..., None]
-        near = np.searchsorted(times, at + _REACHES) - np.searchsorted(times, at - _REACHES)
-        usual = (len(times) + 3) / self._span  # So that one event of a substitute proves little.
-        return np.log(1 - _CURRENT + _CURRENT * (near / (2 * _REACHES)).mean(axis=-1) / usual)
+        edges, ratios = self._steps[name]
+        return ratios[np.searchsorted(edges, said)]
 
     def offset(self, names: Sequence[int], said: Float[np.ndarray, " M"], limit: float) -> float:
         """Returns how late `names` are `said` after their events, if that is clear, or else 0."""
@@ -42,3 +40,13 @@ class Activity:
             fit += self.evidence(name, said[np.equal(names, name), None] - offsets).sum(axis=0)
         fit = scipy.ndimage.gaussian_filter1d(fit, sigma=1 / _STEP)
         return float(offsets[fit.argmax()]) if fit.max() > max(fit[steps], 0) + _CONVINCING else 0.0
+
+
+def _steps(times: Float[np.ndarray, " E"], span: float) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the times at which a name's evidence changes, and its values around them."""
+    edges = times[:, None] + np.append(-_REACHES, _REACHES)
+    rises = np.tile(np.append(1 / _REACHES, -1 / _REACHES), len(times)) / (2 * len(_REACHES))
+    order = np.argsort(edges, axis=None)
+    rates = np.append(0, np.cumsum(rises[order]))
+    usual = (len(times) + 3) / span  # So that one event of a substitute proves little.
+    return edges.ravel()[order], np.log(1 - _CURRENT + _CURRENT * rates.round(9) / usual)

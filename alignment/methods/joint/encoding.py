@@ -191,7 +191,7 @@ class Packed:
             active_ratios=active_ratios,
             mask=mask[owners],
             slots=(slots * mask).astype(np.int32)[owners],
-            value_sets=sets.astype(np.int32)[owners],
+            value_sets=sets.astype(np.int16 if len(self.value_sets) < 2**15 else np.int32)[owners],
             types=types.astype(np.int8)[owners],
             lags=_bin(said - end),
             previous_lags=_bin(said - earlier),

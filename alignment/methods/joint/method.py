@@ -140,10 +140,11 @@ class Joint(Method):
         splits = Splits(**{side: Edges(**edges) for side, edges in learned["splits"].items()})
         packed = self._pack(scenes, vocabulary, lexicon, lexicon.read(scenes, vocabulary), splits)
         inputs = model.Params.from_weights(learned["tables"]), packed.value_sets, lexicon.unigram
-        found: list[jax.Array] = []
-        for _ in range(2):
-            previous = packed.previous(found)
-            found = [model.posteriors(*inputs, previous, batches) for batches in packed.groups]
+
+        def read(previous: np.ndarray) -> list[jax.Array]:
+            return [model.posteriors(*inputs, previous, batches) for batches in packed.groups]
+
+        found = read(packed.previous(read(packed.previous())))
         return [Posterior(each, packed.splits(i)) for i, each in enumerate(packed.unpack(found))]
 
     def explain(self, aligner: Aligner) -> dict[str, Any]:
@@ -169,7 +170,6 @@ class Joint(Method):
         text = lexicon.read(scenes, vocabulary)
         splits = Splits.learn(text, size=len(lexicon.words))
         packed = self._pack(scenes, vocabulary, lexicon, text, splits)
-        groups = packed.groups
 
         roles = scenes[0].name_ids.shape[1]
         prior = model.prior_params(
@@ -187,12 +187,13 @@ class Joint(Method):
             fixed["null_events"] = np.full_like(prior.null_events, _NEVER)
 
         params, previous, gain = prior._replace(**fixed), packed.previous(), 0.0
-        for _ in range(self.iterations if groups else 0):
+        for _ in range(self.iterations if packed.groups else 0):
             inputs = params, packed.value_sets, lexicon.unigram, previous
-            parts, found = zip(*(model.e_step(*inputs, batches) for batches in groups), strict=True)
+            parts, found = zip(*(model.e_step(*inputs, x) for x in packed.groups), strict=True)
             counts = jax.tree.map(lambda *each: functools.reduce(jnp.add, each), *parts)
             params = model.m_step(params, counts, prior)._replace(**fixed)
             previous, gain = packed.previous(found), float(counts.log_likelihood)
+            del found  # Or two iterations' posteriors would be held at once.
         learned = {
             "lexicon": lexicon.to_weights(),
             "splits": {side: edges._asdict() for side, edges in splits._asdict().items()},

@@ -170,7 +170,7 @@ def name_emissions(numerator: Params, normalizer: Params, text: Batch) -> tuple[
     *own, other = jnp.split(roles, roles.shape[-1], axis=-1)
     event = sum(map(jnp.multiply, own, jnp.unstack(text.name_ratios, axis=-2)), other * bystander)
     unnamed = 1.000001 - text.is_name[..., None]
-    return tuple(unnamed + named for named in (background, null, event))
+    return tuple(named + unnamed for named in (background, null, event))
 
 
 def transition_weights(
@@ -258,7 +258,8 @@ def e_step(
     inputs = (params, params, emissions)
 
     def add(totals: tuple[Array, ...], batch: Batch) -> tuple[tuple[Array, ...], Array]:
-        chain, to_inputs = jax.vjp(lambda *x: trellis(*x, value_sets, previous, batch), *inputs)
+        build = functools.partial(trellis, value_sets=value_sets, previous=previous, text=batch)
+        chain, to_inputs = jax.vjp(build, *inputs)
         value, gradient, posterior = _infer(chain, batch)
         return jax.tree.map(jnp.add, totals, (value, *to_inputs(gradient))), posterior
 
