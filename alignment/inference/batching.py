@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 AnyArray = jax.Array | np.ndarray  # For what the host builds and a jitted function reads.
@@ -39,8 +38,16 @@ def pad_stack(arrays: Sequence[Any], shape: Sequence[int], dtype: Any = np.float
 
 
 def in_batches(function: Callable[[Any], Any], inputs: Any, size: int) -> Any:
-    """Returns `function(inputs)`, a batch at a time. The last is filled up, to compile as one."""
+    """Returns `function(inputs)`, a batch at a time. The last starts early, to compile as one."""
     count = len(jax.tree.leaves(inputs)[0])
-    batches = jnp.resize(jnp.arange(count), (-(-count // size), min(size, count)))
-    results = jax.lax.map(lambda rows: function(jax.tree.map(lambda x: x[rows], inputs)), batches)
-    return jax.tree.map(lambda x: x.reshape(batches.size, *x.shape[2:])[:count], results)
+    firsts, size = np.arange(0, count, size), min(size, count)
+
+    def of_batch(first: jax.Array) -> Any:
+        return function(
+            jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, first, size), inputs)
+        )
+
+    rows = np.arange(count)
+    rows[firsts.max(initial=0) :] += len(firsts) * size - count
+    results = jax.lax.map(of_batch, np.minimum(firsts, count - size))
+    return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2)[rows], results)

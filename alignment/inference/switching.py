@@ -23,20 +23,28 @@ def best_switching_paths(
     nodes: Float[Array, "T E B"],
     stay: Float[Array, "T-1 B"],
     switch: Float[Array, "T-1 B"],
-    enter: Float[Array, "E B"],
+    enter: Float[Array, "#E #B"],
     real: Bool[Array, "T B"],
 ) -> tuple[Int[Array, "T B"], Float[Array, " B"]]:
     """Returns each trellis's best path and its score. Words that are not `real` score nothing."""
-    events = jnp.arange(len(enter))[:, None]
+    events, most = jnp.arange(nodes.shape[1])[:, None], enter.max(axis=0)
 
     def back_up(ahead: Array, column: tuple[Array, ...]) -> tuple[Array, tuple[Array, _Leaders]]:
         nodes, stay, switch, goes_on = column
         best, best_score = _first_best(ahead + enter)
-        is_best = events == best
-        leaders = _Leaders(
-            best, best_score, *_first_best(jnp.where(is_best, -jnp.inf, ahead + enter))
+
+        def runner_up() -> tuple[Array, Array]:
+            return _first_best(jnp.where(events == best, -jnp.inf, ahead + enter))
+
+        # Where it is better to stay than to switch, the best event has no use for another.
+        second = jax.lax.platform_dependent(
+            cpu=lambda: jax.lax.cond(
+                jnp.all(stay > switch + most), lambda: (best, best_score), runner_up
+            ),
+            default=runner_up,
         )
-        other = jnp.where(is_best, leaders.second_score, best_score)
+        leaders = _Leaders(best, best_score, *second)
+        other = jnp.where(events == best, leaders.second_score, best_score)
         onward = jnp.maximum(ahead + stay, other + switch)
         return nodes + jnp.where(goes_on, onward, 0.0), (ahead, leaders)
 

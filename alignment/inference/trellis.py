@@ -19,7 +19,7 @@ from alignment.inference.batching import AnyArray, in_batches
 from alignment.inference.switching import best_switching_paths
 
 NO_EVENT = -1  # In a path: a padded word, or any word of a path that does not exist.
-_IN_CACHE = 128  # So many trellises of the usual size fit a CPU's cache.
+_IN_CACHE = 200  # So many trellises of the usual size fit a CPU's cache.
 
 Reduce = Callable[[Array], Array]  # Over the last axis: max to decode, or log-sum-exp to add up.
 
@@ -224,6 +224,7 @@ def _best_path(trellis: _Clean) -> Path:
 
 def _best_switching_paths(trellises: Trellis) -> Path:
     nodes, edges, enter, real, _ = jax.vmap(_clean, out_axes=-1)(trellises)
+    enter = jnp.zeros((1, 1)) if trellises.enter is None else enter  # XLA drops its additions.
     events, score = best_switching_paths(nodes, edges.stay, edges.switch, enter, real)
     return jax.vmap(_finish, in_axes=-1)(events, score, real)
 

@@ -15,7 +15,8 @@ from alignment.inference.svm import fit_small_svms
 from alignment.methods.multires.pairs import Pairs
 
 _POOL = 2048  # Negatives come from a random sample of pairs, so a pair's cost does not grow with P.
-_AT_ONCE, _MOST_AT_ONCE = 256, 8192  # The latter take about 2 GB.
+_DETECTED_AT_ONCE = 256
+FITTED_AT_ONCE = 64  # Widened for an accelerator, so many problems take about 2 GB.
 
 
 class Exemplars(NamedTuple):
@@ -39,9 +40,9 @@ def detections(
 ) -> "scipy.sparse.csr_array":
     """Returns the scores above 0 that the `chosen` exemplars (rows) give each of `features`."""
     blocks, (exemplars, features) = [], jax.device_put((exemplars, features))
-    for first in range(0, len(chosen), _AT_ONCE):
-        block = chosen[first : first + _AT_ONCE]
-        scores = _score(exemplars, np.resize(block, _AT_ONCE), features, size)
+    for first in range(0, len(chosen), _DETECTED_AT_ONCE):
+        block = chosen[first : first + _DETECTED_AT_ONCE]
+        scores = _score(exemplars, np.resize(block, _DETECTED_AT_ONCE), features, size)
         blocks.append(scipy.sparse.csr_array(np.asarray(scores)[:, : len(block)]).T)
     return scipy.sparse.vstack(blocks, format="csr")
 
@@ -84,7 +85,7 @@ def solve(
         labels = jnp.full_like(costs, -1).at[:, 0].set(1)
         return members, fit_small_svms(grams, labels, costs)
 
-    return in_batches(fit, jnp.arange(count), min(batch_size(_AT_ONCE), _MOST_AT_ONCE))
+    return in_batches(fit, jnp.arange(count), batch_size(FITTED_AT_ONCE))
 
 
 @functools.partial(jax.jit, static_argnames="size")
