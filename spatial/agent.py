@@ -106,9 +106,13 @@ class Agent:
 
     def _maps(self, tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray | None]:
         """Returns what `Model.predict` does."""
-        seen = self.observe_padded(tasks)
-        step = functools.partial(_predict, self.model, jax.device_put(self.params))
-        return by_batch(step, seen, batch_size(self.model.cells_at_once) // seen.mask[0].size)
+        return predict_maps(self.model, self.params, self.observe_padded(tasks))
+
+
+def predict_maps(model: Model, params: optax.Params, seen: Observation) -> tuple[Any, Any]:
+    """Returns what `Model.predict` does, on the host, for any number of observations."""
+    step = functools.partial(_predict, model, jax.device_put(params))
+    return by_batch(step, seen, batch_size(model.cells_at_once) // seen.mask[0].size)
 
 
 def pad_words(seen: Any, least: int = _TEXT_WIDTH) -> Any:

@@ -123,7 +123,8 @@ class BeliefLearner(GradientLearner):
         task = jnp.resize(shuffle_within(task_key, experience.found), (self.episodes_per_epoch,))
         observations, worlds = take(data, task)
 
-        belief = predict_values(model, params, observations, method="belief")
+        unknown = ~experience.found[task]  # The others' posterior does not depend on the belief.
+        belief = predict_values(model, params, observations, unknown, method="belief")
         posterior = jnp.where(experience.possible[task], belief, -jnp.inf)
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.
         drawn = jnp.where(drawn == drawn.max(axis=(1, 2), keepdims=True), 0.0, -jnp.inf)

@@ -12,13 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import traverse_util
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
 from spatial.envs.world import Env
 from spatial.errors import require
-from spatial.platforms import batch_size
+from spatial.platforms import batch_size, on_cpu
 from spatial.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -105,14 +105,30 @@ def apply_model(model: Model, params: optax.Params, observations: Observation, *
 
 
 def predict_values(
-    model: Model, params: optax.Params, observations: Observation, **more: Any
+    model: Model,
+    params: optax.Params,
+    observations: Observation,
+    wanted: Bool[Array, " B"] | None = None,
+    **more: Any,
 ) -> Any:
-    """Does `apply_model` for any number of observations, in batches of bounded memory."""
+    """Does `apply_model` for any number of observations, in batches of bounded memory.
+
+    A CPU skips each batch of which none is `wanted`, and gives zeros for it.
+    """
     count, height, width = observations.mask.shape
     batches = min(count, -(-count * height * width // batch_size(model.cells_at_once)))
     size = -(-count // batches)
-    batched = jax.tree.map(lambda x: jnp.resize(x, (batches, size, *x.shape[1:])), observations)
-    maps = jax.lax.map(lambda batch: apply_model(model, params, batch, **more), batched)
+
+    def predict(batch: Observation, wanted: Array | None) -> Any:
+        if wanted is None:
+            return apply_model(model, params, batch, **more)
+        zeros = functools.partial(jnp.zeros, batch.mask.shape)
+        return jax.lax.cond(wanted.any() | ~on_cpu(), lambda: predict(batch, None), zeros)
+
+    batched = jax.tree.map(
+        lambda x: jnp.resize(x, (batches, size, *x.shape[1:])), (observations, wanted)
+    )
+    maps = jax.lax.map(lambda each: predict(*each), batched)
     return jax.tree.map(lambda x: x.reshape(-1, height, width)[:count], maps)
 
 

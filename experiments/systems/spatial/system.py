@@ -9,7 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from ml_collections import ConfigDict
 
 from experiments.datasets.tasks import SPLITS, TaskSource, checksum
@@ -30,7 +32,6 @@ from experiments.systems.starting import WarmStart, first_state, known_vocabular
 from spatial import (
     Agent,
     Env,
-    Model,
     Reading,
     TextEncoder,
     TrainingSet,
@@ -38,9 +39,9 @@ from spatial import (
     World,
     train_epochs,
 )
-from spatial.data.encoding import encode_tasks, in_env, take
+from spatial.agent import pad_words, predict_maps
+from spatial.data.encoding import encode_tasks, in_env
 from spatial.learning.collapse import has_collapsed
-from spatial.models.base import predict_values
 
 _LOG = logging.getLogger(__name__)
 _PROBED_TASKS = 64
@@ -90,6 +91,16 @@ class _Tasks:
         data = self.training
         return data if env == data.worlds.env else data._replace(worlds=_worlds_in(data, env))
 
+    def sample(self, data: TrainingSet) -> TrainingSet:
+        """Returns a few of `data`, as wide as the validation tasks so that they share a program."""
+        count = len(data.observations.tokens)
+        rows = np.linspace(0, count - 1, min(count, _PROBED_TASKS), dtype=int)
+        seen, worlds = jax.tree.map(lambda x: np.asarray(x)[rows], data)
+        longest = np.count_nonzero(seen.tokens, axis=1).max(initial=1)
+        seen = seen.map_words(lambda x: x[:, :longest])
+        lengths = (len(self.vocabulary.read(task.instruction)) for task in self.validation)
+        return TrainingSet(pad_words(pad_words(seen, max(lengths, default=1))), worlds)
+
 
 class SpatialSystem(System):
     """A model, a learner and their tasks. A step is an epoch."""
@@ -126,6 +137,7 @@ class SpatialSystem(System):
         self._init_key, train_key = jax.random.split(jax.random.key(self.config.seed))
         data = tasks.training_in(self._env)
         self.setup = Setup(build_learner(self.config), model, train_key, data)
+        self._sample, self._is_compiled = tasks.sample(data), False
         self.checksums = tasks.checksums
         self.assets["vocabulary"] = dataclasses.asdict(tasks.vocabulary)
         self.assets["example"] = tasks.example.to_record()
@@ -183,11 +195,16 @@ class SpatialSystem(System):
         """Trains for `steps` epochs in one compiled call."""
         learner, model, key, data = self.setup
         state, metrics = train_epochs(learner, model, key, state, data, steps)
+        if not self._is_compiled:  # While the device trains, the host compiles the predictor.
+            self._is_compiled = True
+            self.diagnose(state)
         return state, {name: float(value) for name, value in metrics.items()}
 
     def diagnose(self, state: Any) -> str | None:
         """Notices weights or maps that are not finite, an explosion, and a collapse."""
-        finite, scale, collapsed = _probe(self.setup.model, state.network.params, self.setup.data)
+        params, sample = state.network.params, self._sample
+        maps = predict_maps(self.setup.model, params, sample.observations)
+        finite, scale, collapsed = _inspect(params, *maps, sample)
         if not finite:
             return "the model's weights or values are NaN or infinite"
         if scale > _EXPLODED:
@@ -223,14 +240,13 @@ def _worlds_in(data: TrainingSet, env: Env) -> World:
     return in_env(data, env).worlds
 
 
-@functools.partial(jax.jit, static_argnames="model")
-def _probe(model: Model, params: optax.Params, data: TrainingSet) -> tuple[Any, ...]:
-    """Returns, on some of `data`: whether all is finite, the values' scale, and any collapse."""
-    count = len(data.observations.tokens)
-    sample = take(data, jnp.linspace(0, count - 1, min(count, _PROBED_TASKS), dtype=int))
-    values, belief = predict_values(model, params, sample.observations, method="predict")
+@jax.jit
+def _inspect(
+    params: optax.Params, values: Any, belief: Any, sample: TrainingSet
+) -> tuple[Any, ...]:
+    """Returns whether all is finite, the values' scale, and whether they have collapsed."""
     values = values if belief is None else belief  # Planned values are flat until a reward is met.
-    finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((params, values))]).all()
+    finite = jnp.isfinite(ravel_pytree((params, values))[0]).all()
     largest = jnp.abs(values).max(where=sample.worlds.mask & (belief is None), initial=0)
     return (
         finite,

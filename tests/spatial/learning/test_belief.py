@@ -14,9 +14,10 @@ from spatial import (
     train_epochs,
     value_iteration,
 )
+from spatial.data.encoding import take
 from spatial.learning.belief import Experience, remember
 from spatial.learning.goals import negative_log_likelihood
-from spatial.models.base import apply_model
+from spatial.models.base import apply_model, predict_values
 from spatial.models.planner.grounding import Grounding
 from tests.builders import task
 
@@ -77,6 +78,16 @@ def test_goals_and_unusual_rewards_are_learned_by_walking():
     np.testing.assert_allclose(params["rewards"], [-0.1, -2, 5], atol=1e-3)
     values = jax.jit(apply_model, static_argnums=0)(Table(4), params, data.observations)
     np.testing.assert_allclose(values, jax.vmap(value_iteration)(data.worlds), atol=1e-2)
+
+
+def test_a_batch_that_nobody_wants_is_skipped(monkeypatch):
+    seen = take(tasks((0, 7), (1, 0)).observations, np.array([0, 1, 0, 1]))
+    monkeypatch.setattr(Table, "cells_at_once", seen.mask[:2].size)
+    params = jax.jit(Table(4).init)(KEY, seen)["params"]
+    whole = predict_values(Table(4), params, seen, method="belief")
+    some = predict_values(Table(4), params, seen, np.arange(4) == 1, method="belief")
+    assert whole.all()
+    np.testing.assert_array_equal(some, whole.at[2:].set(0))
 
 
 def test_a_goal_that_was_never_reached_teaches_nothing():
