@@ -17,7 +17,8 @@ from experiments.errors import RunError, Stopped, UsageError, mistakes
 
 def launch() -> int:
     """Is `main`, in a process that does nothing else."""
-    gc.set_threshold(100_000)  # Importing and tracing make many objects, and little garbage.
+    gc.set_threshold(100_000)  # Tracing makes many objects, and little garbage.
+    gc.disable()  # Importing makes none, so this lasts until the command starts.
     sys.unraisablehook = _report_unraisable
     try:
         return main()
@@ -62,8 +63,12 @@ def _run(args: argparse.Namespace) -> None:
     if vars(args).get("starts") and not (vars(args).get("slurm") or vars(args).get("dry_run")):
         args.runtime.start()
     runtime.log_to_stderr(logging.INFO if hosts.is_leader() else logging.ERROR)
+    command = importlib.import_module(f"experiments.cli.commands.{args.module}")
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     with contextlib.redirect_stdout(sys.stdout if hosts.is_leader() else io.StringIO()):
-        importlib.import_module(f"experiments.cli.commands.{args.module}").run(args)
+        command.run(args)
 
 
 def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:

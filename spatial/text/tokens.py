@@ -46,7 +46,9 @@ def is_english(word: str) -> bool:
     import simplemma  # noqa: PLC0415
 
     return word in _OMITTED or any(
-        simplemma.is_known(w, lang="en") for w in {word, word.removesuffix("most")} if w
+        simplemma.is_known(w, lang="en", low_memory=True)  # That loads sooner, too.
+        for w in {word, word.removesuffix("most")}
+        if w
     )
 
 

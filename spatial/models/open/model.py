@@ -25,7 +25,7 @@ from spatial.models.open.grounding import (
     kind_planes,
 )
 from spatial.models.planner.grounding import Grounding
-from spatial.models.planner.reader import GAIN, heads, join_offsets
+from spatial.models.planner.reader import GAIN, heads, join_offsets, pooled_kinds
 from spatial.models.slots import SlotReader, choose_parents
 from spatial.text.vocabulary import Vocabulary
 
@@ -143,8 +143,8 @@ class OpenPlanner(BeliefModel):
 
     @nn.nowrap
     def lexicon(self, params: optax.Params, vocabulary: Vocabulary) -> Float[np.ndarray, "V K"]:
-        table = np.mean(params["parsers"]["SlotReader_0"]["kinds"], axis=0)
-        return np.asarray(nn.softmax(GAIN * table))[:, : len(vocabulary.objects)]
+        tables = params["parsers"]["SlotReader_0"]["kinds"]
+        return pooled_kinds(tables)[:, : len(vocabulary.objects)]
 
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from spatial.errors import require_fraction, require_positive
 from spatial.models.belief import BeliefModel, ensemble
 from spatial.models.planner.explanation import explain_planner
 from spatial.models.planner.grounding import Grounding, Parse, ground
-from spatial.models.planner.reader import GAIN, Reader, Sources
+from spatial.models.planner.reader import Reader, Sources, pooled_kinds
 from spatial.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -82,8 +82,7 @@ class Planner(BeliefModel):
 
     @nn.nowrap
     def lexicon(self, params: optax.Params, vocabulary: Vocabulary) -> Float[np.ndarray, "V K"]:
-        table = np.mean(params["readers"]["kinds"], axis=0)
-        return np.asarray(nn.softmax(GAIN * table))[:, int(vocabulary.has_agent) :]
+        return pooled_kinds(params["readers"]["kinds"])[:, int(vocabulary.has_agent) :]
 
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:

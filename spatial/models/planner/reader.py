@@ -12,7 +12,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from spatial.data.encoding import Observation
 from spatial.models.planner.grounding import BANDS, CELL_FEATURES, RANK_FEATURES, Parse
@@ -170,6 +170,13 @@ def join_offsets(
     before, level, after = jnp.split(nn.softmax(sides), 3, axis=-1)
     far = nn.softmax(far - 2 * np.log1p(np.arange(far.shape[-1])))
     return jnp.concatenate([before * far[..., ::-1], level, after * far], axis=-1)
+
+
+def pooled_kinds(tables: Float[ArrayLike, "E V K"]) -> Float[np.ndarray, "V K"]:
+    """Returns what each token names, by the members' mean logits. On the host, nothing compiles."""
+    logits = GAIN * np.asarray(tables).mean(axis=0)
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def heads(name: str, inputs: Array, **shapes: tuple[int, ...]) -> dict[str, Array]:
