@@ -148,9 +148,7 @@ class BlocksSystem(System):
 
     def stacked(self, others: Sequence[Any], width: int, devices: Sequence[Any]) -> TrialBatch:
         setups = [Setup(e._learner, e._model, e._key, e._data) for e in (self, *others)]
-        # A CPU skips the padding of a batch of short instructions, which under vmap it could not.
-        in_turn = devices[0].platform == "cpu"
-        return StackedTrials(setups, width, devices, self.swept, in_turn)
+        return StackedTrials(setups, width, devices, self.swept)
 
     def advance(self, state: Any, steps: int) -> tuple[Any, dict[str, float]]:
         state, metrics = train_epochs(

@@ -73,7 +73,7 @@ def _print_plan(request: Request, as_json: bool) -> None:
     left = sum(len(job.trials) for job in jobs)
     print(f"{left} of {len(points)} trials to run, in {len(jobs)} job{'s' * (len(jobs) != 1)}.")
     for number, job in enumerate(jobs):
-        how = "in one vmapped program" if job.width > 1 else "in turn, sharing what they can"
+        how = "in one program" if job.width > 1 else "in turn, sharing what they can"
         print(f"\nJob {number}" + (f": {how}" if len(job.trials) > 1 else ""))
         for name in job.trials:
             print(f"  {name}", *(f"{k}={format_value(v)}" for k, v in points[name].items()))

@@ -67,12 +67,14 @@ class ShardedBatch:
 
 
 class StackedTrials:
-    """Trials in one vmapped program, with an equal number on each device. Implements `TrialBatch`.
+    """Trials in one program, with an equal number on each device. Implements `TrialBatch`.
 
     A float of the model or the env is traced if the trials differ in it, or if it is among the
     config fields `swept`. Naming those keeps the program, and so its rounding, the same whichever
     of a sweep's trials are in the batch. Where a component's code needs a float's concrete value,
-    each value has a program of its own, run one after another. `train_trials` explains `in_turn`.
+    each value has a program of its own, run one after another.
+
+    `train_trials` explains `in_turn`. It is a CPU's default, being twice as fast there as vmap.
     """
 
     def __init__(
@@ -81,8 +83,9 @@ class StackedTrials:
         width: int,
         devices: Sequence[Any],
         swept: Collection[str] = (),
-        in_turn: bool = False,
+        in_turn: bool | None = None,
     ) -> None:
+        in_turn = devices[0].platform == "cpu" if in_turn is None else in_turn
         self._setups, self._width, self._devices = setups, width, devices
         self._program = functools.partial(_Program, in_turn=in_turn)
         self._floats = [_floats_of(setup.model) for setup in setups]
