@@ -6,13 +6,15 @@ import numpy as np
 
 import alignment
 from alignment.inference.batching import in_batches
-from alignment.methods.multires.exemplars import fit_exemplars
+from alignment.inference.platforms import batch_size
+from alignment.inference.smoothing import Chain, forward_backward
+from alignment.methods.multires.exemplars import FITTED_AT_ONCE, fit_exemplars
 from alignment.methods.multires.pairs import feature_count, find_pairs
 from alignment.preprocess.scenes import build_scenes
 from alignment.preprocess.vocabulary import Vocabulary
 from experiments.bench.devices import jax_entry
 from experiments.bench.measuring import Entry
-from experiments.bench.objective import log_objectives
+from experiments.bench.objective import log_objectives, smoothed
 
 _Problems = tuple[np.ndarray, np.ndarray, np.ndarray]  # Each one's examples, labels and costs.
 
@@ -28,6 +30,21 @@ def trellis(inputs: tuple[np.ndarray, float]) -> Entry:
     stay = np.zeros_like(nodes[:, 1:, 0])
     batch = jax.device_put(alignment.Trellis(nodes, alignment.StayOrSwitch(stay, stay + switch)))
     return jax_entry(lambda: alignment.best_path(batch), alignment.Path._asdict)
+
+
+def chain_inputs(lines: int) -> tuple[np.ndarray, ...]:
+    """Returns a random `Chain` of 250 words a line and 74 states, as the Premier League's are."""
+    shapes = [(250, lines, size) for size in (74, 1, 74, 74)] + [(74, 74)]
+    emit, stay, leave, arrive, order = (
+        np.random.default_rng(seed).random(shape, np.float32) for seed, shape in enumerate(shapes)
+    )
+    return 2 * emit, stay, leave / 18, arrive, order
+
+
+def smoothing(inputs: tuple[np.ndarray, ...]) -> Entry:
+    """The likelihood and its gradient, for one batch of the joint aligner's E-step."""
+    chain = jax.device_put(Chain(*inputs))
+    return jax_entry(lambda: forward_backward(chain), lambda x: smoothed(inputs[0], x[0], *x[1]))
 
 
 def exemplar_inputs(minutes: int) -> _Problems:
@@ -56,5 +73,8 @@ def exemplar_svms(problems: _Problems) -> Entry:
         coefficients = alignment.fit_small_svms(examples @ examples.mT, labels, costs)
         return jnp.einsum("bn,bnf->bf", coefficients, examples, precision="highest")
 
-    fit_all, placed = jax.jit(lambda each: in_batches(fit, each, 256)), jax.device_put(problems)
+    fit_all, placed = (
+        jax.jit(lambda each: in_batches(fit, each, batch_size(FITTED_AT_ONCE))),
+        jax.device_put(problems),
+    )
     return jax_entry(lambda: fit_all(placed), lambda weights: log_objectives(weights, *problems))

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,12 @@ import jax
 
 from experiments.bench.measuring import Entry
 from experiments.errors import RunError
+from experiments.launch.cores import count_cores
 
-_SHORT = ("--config=puddle_supervised", "--config.data.name=generated", "--config.data.maps=32")
+_TRIAL = (
+    *("--config=puddle_supervised", "--config.data.name=generated", "--config.data.maps=160"),
+    "--config.train.epochs=100",  # Over 10 s of training.
+)
 _RATES = (1e-3, 3e-3)
 
 _Trials = Sequence[tuple[int, float]]
@@ -34,9 +39,10 @@ def sweep(trials: _Trials) -> Entry:
 
 
 def separate_commands(trials: _Trials) -> Entry:
-    """A command for each, one after another."""
+    """A command for each, as many at once as there are cores."""
     flags = [(f"--config.seed={s}", f"--config.train.learning_rate={r}") for s, r in trials]
-    return _entry(lambda launch: [launch("train", *each) for each in flags])
+    pool = ThreadPoolExecutor(count_cores())
+    return _entry(lambda launch: [*pool.map(lambda each: launch("train", *each), flags)])
 
 
 def _entry(train: Callable[[_Launch], list[Any]]) -> Entry:
@@ -44,7 +50,7 @@ def _entry(train: Callable[[_Launch], list[Any]]) -> Entry:
 
     def launch(*words: str) -> Any:
         workdir = f"--workdir={tempfile.mkdtemp(dir=scratch.name)}"
-        flags = [*_SHORT, "--config.train.epochs=10", workdir, "--json"]
+        flags = [*_TRIAL, workdir, "--json"]
         precision = jax.config.values["jax_default_matmul_precision"]
         flags.append(f"--precision={precision or 'default'}")
         cache = {

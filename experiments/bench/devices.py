@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from experiments.bench.measuring import Answer, Entry
-from experiments.launch.runtime import count_cores
+from experiments.launch.cores import count_cores
 
 _SIDE = 2048
 

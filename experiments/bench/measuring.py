@@ -26,11 +26,13 @@ class Entry(NamedTuple):
         run: Does the work once, and waits for the device.
         answer: From the first run's result to what the two sides must agree on. It is not timed.
         device_bytes: Returns the most memory that it has held on an accelerator, if it uses one.
+        close: Ends any processes that it has started.
     """
 
     run: Callable[[], Any]
     answer: Callable[[Any], Answer]
     device_bytes: Callable[[], int | None] = lambda: None
+    close: Callable[[], Any] = lambda: None
 
 
 class Measurement(NamedTuple):
@@ -58,8 +60,8 @@ def measure(
 ) -> Measurement:
     """Times `rounds` of `runs` each. `side` names a function from `inputs` to an `Entry`."""
     prepare = pkgutil.resolve_name(side)
-    with _at_precision(precision):
-        return _time(prepare(inputs), rounds, runs)
+    with _at_precision(precision), contextlib.closing(prepare(inputs)) as entry:
+        return _time(entry, rounds, runs)
 
 
 def _at_precision(precision: str) -> contextlib.AbstractContextManager[Any]:

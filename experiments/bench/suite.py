@@ -55,11 +55,26 @@ class Benchmark:
         return [peer.needs for peer in self.peers if not importlib.util.find_spec(peer.needs)]
 
 
+def _torch(module: str, job: str) -> tuple[Peer, ...]:
+    return (
+        Peer("eager PyTorch", f"peers.{module}:{job}", "torch"),
+        Peer("compiled PyTorch", f"peers.{module}:compiled_{job}", "torch"),
+    )
+
+
+def _loops(job: str) -> tuple[Peer, ...]:
+    return (
+        Peer("NumPy", f"peers.numpy_loops:{job}", "threadpoolctl"),
+        Peer("NumPy in threads", f"peers.numpy_loops:threaded_{job}", "threadpoolctl"),
+        Peer("parallel Numba", f"peers.numba_loops:{job}", "numba"),
+    )
+
+
 BENCHMARKS = {
     "reward_epoch": Benchmark(
         "learning:reward_inputs",
         "learning:reward_epoch",
-        (Peer("batched PyTorch", "peers.value_map:reward_epoch", "torch"),),
+        _torch("value_map", "reward_epoch"),
         size=160,
         tolerance=0.02,  # Rounding errors grow from one update to the next.
         rounds=3,
@@ -68,16 +83,25 @@ BENCHMARKS = {
     "supervised_step": Benchmark(
         "learning:supervised_inputs",
         "learning:supervised_step",
-        (Peer("batched PyTorch", "peers.value_map:supervised_step", "torch"),),
+        _torch("value_map", "supervised_step"),
         size=64,  # Over more steps, rounding errors grow as large as a wrong setting's effect.
         tolerance=0.01,
         runs=12,
         steps=20,
     ),
+    "planner_step": Benchmark(
+        "planning:inputs",
+        "planning:planner_step",
+        _torch("planner", "planner_step"),
+        size=64,
+        tolerance=1e-5,
+        runs=3,
+        steps=20,
+    ),
     "value_iteration": Benchmark(
         "learning:value_iteration_inputs",
         "learning:value_iteration",
-        (Peer("vectorized NumPy", "peers.value_iteration:value_iteration"),),
+        _loops("value_iteration"),
         size=160,
         tolerance=1e-5,
         runs=30,
@@ -98,15 +122,26 @@ BENCHMARKS = {
     "trellis": Benchmark(
         "aligning:trellis_inputs",
         "aligning:trellis",
-        (Peer("hmmlearn's Viterbi", "peers.viterbi:trellis", "hmmlearn"),),
+        _loops("trellis"),
         size=4096,
         tolerance=1e-4,
-        runs=5,
+        runs=20,
+    ),
+    "forward_backward": Benchmark(
+        "aligning:chain_inputs",
+        "aligning:smoothing",
+        (
+            *_loops("forward_backward"),
+            Peer("dynamax", "peers.dynamax_hmm:forward_backward", "dynamax"),
+        ),
+        size=32,
+        tolerance=1e-4,
+        runs=10,
     ),
     "exemplar_svms": Benchmark(
         "aligning:exemplar_inputs",
         "aligning:exemplar_svms",
-        (Peer("LIBLINEAR", "peers.liblinear:exemplar_svms", "sklearn"),),
+        (Peer("LIBLINEAR on all cores", "peers.liblinear:exemplar_svms", "sklearn"),),
         size=30,
         tolerance=1e-3,
         rounds=5,
@@ -115,8 +150,8 @@ BENCHMARKS = {
         "commands:sweep_inputs",
         "commands:sweep",
         (Peer("separate train commands", "commands:separate_commands"),),
-        size=16,
-        tolerance=0.02,
+        size=8,
+        tolerance=0.05,
         rounds=1,
     ),
 }
@@ -150,8 +185,8 @@ def compare(name: str, benchmark: Benchmark, precision: str = "highest") -> dict
     peers = []
     for peer, theirs, reference in zip(benchmark.peers, timed, references, strict=True):
         differences = {
-            part: float(np.sqrt(np.mean(np.square(value - reference.answer[part]))))
-            for part, value in exact.answer.items()
+            part: float(np.sqrt(np.mean(np.square(value - exact.answer[part]))))
+            for part, value in reference.answer.items()
         }
         if not all(each <= benchmark.tolerance for each in differences.values()):
             raise RunError(

@@ -12,6 +12,7 @@ import jax
 from experiments.datasets.folders import cache_folder
 from experiments.errors import UsageError
 from experiments.launch import hosts
+from experiments.launch.cores import count_cores
 
 _EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 _DETERMINISTIC = "--xla_gpu_deterministic_ops=true"
@@ -138,11 +139,6 @@ class Runtime:
 def share_gpu_memory() -> None:
     """Keeps JAX from taking three quarters of a GPU's memory at its first array."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-
-def count_cores() -> int:
-    """Returns how many CPU cores this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _reserve_stdout() -> None:

@@ -12,33 +12,41 @@ from experiments.bench.measuring import Entry, Measurement, measure
 @pytest.fixture
 def small(monkeypatch):
     """Makes each benchmark tiny, and runs it in this process."""
-    sizes = {"trellis": 8, "exemplar_svms": 1}
+    sizes = {"trellis": 70, "forward_backward": 3, "exemplar_svms": 1}
     for name, benchmark in suite.BENCHMARKS.items():
         tiny = dataclasses.replace(benchmark, size=sizes.get(name, 16), rounds=1, runs=1)
         monkeypatch.setitem(suite.BENCHMARKS, name, tiny)
     monkeypatch.setattr(suite, "in_fresh_process", lambda function, *given: function(*given))
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in suite.BENCHMARKS if name not in ("sweep", "env_steps")]
-)
-def test_each_peer_gives_our_answer(small, name):
-    benchmark = suite.BENCHMARKS[name]
+PEERS = [
+    pytest.param(name, peer, id=f"{name}-{peer.name}", marks=pytest.mark.slow)
+    for name, benchmark in suite.BENCHMARKS.items()
+    if name not in ("sweep", "env_steps")
+    for peer in benchmark.peers
+]
+
+
+@pytest.mark.parametrize(("name", "peer"), PEERS)
+def test_each_peer_gives_our_answer(small, name, peer):
+    benchmark = dataclasses.replace(suite.BENCHMARKS[name], peers=(peer,))
     if benchmark.lacking():
-        pytest.skip(f"needs {benchmark.lacking()}: install the `bench` extra")
+        pytest.skip(f"needs {peer.needs}: install the `bench` extra")
     assert max(suite.compare(name, benchmark)["differences"].values()) < benchmark.tolerance
 
 
 def test_a_peer_that_disagrees_gets_no_ratio(small, monkeypatch):
     wrong = Entry(lambda: None, lambda _: {"values": 0.0})
-    monkeypatch.setattr("experiments.bench.peers.value_iteration.value_iteration", lambda _: wrong)
+    monkeypatch.setattr("experiments.bench.peers.numpy_loops.value_iteration", lambda _: wrong)
     with pytest.raises(RunError, match="give different answers"):
         suite.compare("value_iteration", suite.BENCHMARKS["value_iteration"])
 
 
 def test_the_ratio_is_the_peers_time_over_ours(small, groundlab):
     (row,) = json.loads(groundlab("bench", "value_iteration", "--json").out)["benchmarks"]
-    assert (row["name"], row["peer"]) == ("value_iteration", "vectorized NumPy")
+    times = {peer["name"]: peer["seconds"] for peer in row["peers"]}
+    assert [*times] == ["NumPy", "NumPy in threads", "parallel Numba"]
+    assert row["peer_seconds"] == times[row["peer"]]
     assert row["ratio"] == row["peer_seconds"] / row["seconds"]
     assert "Choose one of: reward_epoch" in groundlab("bench", "nope", status=2).err
 
