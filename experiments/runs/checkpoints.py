@@ -96,12 +96,13 @@ class Checkpoints:
 
     def prune(self, keep: int, objective: Objective) -> None:
         """Deletes all but the latest `keep` steps and the best."""
+        older = set(self.steps()[:-keep])
         try:
-            best = self.best(objective)
+            best = self.best(objective) if older else None
         except OSError as error:
             _LOG.warning("Keeping every checkpoint for now, since one cannot be read: %s", error)
             return
-        for step in set(self.steps()[:-keep]) - {best}:
+        for step in older - {best}:
             self._withdraw(step, f"{step}.deleting").rmtree()  # Or it might be read half deleted.
 
     def weights(self, step: int) -> Any:
