@@ -186,8 +186,8 @@ def transition_weights(
     last, between = previous[text.slots], jnp.exp(params.jump_between)
     follows = last @ lookup(between, jumps[events][:, events])
     follows += (1 - last.sum(axis=-1, keepdims=True)) * between[-1]
-    lags = (params.lag + params.type_lag[:, _COARSE_LAGS])[..., None] + params.previous_lag
-    event = follows * lookup(jnp.exp(lags), text.types, text.lags, text.previous_lags)
+    lag = lookup(jnp.exp(params.lag + params.type_lag[:, _COARSE_LAGS]), text.types, text.lags)
+    event = follows * lag * lookup(jnp.exp(params.previous_lag), text.previous_lags)
     event *= text.mask * lookup(jnp.exp(value_sets @ params.salience), text.value_sets)
     others = jnp.exp(jnp.pad(params.null_events, (_NULL, 0)))
     arrive = jnp.append(jnp.broadcast_to(others, (*text.words.shape, len(others))), event, axis=-1)

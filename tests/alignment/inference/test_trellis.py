@@ -80,6 +80,17 @@ def test_every_result_equals_enumeration(words, events, dense, ties):
         np.testing.assert_allclose(probabilities, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("switch", [-3.0, -1.0, 0.0])
+def test_many_trellises_with_ties_equal_those_with_whole_edges(switch):
+    """Staying always beats a switch at -3, and can tie with one at -1. The last batch is short."""
+    rng, stay = np.random.default_rng(0), np.zeros((450, 5))
+    nodes, enter = (rng.integers(high, size=(450, *s, 4)) * 1.0 for high, s in [(5, [6]), (2, [])])
+    whole = np.broadcast_to(switch * (1 - np.eye(4)), (450, 5, 4, 4))
+    found = best_path(Trellis(nodes, StayOrSwitch(stay, stay + switch), enter))
+    for ours, expected in zip(found, best_path(Trellis(nodes, whole, enter)), strict=True):
+        np.testing.assert_array_equal(ours, expected)
+
+
 def test_a_switch_never_lands_on_its_own_event():
     nodes = np.array([[5.0, 0.0], [5.0, 1.0]])
     path = best_path(Trellis(nodes, StayOrSwitch(stay=np.array([-9.0]), switch=np.array([0.0]))))

@@ -43,3 +43,12 @@ def test_the_order_of_stamped_lines_gives_their_times():
         np.median([abs(s.utterance.start - u.start) for s, u in zip(scenes, said, strict=True)])
         <= 1
     )
+
+
+def test_evidence_counts_the_events_within_each_reach():
+    activity = Activity(np.array([10.0, 12.0, 50.0]), np.array([[0], [0], [1]]))
+    said = np.array([0, 5.5, 5.6, 11, 11.5, 16.5, 16.6])
+    reaches = [1, 2, 3, 4.5]
+    rates = [[sum(t - r <= e < t + r for e in (10, 12)) / (2 * r) for r in reaches] for t in said]
+    expected = np.log(0.5 + 0.5 * np.mean(rates, axis=1) / (5 / 49))
+    np.testing.assert_allclose(activity.evidence(0, said), expected, atol=1e-6)
