@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 
 from alignment import Corpus, Joint, Utterance
+from alignment.preprocess.offsets import Activity
 from alignment.preprocess.scenes import build_scenes
 from tests.alignment.builders import event
 
