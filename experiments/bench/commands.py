@@ -18,7 +18,7 @@ from experiments.launch.cores import count_cores
 
 _TRIAL = (
     *("--config=puddle_supervised", "--config.data.name=generated", "--config.data.maps=160"),
-    "--config.train.epochs=100",  # Over 10 s of training.
+    "--config.train.epochs=100",  # About 10 s of training.
 )
 _RATES = (1e-3, 3e-3)
 

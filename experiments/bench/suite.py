@@ -151,7 +151,7 @@ BENCHMARKS = {
         "commands:sweep",
         (Peer("separate train commands", "commands:separate_commands"),),
         size=8,
-        tolerance=0.05,
+        tolerance=0.02,
         rounds=1,
     ),
 }
