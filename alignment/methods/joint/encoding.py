@@ -112,10 +112,7 @@ class Packed:
 
     def splits(self, index: int) -> Float[np.ndarray, " T"]:
         """Returns the probability of a split before each word of a scene."""
-        return self._splits[self._span(index)]
-
-    def _span(self, index: int) -> slice:
-        return slice(self._starts[index], self._starts[index + 1] - 1)
+        return self._splits[self._starts[index] : self._starts[index + 1] - 1]
 
     def _pack(self, group: int, members: Sequence[int]) -> Batch:
         scenes = [self._scenes[index] for index in members]
