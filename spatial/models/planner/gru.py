@@ -1,7 +1,6 @@
 """A bidirectional GRU whose two directions share one loop.
 
-On two CPU cores, at the planner's size, its gradient compiles in 0.7 of the time of Flax's
-`Bidirectional` and runs in 0.9. Stored runs hold its weights in this layout.
+Stored runs hold its weights in this layout.
 """
 
 import flax.linen as nn
