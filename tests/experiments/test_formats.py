@@ -1,27 +1,37 @@
 """What a release stored must open in every later one.
 
 `fixtures/format-1` has tiny runs on synthetic data, and in `expected.json` what they gave when
-they were made. Never change them: add a folder for a new format.
+they were made. `fixtures/format-1-project` is a whole project in the same way: data, labels, runs,
+sweeps and an export, which lacks its copies of other people's packages. Never change them: add a
+folder for a new format.
 """
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
-from alignment import format_records, simulate
-from experiments import load_run
+from alignment import format_records, read_alignments, simulate
+from experiments import Search, load_run
+from experiments.registry import flatten
 from experiments.sweeps.folder import Sweep
+from experiments.sweeps.launching import Request
 from experiments.sweeps.results import summarize
+from spatial import InputError, read_tasks
+from spatial.text import minilm
 from tests.builders import task
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
+PROJECT = STORED.with_name("format-1-project")
 
 
-def expected(name):
-    return json.loads((STORED / "expected.json").read_text())[name]
+def expected(name, folder=STORED):
+    return json.loads((folder / "expected.json").read_text())[name]
 
 
 def values(name):
@@ -59,3 +69,79 @@ def test_a_stored_sweep_keeps_its_results():
     (trial,) = summarize(Sweep(STORED / "sweep"))["trials"]
     assert (trial["status"], trial["point"]) == ("finished", {"model.paths": 2})
     assert trial["validation"]["utterance.f1"] == pytest.approx(0.8718, abs=1e-4)
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A copy of the stored project, which is not where it was made."""
+    return shutil.copytree(PROJECT, tmp_path / "project")
+
+
+@pytest.mark.slow
+def test_a_stored_open_planner_believes_as_it_did(full_precision):
+    try:
+        minilm.embed(["star"])
+    except InputError as error:
+        pytest.skip(str(error))
+    first = read_tasks(PROJECT / "data" / "test.jsonl")[:1]
+    (prediction,) = load_run(PROJECT / "puddle_open").model.predict(first)
+    np.testing.assert_allclose(prediction.belief, expected("puddle_open", PROJECT), atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_stored_mover_moves_as_it_did(groundlab, full_precision, tmp_path):
+    groundlab("eval", PROJECT / "blocks_open", "--per-example", tmp_path / "scores")
+    moved = [
+        json.loads(each)["predicted"] for each in (tmp_path / "scores").read_text().splitlines()
+    ]
+    found = [[each["source"], *each["target"]] for each in moved]
+    np.testing.assert_allclose(found, expected("blocks_open", PROJECT), atol=1e-3)
+
+
+def test_a_stored_aligner_with_labels_scores_as_it_did(groundlab):
+    scores = json.loads(groundlab("eval", PROJECT / "labelled", "--json").out)
+    assert flatten(scores) == pytest.approx(flatten(expected("labelled", PROJECT)), abs=1e-3)
+
+
+def test_stored_labels_are_read_whole():
+    corpus, gold = simulate(seed=0, games=2, minutes=2)
+    assert read_alignments(PROJECT / "labels.jsonl", corpus) == gold[:8]
+
+
+@pytest.mark.parametrize("name", ["pruned", "search"])
+def test_a_stored_pruned_sweep_or_search_keeps_its_results(name):
+    trials = summarize(Sweep(PROJECT / name))["trials"]
+    found = [[t["status"], t["step"], t["point"], t["validation"].get("mse")] for t in trials]
+    assert found == expected(name, PROJECT)
+
+
+def test_a_stored_search_goes_on_from_its_points(project):
+    pytest.importorskip("optuna", reason="needs the search extra")
+    base = Sweep(project / "search").base
+    fields = {k: v for k, v in base.items() if k.startswith(("model.", "log.", "checkpoint."))}
+    fields |= {
+        f"data.{s}": project / "data" / f"{s}.jsonl" for s in ("train", "validation", "test")
+    }
+    search = Search(
+        "tpe",
+        3,
+        log_uniform={"train.learning_rate": ["1e-3", "1e-1"]},
+        choices={"train.word_dropout": ["0", "0.1"]},
+    )
+    request = Request(
+        "puddle_supervised", project / "search", None, fields | {"train.epochs": 1}, search, None, 8
+    )
+    stored, (job,) = request.dry_run()
+    points = [point for _, _, point, _ in expected("search", PROJECT)]
+    assert ([*map(stored.point, stored.trials[:2])], job.trials) == (points, ("trial-002",))
+
+
+@pytest.mark.slow
+def test_a_stored_export_predicts_as_it_did(project):
+    for name in ("flatbuffers", "safetensors"):
+        pytest.importorskip(name, reason="needs the export extra")
+    if json.loads((project / "export" / "export.json").read_text())["jax"] != jax.__version__:
+        pytest.skip("needs the JAX that exported it")
+    command = [sys.executable, project / "export" / "predict.py", project / "data" / "test.jsonl"]
+    first = json.loads(subprocess.check_output(command).splitlines()[0])
+    np.testing.assert_allclose(first["values"], expected("export", PROJECT), atol=1e-4)
