@@ -27,7 +27,8 @@ from alignment.inference.trellis import (
 from alignment.io.echoes import read_echoes
 from alignment.io.feeds import read_feed
 from alignment.io.gameclock import GameClock
-from alignment.io.readers import format_records, read_alignments, read_events, read_utterances
+from alignment.io.labels import read_alignments
+from alignment.io.readers import format_records, read_events, read_utterances
 from alignment.methods.aligner import Aligner, Method, fit
 from alignment.methods.joint.commentary import Commentator
 from alignment.methods.joint.method import Joint

@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from alignment.corpus.attributes import as_attributes, as_text, normalize
+
 Id = str | int
 Clock = tuple[str, str]  # A game and a period: the times within one can be compared.
 
@@ -16,6 +18,8 @@ VAGUE = 120.0
 UNTIMED = math.inf
 """The `end` of a record that has no time. It begins at 0, and so overlaps all of its game."""
 
+_MISSING: Any = None  # A time that is left out. No record keeps it.
+
 
 def _note(default: Any = "") -> Any:
     """Declares a field that says how a record was read, and is no part of its value."""
@@ -24,32 +28,64 @@ def _note(default: Any = "") -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Utterance:
-    """Something said from `start` to `end`, in seconds within the period, or at no time."""
+    """Something said from `start` to `end`, in seconds within the period.
+
+    Without a `start` it has no time, and without an `end` it lasts a moment.
+    """
 
     id: Id
     text: str
-    start: float = 0.0
-    end: float = UNTIMED
+    start: float = _MISSING
+    end: float = _MISSING
     game: str = ""
     period: str = ""
     origin: str = _note()  # For messages.
     stamped_period: str = _note()  # The period that its time implies, if it names none.
     period_starts: Mapping[str, float] | None = _note(None)  # If its clock may run on across them.
+
+    def __post_init__(self) -> None:
+        _settle(self, "start")
 
 
 @dataclasses.dataclass(frozen=True)
 class Event:
-    """Something logged from `time` to `end`. Each attribute has one value or several."""
+    """Something logged from `time` to `end`, which may be left out as an utterance's times may.
+
+    The `attributes` may be given as in a file: text, numbers, lists and dictionaries. They are
+    kept as a tuple of texts for each name.
+    """
 
     id: Id
-    time: float
-    end: float
-    attributes: Mapping[str, tuple[str, ...]]
+    time: float = _MISSING
+    end: float = _MISSING
+    attributes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     game: str = ""
     period: str = ""
     origin: str = _note()  # For messages.
     stamped_period: str = _note()  # The period that its time implies, if it names none.
     period_starts: Mapping[str, float] | None = _note(None)  # If its clock may run on across them.
+
+    def __post_init__(self) -> None:
+        _settle(self, "time")
+        if not all(map(_is_texts, self.attributes.values())):
+            named = ((normalize(name), value) for name, value in self.attributes.items())
+            object.__setattr__(self, "attributes", as_attributes(named))
+
+
+def _settle(record: Utterance | Event, first: str) -> None:
+    """Fills in the times that were left out, and makes the game and the period text."""
+    start, end = getattr(record, first), record.end
+    if end is None:
+        object.__setattr__(record, "end", UNTIMED if start is None else start)
+    if start is None:
+        object.__setattr__(record, first, 0.0)
+    for name in ("game", "period"):
+        if not isinstance(value := getattr(record, name), str):
+            object.__setattr__(record, name, as_text(value))
+
+
+def _is_texts(value: object) -> bool:
+    return isinstance(value, tuple) and all(isinstance(each, str) for each in value)
 
 
 class Fragment(NamedTuple):

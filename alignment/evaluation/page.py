@@ -1,13 +1,13 @@
 """A self-contained HTML page of alignments. The template escapes all that users wrote."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jinja2
 
 from alignment.corpus.corpus import Corpus
-from alignment.corpus.records import Alignment
+from alignment.corpus.records import Alignment, Clock, Event, clock
 from alignment.errors import InputError
 from alignment.methods.aligner import Aligner, ShowsTrellis, TrellisTable
 from alignment.preprocess.scenes import Scene, build_scenes
@@ -23,9 +23,16 @@ def render_page(aligner: Aligner, corpus: Corpus, trellis: bool = False) -> str:
 
 
 def render_scenes(
-    aligner: Aligner, scenes: Sequence[Scene], alignments: Sequence[Alignment], trellis: bool
+    aligner: Aligner,
+    scenes: Sequence[Scene],
+    alignments: Sequence[Alignment],
+    trellis: bool,
+    log: Iterable[Event] = (),
 ) -> str:
-    """Returns the page of scenes that have been aligned already."""
+    """Returns the page of scenes that have been aligned already.
+
+    A label may name an event that is no candidate. That is looked up in the `log`.
+    """
     tables: Sequence[TrellisTable | None] = [None] * len(scenes)
     legend, method = "", aligner.method
     if trellis:
@@ -40,13 +47,20 @@ def render_scenes(
         lstrip_blocks=True,
     )
     environment.filters["minutes"] = _minutes
-    rows = [_row(*each) for each in zip(scenes, alignments, tables, strict=True)]
+    logged = {(clock(event), str(event.id)): event for event in log}
+    rows = [_row(*each, logged) for each in zip(scenes, alignments, tables, strict=True)]
     return environment.get_template("alignments.html").render(rows=rows, legend=legend)
 
 
-def _row(scene: Scene, alignment: Alignment, trellis: TrellisTable | None) -> dict[str, Any]:
+def _row(
+    scene: Scene,
+    alignment: Alignment,
+    trellis: TrellisTable | None,
+    logged: Mapping[tuple[Clock, str], Event],
+) -> dict[str, Any]:
     numbers = {event: number for number, event in enumerate(alignment.events, start=1)}
-    linked = {numbers[event.id]: event for event in scene.events if event.id in numbers}
+    near, period = {event.id: event for event in scene.events}, clock(scene.utterance)
+    linked = [(n, e, near.get(e) or logged.get((period, str(e)))) for e, n in numbers.items()]
     return {
         "utterance": scene.utterance,
         "clock": (scene.utterance.game, scene.utterance.period),
@@ -58,7 +72,7 @@ def _row(scene: Scene, alignment: Alignment, trellis: TrellisTable | None) -> di
             for event in fragment.events
         },
         "pieces": list(cut_text(scene.utterance.text, alignment, numbers)),
-        "linked": sorted(linked.items()),
+        "linked": linked,
         "others": [event for event in scene.events if event.id not in numbers],
         "trellis": trellis,
         "words": [scene.utterance.text[word.start : word.end] for word in scene.words],

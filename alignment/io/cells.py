@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from alignment.corpus.attributes import normalize
 from alignment.corpus.records import VAGUE
 from alignment.errors import InputError, require
 from alignment.io.clocks import (
@@ -18,7 +19,7 @@ from alignment.io.clocks import (
     parse_time,
     split_period,
 )
-from alignment.io.columns import Columns, Kind, normalize
+from alignment.io.columns import Columns, Kind
 from alignment.io.gameclock import UNITS, GameClock, settle
 from alignment.io.sources import File, Row, located
 

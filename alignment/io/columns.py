@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from alignment.corpus.attributes import normalize
 from alignment.errors import InputError, require
 from alignment.io.clocks import is_clock
 from alignment.io.sources import File
@@ -73,11 +74,6 @@ RECORDS = "records"
 """Chosen as a column is, it names the list in a JSON file."""
 
 _UNIT = re.compile(r"(.+?)(?:_(?:in_)?(?:(ms|milliseconds)|s|secs?|seconds|mm_ss|hh_mm_ss))?")
-
-
-def normalize(name: object) -> str:
-    """Returns a header in lower case, with underscores between its words."""
-    return "_".join(re.findall(r"(?:[^\W_]|\.)+", str(name).casefold())) or str(name)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,25 +1,22 @@
-"""Reads utterances, events and labels in whatever format they come, and writes JSON Lines."""
+"""Reads utterances and events in whatever format they come, and writes JSON Lines."""
 
 import json
-import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from alignment.corpus.corpus import Corpus
-from alignment.corpus.records import Alignment, Event, Utterance, by_clock, clock
+from alignment.corpus.records import Alignment, Event, Utterance, by_clock
 from alignment.errors import InputError, require
 from alignment.io import cells, documents, subtitles, tables
 from alignment.io.columns import EVENTS, UTTERANCES, Columns
 from alignment.io.echoes import is_echoes, period_in_name, read_echoes
 from alignment.io.gameclock import GameClock
-from alignment.io.records import parse_alignment, parse_event, parse_utterance, to_record
+from alignment.io.records import parse_event, parse_utterance, to_record
 from alignment.io.sources import File, Row, decode, located, read_bytes
 
 Item = TypeVar("Item")
 
-_LOG = logging.getLogger(__name__)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx and .xls begin.
 _PARQUET = b"PAR1"
 
@@ -41,7 +38,7 @@ def read_utterances(
     """
     if Path(path).suffix == ".json" and is_echoes(path):
         return read_echoes(path, period=period_in_name(path))
-    return _parse(
+    return parse_rows(
         read_sheet(path, Columns(UTTERANCES, columns or {}), encoding, clock).rows,
         path,
         parse_utterance,
@@ -59,7 +56,7 @@ def read_events(
 
     Events at the same time keep the file's order. If that is not by time, their ids order them.
     """
-    events = _parse(
+    events = parse_rows(
         read_sheet(path, Columns(EVENTS, columns or {}), encoding, clock).rows, path, parse_event
     )
     periods = ([events[index].time for index in each] for each in by_clock(events).values())
@@ -68,47 +65,6 @@ def read_events(
     return sorted(
         events, key=lambda e: (e.game, e.period, e.time, re.sub(r"\d+", _widened, str(e.id)))
     )
-
-
-def read_alignments(path: File, corpus: Corpus, encoding: str = "") -> list[Alignment]:
-    """Reads the labels of `corpus`, or what `align` wrote for it.
-
-    Lines about other utterances are skipped, and events that the log lacks are kept, as misses.
-    Each gets a notice.
-    """
-    utterances, seen = {str(u.id): u for u in corpus.utterances}, set()
-
-    def parse(record: dict[str, Any], number: int, origin: str) -> Alignment:
-        alignment = parse_alignment(record, number, origin)
-        name = str(alignment.id)
-        require(name not in seen, f"the id {alignment.id!r} was used before. Give it one line.")
-        seen.add(name)
-        if name in utterances:
-            end, size = (
-                max((f.end for f in alignment.fragments), default=0),
-                len(utterances[name].text),
-            )
-            require(
-                end <= size,
-                f"a fragment ends at {end}, and the text has {size} characters. "
-                "Count characters of the text as given, from 0.",
-            )
-        return alignment
-
-    rows = documents.json_rows(decode(read_bytes(path), path, encoding), path)
-    alignments = _parse(rows, path, parse)
-    kept = [alignment for alignment in alignments if str(alignment.id) in utterances]
-    require(bool(kept), f"{path}: none of its ids is an utterance's. Use the utterances' ids.")
-    if skipped := len(alignments) - len(kept):
-        _LOG.warning("%s: skipping %d lines about utterances that are not here.", path, skipped)
-    logged = {(clock(event), str(event.id)) for event in corpus.events}
-    named = {(clock(utterances[str(a.id)]), str(event)) for a in kept for event in a.events}
-    if absent := named - logged:
-        require(absent != named, f"{path}: none of its events is in the log. Use the events' ids.")
-        _LOG.warning(
-            "%s: %d of its events are not in the log. They count as misses.", path, len(absent)
-        )
-    return kept
 
 
 def format_records(items: Iterable[Utterance | Event | Alignment]) -> str:
@@ -146,9 +102,10 @@ def _require_some(rows: Sequence[Row], path: File) -> None:
     require(bool(rows), f"{path} is empty: it holds no records. Check the path.")
 
 
-def _parse(
+def parse_rows(
     rows: Sequence[Row], path: File, parse: Callable[[dict[str, Any], int, str], Item]
 ) -> list[Item]:
+    """Returns `parse(fields, number, origin)` of each row. An error names its line."""
     _require_some(rows, path)
     items = []
     for number, (fields, origin) in enumerate(rows):

@@ -1,15 +1,13 @@
 """Utterances, events and alignments as plain records, checked as they are read."""
 
-import json
 import math
-import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from alignment.corpus.attributes import as_attributes, as_text
 from alignment.corpus.records import UNTIMED, Alignment, Event, Fragment, Id, Utterance
 from alignment.errors import InputError, require
 from alignment.io.clocks import KICK_OFFS
-from alignment.io.columns import normalize
 
 _EVENT_KEYS = ("game", "period", "id", "time", "end", "_period", "_untimed")
 
@@ -24,9 +22,7 @@ def parse_utterance(record: Mapping[str, Any], number: int, origin: str) -> Utte
 
 def parse_event(record: Mapping[str, Any], number: int, origin: str) -> Event:
     """Returns the event that `record` stands for. Its other fields are attributes."""
-    attributes: dict[str, tuple[str, ...]] = {}
-    for name, value in _flatten({k: v for k, v in record.items() if k not in _EVENT_KEYS}):
-        attributes[name] = tuple(dict.fromkeys((*attributes.get(name, ()), value)))
+    attributes = as_attributes((k, v) for k, v in record.items() if k not in _EVENT_KEYS)
     start, end = _span(record, "time")
     return Event(_id(record, number), start, end, attributes, *_place(record, origin))
 
@@ -72,7 +68,7 @@ def _place(record: Mapping[str, Any], origin: str) -> tuple[str, str, str, str, 
     for key in ("game", "period"):
         value = record.get(key)
         require(not isinstance(value, list | dict), f'"{key}" is {value!r}. It must be one value.')
-    game, period = _text(record.get("game")), _text(record.get("period"))
+    game, period = as_text(record.get("game")), as_text(record.get("period"))
     return game, period, origin, record.get("_period", ""), KICK_OFFS
 
 
@@ -93,29 +89,6 @@ def _seconds(record: Mapping[str, Any], key: str) -> float:
     except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f'"{key}" is {value!r}. It must be a number of seconds.')
-
-
-def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    """Yields (attribute, value). A list gives several values, and an object dotted attributes."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _flatten(inner, f"{name}.{normalize(key)}" if name else key)
-    elif isinstance(value, list | tuple):
-        for inner in value:
-            yield from _flatten(inner, name)
-    elif text := _text(value):
-        yield name, text
-
-
-def _text(value: Any) -> str:
-    """Returns a scalar as text, the same for 1, 1.0 and "1". A missing one is empty."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, str):
-        return json.dumps(value, default=str)
-    return unicodedata.normalize("NFC", " ".join(value.split()))
 
 
 def _fragment(record: Any) -> Fragment:

@@ -16,8 +16,9 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from alignment.corpus.attributes import normalize
 from alignment.errors import InputError, import_extra, require
-from alignment.io.columns import Columns, normalize
+from alignment.io.columns import Columns
 from alignment.io.livetext import live_text_rows
 from alignment.io.sources import File, Row
 

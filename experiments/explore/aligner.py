@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alignment import Alignment, Event, Scene, read_alignments
+from alignment import Alignment, Event, InputError, Scene, read_alignments
 from alignment.corpus.records import Clock, clock
+from alignment.errors import require
 from alignment.evaluation.metrics import Counts, count_pairs
 from alignment.evaluation.page import cut_text
+from alignment.io.labels import require_fitting
 from alignment.methods.aligner import ShowsTrellis, TrellisTable
 from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
-from experiments.explore.labels import LabelsFile
+from experiments.explore.labels import LabelsFile, Line
 from experiments.explore.runs import Checkpoint, Runs, remember
 from experiments.systems.alignment.components import AlignmentData, Settings
 
@@ -58,7 +60,7 @@ class AlignerView:
         faults = {name: _fault(row) for name, row in zip(gold, rows, strict=True)}
         labels, lines = self._labels.read(), []
         for name, scene in scenes.items():
-            label = labels[name] if _fits(labels.get(name), scene, events[period]) else None
+            label = _own(labels.get(name), scene, events[period])
             shown, said = label or aligned[name], scene.utterance
             numbers = {event: number for number, event in enumerate(shown.events)}
             rated = [f.confidence for f in aligned[name].fragments if f.confidence is not None]
@@ -91,10 +93,10 @@ class AlignerView:
         being `linked`.
         """
         scene, logged = self._scene(at.run, period, name), self._periods(at.run).events[period]
-        label = self._labels.read().get(name)
+        line = self._labels.read().get(name)
         sides = {
             "predicted": self._aligned(at, period)[name],
-            "label": label if _fits(label, scene, logged) else None,
+            "label": _own(line, scene, logged),
             "gold": self._gold(at.run, source).get(name),
         }
         named = [e for each in sides.values() if each for e in each.events]
@@ -121,26 +123,42 @@ class AlignerView:
             "legend": legend,
             "offset": scene.offset,
             "has": [side for side, each in sides.items() if each],
+            "seen": line.written if line else "",
         }
 
     def correct(
-        self, at: Checkpoint, period: Clock, name: str, links: dict[str, list[int]] | None
+        self,
+        at: Checkpoint,
+        period: Clock,
+        name: str,
+        links: dict[str, list[int]] | None,
+        seen: str = "",
     ) -> dict[str, Any]:
-        """Saves the words that refer to each event as a label. `None` removes the label."""
-        scene, logged = self._scene(at.run, period, name), self._periods(at.run).events[period]
-        if (old := self._labels.read().get(name)) and not _fits(old, scene, logged):
-            raise UsageError(
-                f"{self._labels.path} has a label {name!r} that is of another corpus. "
-                "Start again with another --labels."
+        """Saves the words that refer to each event as a label. `None` removes the label.
+
+        `seen` is what `utterance` gave, so that a stale page undoes nobody's work.
+        """
+        scene, periods = self._scene(at.run, period, name), self._periods(at.run)
+        lines, logged = self._labels.read(), periods.events[period]
+        old = _own(lines.get(name), scene, logged)
+        try:  # With labels of two corpora, the file would serve neither.
+            require_fitting([line.label for line in lines.values()], periods.data.corpus)
+            require(
+                name not in lines or bool(old), f"The events of its {name!r} are not in the log."
             )
+        except InputError as error:
+            raise UsageError(
+                f"{self._labels.path} has labels of another corpus, so nothing was saved. {error} "
+                "Start again with another --labels."
+            ) from None
         if links is None:
-            self._labels.remove(name)
+            self._labels.remove(name, seen)
             return {}
         places = range(len(scene.words))
         if links.keys() - logged.keys() or any({*words} - {*places} for words in links.values()):
             raise UsageError(f"The utterance {name} has no such word or event. Reload the page.")
         scene = _widen(scene, logged, [*links, *(old.events if old else ())])
-        self._labels.put(_relink(scene._replace(label=old), links))
+        self._labels.put(_relink(scene._replace(label=old), links), scene.utterance.text, seen)
         return {}
 
     def _scenes(self, run: int, period: Clock) -> dict[str, Scene]:
@@ -155,7 +173,9 @@ class AlignerView:
 
     def _read(self, run: int) -> _Periods:
         _, window, names = Settings.from_config(config := self._runs[run].config)
-        data = AlignmentData(CorpusSource.from_config(config), window, names)
+        data = AlignmentData(
+            CorpusSource.from_config(config), window, names, self._runs[run].load()
+        )
         scenes: dict[Clock, dict[str, Scene]] = {clock(s.utterance): {} for s in data.scenes}
         for scene in sorted(data.scenes, key=_when):
             scenes[clock(scene.utterance)][str(scene.utterance.id)] = scene
@@ -169,7 +189,7 @@ class AlignerView:
         if isinstance(examples := self._runs.examples(source), Path):
             gold = data.unseen(read_alignments(examples, data.corpus, self._runs.encoding))
         else:
-            gold = data.source.split(data.corpus, data.gold, examples)
+            gold = data.split(examples)
         return {str(each.id): each for each in gold}
 
     def _align(self, at: Checkpoint, period: Clock) -> dict[str, Alignment]:
@@ -196,13 +216,12 @@ def _fault(counts: dict[str, Counts]) -> str:
     return "events" if utterance else "words" if fragment else ""
 
 
-def _fits(label: Alignment | None, scene: Scene, logged: dict[str, Event]) -> bool:
-    """Returns whether `label` can be this utterance's, and not that of a namesake elsewhere."""
-    return (
-        label is not None
-        and all(fragment.end <= len(scene.utterance.text) for fragment in label.fragments)
-        and (not label.events or any(str(event) in logged for event in label.events))
-    )
+def _own(line: Line | None, scene: Scene, logged: dict[str, Event]) -> Alignment | None:
+    """Returns the line's label if it can be this utterance's, and not a namesake's elsewhere."""
+    if line is None or line.label.misfit(scene.utterance.text):
+        return None
+    label = line.label.alignment
+    return label if not label.events or any(str(e) in logged for e in label.events) else None
 
 
 def _widen(scene: Scene, logged: dict[str, Event], ids: Iterable[str | int]) -> Scene:

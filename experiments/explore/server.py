@@ -1,8 +1,9 @@
-"""Serves the page and its questions, to this machine's own browser alone."""
+"""Serves the page and its questions, to whoever has the printed address and nobody else."""
 
 import inspect
 import json
 import logging
+import secrets
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -36,8 +37,8 @@ _HEADERS = {
 }
 
 
-def listen(runs: Runs, labels: LabelsFile, port: int = 0) -> BaseWSGIServer:
-    """Returns a server that is bound to `port`, or else to a free one, and is not yet serving."""
+def listen(runs: Runs, labels: LabelsFile, port: int = 0) -> tuple[BaseWSGIServer, str]:
+    """Returns a server on `port` or else a free one, not yet serving, and its secret address."""
     try:
         bound = socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
@@ -46,12 +47,13 @@ def listen(runs: Runs, labels: LabelsFile, port: int = 0) -> BaseWSGIServer:
         ) from None
     logging.getLogger("werkzeug").setLevel(logging.WARNING)  # Or it logs every request.
     with bound:
-        port = bound.getsockname()[1]
-        app = create_app(runs, labels, port)
-        return make_server(HOST, port, app, threaded=True, fd=bound.fileno())
+        port, token = bound.getsockname()[1], secrets.token_hex(24)
+        app = create_app(runs, labels, port, token)
+        server = make_server(HOST, port, app, threaded=True, fd=bound.fileno())
+    return server, f"http://{HOST}:{port}/?token={token}"
 
 
-def create_app(runs: Runs, labels: LabelsFile, port: int) -> flask.Flask:
+def create_app(runs: Runs, labels: LabelsFile, port: int, token: str) -> flask.Flask:
     """Returns the page at `/`. `POST /api/NAME` calls a view with a JSON object's arguments."""
     app = flask.Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = _LONGEST_REQUEST
@@ -63,6 +65,13 @@ def create_app(runs: Runs, labels: LabelsFile, port: int) -> flask.Flask:
         host, origin = map(flask.request.headers.get, ("Host", "Origin"))
         if host not in hosts or origin not in (None, f"http://{host}"):
             flask.abort(403, f"This server answers only its own page, http://{HOST}:{port}/.")
+
+    @app.before_request
+    def require_token() -> None:
+        """Any user of the machine can connect. A cookie would go to their ports as well."""
+        given = flask.request.args.get("token", "").encode()
+        if flask.request.endpoint != "static" and not secrets.compare_digest(given, token.encode()):
+            flask.abort(403, "Open the whole address that `groundlab explore` printed last.")
 
     @app.after_request
     def restrict(response: flask.Response) -> flask.Response:

@@ -98,11 +98,17 @@ def texts(page, selector):
     return page.locator(selector).all_text_contents()
 
 
-def send(printed, name, body=None, **headers):
+def send(printed, name, body=None, query=None, **headers):
     """Returns the status and the JSON of an answer from the server that printed its address."""
-    connection = http.client.HTTPConnection(urllib.parse.urlsplit(printed.out.strip()).netloc)
+    address = urllib.parse.urlsplit(printed.out.strip())
+    connection = http.client.HTTPConnection(address.netloc)
     headers = {"Content-Type": "application/json"} | headers
-    connection.request("POST", f"/api/{name}", json.dumps(body or {}), headers)
+    connection.request(
+        "POST",
+        f"/api/{name}?{address.query if query is None else query}",
+        json.dumps(body or {}),
+        headers,
+    )
     with connection.getresponse() as response:
         return response.status, json.load(response)
 
@@ -240,6 +246,8 @@ def match(tmp_path):
         (tmp_path / name).write_text(format_records(items))
         config["data"][name] = str(tmp_path / name)
     (run / "config.json").write_text(json.dumps(config))
+    manifest = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(manifest | {"data_checksums": {}}))
     return run, said, tagged
 
 
@@ -280,8 +288,20 @@ def test_an_aligner_is_corrected_in_a_browser(page, explore, groundlab, match, t
     press(page, "Save label")
     words = " ".join(said[0].text.split()[:2]).rstrip(",.")
     fragment = {"start": 0, "end": len(words), "events": [events[-1].id]}
-    assert records("labels.jsonl")[1:] == [{"id": said[0].id, "fragments": [fragment]}]
+    assert records("labels.jsonl")[1:] == [
+        {"id": said[0].id, "text": said[0].text, "fragments": [fragment]}
+    ]
     assert texts(page, "mark")[0] == words
+
+    # Another tab corrects it meanwhile, and this one cannot undo that.
+    saved = Path("labels.jsonl").read_text()
+    Path("labels.jsonl").write_text(theirs := saved.replace(events[-1].id, events[-2].id))
+    press(page, "Clear")
+    select(page, "Events", "All candidates")
+    press(page, "Save label")
+    assert "nothing was saved" in texts(page, ".problem")[0]
+    assert Path("labels.jsonl").read_text() == theirs
+    press(page, "Discard edits")
 
     # One more is accepted as it is, and then taken back.
     press(page, "Next")
@@ -328,9 +348,13 @@ def test_a_correction_keeps_what_the_page_cannot_show(explore, match):
     Path("labels.jsonl").write_text(json.dumps({"id": first.id, "fragments": kept, "by": "me"}))
     where = {"at": {"run": 0, "step": 2}, "period": [first.game, first.period], "name": first.id}
     server = explore(run)
+    where |= {"seen": Path("labels.jsonl").read_text()}
     assert send(server, "correct", where | {"links": {event.id: [0], other.id: [0]}})[0] == 200
+    where |= {"seen": Path("labels.jsonl").read_text().strip()}
     added = {"start": 0, "end": len(first.text.split()[0]), "events": [other.id]}
-    expected = [{"id": first.id, "fragments": [kept[0], added, kept[1]], "by": "me"}]
+    expected = [
+        {"id": first.id, "fragments": [kept[0], added, kept[1]], "by": "me", "text": first.text}
+    ]
     assert records("labels.jsonl") == expected
 
     for links in ({"unknown": [0]}, {event.id: [-1]}, {event.id: [999]}, {event.id: "0"}):
@@ -338,14 +362,47 @@ def test_a_correction_keeps_what_the_page_cannot_show(explore, match):
     assert records("labels.jsonl") == expected
 
 
+def test_another_corpus_labels_are_neither_shown_nor_replaced_nor_added_to(explore, match):
+    run, (first, second, *_), _ = match
+    held = json.dumps({"id": first.id, "text": "Rain later", "fragments": []})
+    Path("labels.jsonl").write_text(held)
+    server, where = (
+        explore(run),
+        {"at": {"run": 0, "step": 2}, "period": [first.game, first.period]},
+    )
+    _, shown = send(server, "match", where | {"source": "validation"})
+    assert not any(line["labelled"] for line in shown["lines"])
+    for change in (
+        {"name": first.id, "links": {}, "seen": held},
+        {"name": first.id, "links": None, "seen": held},
+        {"name": second.id, "links": {}},
+    ):
+        assert "labels of another corpus" in send(server, "correct", where | change)[1]["error"]
+    assert Path("labels.jsonl").read_text() == held
+
+
+def test_it_answers_nobody_who_lacks_the_printed_token(explore, match):
+    run, (first, *_), _ = match
+    server, other = explore(run), explore(run)
+    label = {"at": {"run": 0, "step": 2}, "period": [first.game, first.period], "name": first.id}
+    for query in ("", "token=", "token=%C3%A9", urllib.parse.urlsplit(other.out.strip()).query):
+        assert send(server, "describe", query=query)[0] == 403
+        assert send(server, "correct", label | {"links": {}}, query=query)[0] == 403
+    assert not Path("labels.jsonl").exists()
+
+
 def test_labels_without_ids_keep_their_numbers_and_others_additions_stay(tmp_path):
     labels = LabelsFile(tmp_path / "labels")
     labels.path.write_text('{"fragments": []}\n\n{"fragments": []}\n')
-    labels.remove("0")
+    labels.remove("0", labels.read()["0"].written)
     with labels.path.open("a") as file:
         file.write('{"id": "theirs", "fragments": []}')
-    labels.put(ours := Alignment("ours", (Fragment(0, 1, ("e",)),)))
-    assert [*labels.read().values()] == [Alignment(1), Alignment("theirs"), ours]
+    labels.put(ours := Alignment("ours", (Fragment(0, 1, ("e",)),)), "Goal")
+    assert [line.label.alignment for line in labels.read().values()] == [
+        Alignment(1),
+        Alignment("theirs"),
+        ours,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -360,7 +417,7 @@ def test_labels_without_ids_keep_their_numbers_and_others_additions_stay(tmp_pat
 def test_a_file_that_is_not_labels_is_never_written(tmp_path, text):
     (tmp_path / "file").write_text(text)
     with pytest.raises(UsageError, match=r"Line \d"):
-        LabelsFile(tmp_path / "file").put(Alignment("b"))
+        LabelsFile(tmp_path / "file").put(Alignment("b"), "Goal")
     assert (tmp_path / "file").read_text() == text
 
 

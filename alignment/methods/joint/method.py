@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
-from alignment.corpus.records import Alignment, clock
+from alignment.corpus.records import Alignment
 from alignment.errors import require, require_range
 from alignment.methods.aligner import Aligner, Method, TrellisTable, Weights, attribute_field
 from alignment.methods.joint import model
 from alignment.methods.joint.commentary import Commentator
-from alignment.methods.joint.confidence import Calibration, is_unnamed
+from alignment.methods.joint.confidence import is_unnamed, stored_confidence
 from alignment.methods.joint.encoding import Packed
 from alignment.methods.joint.explanation import describe_params, tabulate_posterior
 from alignment.methods.joint.lexicon import Lexicon, Text
@@ -64,8 +64,7 @@ class Joint(Method):
 
     Attributes:
         iterations: Of EM.
-        threshold: The least confidence of a fragment. Raise it for precision. At its default,
-            it gives way to one that was fitted on labels.
+        threshold: The least confidence of a fragment. Raise it for precision.
         unnamed: Multiplies the confidence in an event when none of its people is named.
         kind: The attribute that gives an event's type.
         without: Some of `PARTS`, for ablations.
@@ -165,7 +164,7 @@ class Joint(Method):
         self, scenes: Sequence[Scene], vocabulary: Vocabulary
     ) -> tuple[Any, dict[str, float]]:
         copied = [] if "copies" in self.without else find_copied(scenes, [self.kind])
-        given, scenes = scenes, with_copies(scenes, copied)
+        scenes = with_copies(scenes, copied)
         lexicon = Lexicon.learn(scenes, vocabulary, self.kind, least_count=1 if self.embed else 3)
         text = lexicon.read(scenes, vocabulary)
         splits = Splits.learn(text, size=len(lexicon.words))
@@ -200,20 +199,7 @@ class Joint(Method):
             "tables": params.to_weights(),
             "copied": np.frombuffer(json.dumps(copied).encode(), np.uint8),  # A run stores arrays.
         }
-        if any(scene.label is not None for scene in scenes):
-            learned["calibration"] = self._calibrate(
-                given, vocabulary, {"trellis": learned}
-            )._asdict()
         return learned, {"log_likelihood": gain / max(text.length, 1)}
-
-    def _calibrate(
-        self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
-    ) -> Calibration:
-        clocks = {clock(scene.utterance) for scene in scenes if scene.label is not None}
-        near = [scene for scene in scenes if clock(scene.utterance) in clocks]
-        pairs = zip(near, self.decode(near, vocabulary, weights), strict=True)
-        labelled = [(scene, each.probabilities) for scene, each in pairs if scene.label is not None]
-        return Calibration.fit(*zip(*labelled, strict=True))
 
     def _pack(
         self,
@@ -237,7 +223,7 @@ class Joint(Method):
                 found.append(_as_labelled(scene, scene.label))
                 continue
             if fitted:
-                confidence = Calibration(**fitted).confidence(scene, posterior)
+                confidence = stored_confidence(fitted["weights"], scene, posterior)
             else:
                 confidence = posterior * np.where(is_unnamed(scene), self.unnamed, 1.0)
             found.append(_fragments(scene, posterior, confidence.clip(0, 1).round(3), threshold))

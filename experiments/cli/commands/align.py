@@ -68,9 +68,10 @@ def run(args: argparse.Namespace) -> None:
     if args.output and args.output.suffix.lower() in DELIMITERS:
         write_records(args.output, _by_link(data.scenes, alignments))
     elif args.output:
-        write_text(args.output, format_records(alignments))
+        write_records(args.output, [*map(to_record, alignments)])
     if args.html:
-        write_text(args.html, render_scenes(aligner, data.scenes, alignments, args.trellis))
+        page = render_scenes(aligner, data.scenes, alignments, args.trellis, data.corpus.events)
+        write_text(args.html, page)
     suggested = _suggestions(data, alignments, args.suggest) if args.suggest else []
     if args.suggest and not args.json:
         print(json_lines(suggested), end="")

@@ -9,9 +9,9 @@ from alignment.io.records import to_record
 from alignment.methods.joint.commentary import compare
 from experiments.cli.commands.align import corpus_files, load_aligner
 from experiments.cli.output import check_output, json_lines, print_results, write_records
-from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.systems.alignment.analysis import restore
+from experiments.systems.alignment.components import load_corpus
 from experiments.systems.base import Trained
 
 
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _game(saved: Trained, game: str) -> tuple[Corpus, list[Alignment]]:
-    corpus, gold = CorpusSource.from_config(saved.config).load()
+    corpus, gold = load_corpus(saved)
     said: list[Utterance] = [each for each in corpus.utterances if each.game == game]
     if not said:
         games = ", ".join(sorted({each.game for each in corpus.utterances}))

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from experiments.cli.output import check_output
+from experiments.cli.output import check_writable
 from experiments.errors import UsageError
 from experiments.explore.labels import LabelsFile
 from experiments.explore.runs import Runs
@@ -18,7 +18,7 @@ _LOG = logging.getLogger(__name__)
 def run(args: argparse.Namespace) -> None:
     """Prints the page's address, and serves it until it is interrupted."""
     import_extra("flask", "explore")
-    from experiments.explore.server import HOST, listen  # noqa: PLC0415
+    from experiments.explore.server import listen  # noqa: PLC0415
 
     if args.input and not args.input.is_file():
         raise UsageError(f"{args.input} is not a file. Check the path.")
@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> None:
         for each in runs.by_name.values():
             _check_labels(labels.path, args.input, each)
         _LOG.info("Corrections go to %s. Labels there: %d.", labels.path, len(labels.read()))
-    server = listen(runs, labels, args.port)
-    print(f"http://{HOST}:{server.port}/", flush=True)
+    server, address = listen(runs, labels, args.port)
+    print(address, flush=True)
     _LOG.info("Open that address in a browser. Ctrl-C stops the server.")
     server.serve_forever()
 
@@ -38,6 +38,6 @@ def _check_labels(path: Path, examples: Path | None, saved: Run) -> None:
     learned = Path(flatten(saved.config).get("data.labels", ""))
     is_growing = path.is_file() and learned.is_file() and path.samefile(learned)
     try:
-        check_output(path, [examples], None if is_growing else saved.folder)
+        check_writable(path, [examples], None if is_growing else saved.folder)
     except UsageError as error:
         raise UsageError(f"--labels: {error}") from None

@@ -38,7 +38,7 @@ export function correctionCard(page, onsave) {
     const given = wanted && Object.fromEntries([...wanted].map(([id, words]) => [id, [...words]]));
     bar.ariaBusy = element.inert = true; // An edit made meanwhile would be lost.
     try {
-      await ask("correct", { at, period: chosen.period, name: chosen.id, links: given });
+      await ask("correct", { at, period: chosen.period, name: chosen.id, links: given, seen: chosen.seen });
       delete chosen.links;
       onsave();
     } catch (error) {
@@ -74,7 +74,8 @@ export function correctionCard(page, onsave) {
   }
 
   function draw() {
-    const { found, first } = shown;
+    const { chosen, found, first } = shown;
+    if (!chosen.links) chosen.seen = first.seen; // Edits stay tied to the label that they began from.
     const linked = [...start()].filter(([, words]) => words.size).sort((a, b) => Math.min(...a[1]) - Math.min(...b[1]));
     const order = [...new Set([...linked.map(([id]) => id), ...found.flatMap((each) => each.rows ?? []).map((row) => row.id)])];
     const options = { numberOf: (id) => order.indexOf(id), toggle, showsAll: margin !== null };

@@ -2,9 +2,9 @@
 
 import { fill, problem } from "./dom.js";
 
-/** Returns what the view's method of that name returns, or throws its message. */
+/** Returns what the view's method of that name returns, or throws its message. The query has the token. */
 export async function ask(name, parameters = {}) {
-  const response = await fetch(`api/${name}`, {
+  const response = await fetch(`api/${name}${location.search}`, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(parameters),

@@ -1,6 +1,5 @@
 """What can be done with a fitted aligner."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,8 +24,6 @@ from experiments.systems.alignment.components import AlignmentData, Settings
 from experiments.systems.alignment.wording import Wording
 from experiments.systems.base import Exhibit, Review, Scores, Trained
 from experiments.systems.choosing import best_and_worst, find_id
-
-_LOG = logging.getLogger(__name__)
 
 
 def restore(trained: Trained) -> Aligner:
@@ -141,10 +138,8 @@ class _Compared(NamedTuple):
 
 def _load(trained: Trained) -> tuple[Aligner, AlignmentData]:
     aligner = restore(trained)
-    data = AlignmentData(CorpusSource.from_config(trained.config), aligner.window, aligner.names)
-    if data.checksums["corpus"] != trained.checksums["corpus"]:
-        _LOG.warning("The corpus has changed since this run was trained.")
-    return aligner, data
+    source = CorpusSource.from_config(trained.config)
+    return aligner, AlignmentData(source, aligner.window, aligner.names, trained)
 
 
 def _compare(trained: Trained, examples: str | Path, encoding: str) -> _Compared:
@@ -152,7 +147,7 @@ def _compare(trained: Trained, examples: str | Path, encoding: str) -> _Compared
     if isinstance(examples, Path):
         if not (labels := data.unseen(read_alignments(examples, data.corpus, encoding))):
             raise UsageError(f"The run learned from every label in {examples}. Score it on others.")
-    elif not (labels := data.source.split(data.corpus, data.gold, examples)):
+    elif not (labels := data.split(examples)):
         remedy = "Use --split=all, or give" if data.gold else "Give"
         raise UsageError(f"This run has no {examples} labels. {remedy} some as --input=FILE.")
     predicted = data.align(aligner, labels)

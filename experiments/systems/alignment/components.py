@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
-from alignment import Aligner, Alignment, Method, Names, Scene, Window, read_alignments
+from alignment import Aligner, Alignment, Corpus, Method, Names, Scene, Window, read_alignments
+from alignment.corpus.attributes import normalize
 from alignment.corpus.records import clock
-from alignment.io.columns import normalize
+from alignment.io.records import parse_alignment
 from alignment.methods import METHODS
 from alignment.preprocess.candidates import describe_clock
 from alignment.preprocess.scenes import build_scenes, offsets_of
@@ -19,10 +20,12 @@ from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource, checksum
 from experiments.errors import UsageError
 from experiments.registry import Kind, build
+from experiments.systems.base import Trained
 from experiments.systems.spatial.components import ENCODER
 from spatial import TextEncoder
 
 METHOD = Kind("model.name", Method, METHODS, default="joint")
+LABELS = "learned_labels"  # The asset in which a run keeps them.
 
 _LOG = logging.getLogger(__name__)
 _NOTABLE_OFFSET = 5.0
@@ -66,14 +69,20 @@ class Settings(NamedTuple):
 class AlignmentData:
     """A corpus and its scenes, with `labels` to learn from, and other `gold` to score against."""
 
-    def __init__(self, source: CorpusSource, window: Window, names: Names) -> None:
+    def __init__(
+        self, source: CorpusSource, window: Window, names: Names, trained: Trained | None = None
+    ) -> None:
+        """With `trained`, the corpus must be that run's, and the labels are those it learned."""
         self.origin, self.source, self._names = (source, window, names), source, names
-        self.corpus, self.gold = source.load()
-        if source.start_from_gold and not self.gold:
+        self.corpus, gold = load_corpus(trained) if trained else source.load()
+        if source.start_from_gold and not gold:
             raise UsageError("data.start_from_gold needs labels. Give them as data.gold.")
-        given = self.gold if source.start_from_gold else []
-        self.labels = read_alignments(source.labels, self.corpus) if source.labels else []
-        self.gold = self.unseen(self.gold)
+        given = gold if source.start_from_gold else []
+        if trained:
+            self.labels = learned_labels(trained, self.corpus)
+        else:
+            self.labels = read_alignments(source.labels, self.corpus) if source.labels else []
+        self.gold, self._trained = self.unseen(gold), trained
         self.scenes = build_scenes(self.corpus, window, names, given, self.labels)
         self.offsets = {describe_clock(k): each for k, each in offsets_of(self.scenes).items()}
         _LOG.info("%d utterances and %d events.", len(self.scenes), len(self.corpus.events))
@@ -84,15 +93,21 @@ class AlignmentData:
 
     @functools.cached_property
     def checksums(self) -> dict[str, str]:
-        """Of what fitting reads, and what it is scored against."""
+        """Of what fitting reads, and what it is scored against. `validation` is all the gold."""
         given = {"gold" if self.source.start_from_gold else "validation": checksum(self.gold)}
         given |= {"labels": checksum(self.labels)} if self.labels else {}
-        return {"corpus": checksum([*self.corpus.utterances, *self.corpus.events]), **given}
+        return {"corpus": _corpus_checksum(self.corpus), **given}
 
     @functools.cached_property
     def vocabulary(self) -> Vocabulary:
         """Of the games that are not held out."""
         return Vocabulary.from_corpus(self.source.for_fitting(self.corpus), self._names)
+
+    def split(self, name: str) -> list[Alignment]:
+        """Returns the gold of the `validation` or the `test` games, or `all`, if unchanged."""
+        if self._trained:
+            self._trained.require_unchanged(self.checksums, called="gold")
+        return self.source.split(self.corpus, self.gold, name)
 
     def unseen(self, gold: Iterable[Alignment]) -> list[Alignment]:
         """Returns `gold` without the utterances that are labelled to learn from."""
@@ -110,3 +125,31 @@ class AlignmentData:
         wanted = [scene for scene in self.scenes if clock(scene.utterance) in clocks]
         by_id = {str(alignment.id): alignment for alignment in aligner.align_scenes(wanted)}
         return [by_id[str(alignment.id)] for alignment in labels]
+
+
+def load_corpus(trained: Trained) -> tuple[Corpus, list[Alignment]]:
+    """Returns the corpus that a run was fitted on, if it is unchanged, and its gold."""
+    corpus, gold = CorpusSource.from_config(trained.config).load()
+    trained.require_unchanged({"corpus": _corpus_checksum(corpus)})
+    return corpus, gold
+
+
+def learned_labels(trained: Trained, corpus: Corpus) -> list[Alignment]:
+    """Returns the labels that a run learned from, whatever has become of their file."""
+    if LABELS in trained.assets:
+        return [parse_alignment(each, 0, "") for each in trained.assets[LABELS]["labels"]]
+    if "labels" not in trained.checksums:
+        return []
+    # Some runs of format 1 have only a checksum. New labels are added at the end of their file.
+    labels = read_alignments(path := trained.config.data.labels, corpus)
+    for count in range(len(labels), 0, -1):
+        if checksum(labels[:count]) == trained.checksums["labels"]:
+            return labels[:count]
+    raise UsageError(
+        f"This run kept no copy of its labels, and they have been edited in {path}. "
+        "Restore that file, or fit again in a new workdir."
+    )
+
+
+def _corpus_checksum(corpus: Corpus) -> str:
+    return checksum([*corpus.utterances, *corpus.events])

@@ -12,12 +12,13 @@ from ml_collections import ConfigDict
 import alignment
 from alignment import Aligner
 from alignment.evaluation.metrics import LEVELS, score_details
+from alignment.io.records import to_record
 from alignment.methods.aligner import UsesTools, default_names, default_window
 from experiments.datasets.corpora import CorpusSource, tuned_defaults
 from experiments.errors import UsageError
 from experiments.registry import fingerprint, flatten
 from experiments.systems.alignment import analysis
-from experiments.systems.alignment.components import METHOD, AlignmentData, Settings
+from experiments.systems.alignment.components import LABELS, METHOD, AlignmentData, Settings
 from experiments.systems.base import Objective, Outline, System, Trained
 from experiments.systems.spatial.components import ENCODER
 
@@ -60,13 +61,20 @@ class AlignmentSystem(System):
         origin = (source, settings.window, settings.names)
         data = like.data if like and like.data.origin == origin else AlignmentData(*origin)
         self.data: AlignmentData = data
-        self._validation = source.split(data.corpus, data.gold, "validation")
+        self._validation = data.split("validation")
         vocabulary = analysis.restore(start).vocabulary if start else data.vocabulary
         self.assets = {"vocabulary": dataclasses.asdict(vocabulary), **self.assets}
         self.checksums = data.checksums
         self._unfitted = Aligner(*settings, vocabulary, {}, self.assets)
+        if data.labels:
+            self.assets = self.assets | {LABELS: {"labels": [*map(to_record, data.labels)]}}
         self._borrowed: dict[str, Any] = {}
         if start:
+            if data.labels and start.checksums.get("labels") != data.checksums["labels"]:
+                raise UsageError(
+                    "init.run's stages are taken as they are, so nothing would learn from "
+                    "data.labels. Leave init.run out."
+                )
             self._take_stages(start.config, lambda: start)
             if start.config.names != config.names or not self._borrowed:
                 raise UsageError(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from etils import epath
 from ml_collections import ConfigDict
 
-from alignment import Alignment, Corpus, read_alignments
+from alignment import Alignment, Corpus
 from experiments.comparison.statistics import Sample
 from experiments.config import FREE_FIELDS, resolve
 from experiments.datasets.corpora import DATASET, CorpusSource
@@ -20,6 +20,7 @@ from experiments.reports.paper.alignment.tallies import Tally, resample, tally
 from experiments.reports.paper.cells import finished_runs
 from experiments.runs.folder import Run
 from experiments.systems.alignment.analysis import restore
+from experiments.systems.alignment.components import learned_labels
 from experiments.systems.alignment.tuning import budget_of, candidates
 
 _LOG = logging.getLogger(__name__)
@@ -94,8 +95,8 @@ class Study:
 
     def has_learned_labels(self, run: Run) -> bool:
         """Returns whether `run` was fitted on any of the labels that it would be scored on."""
-        path, scored = run.config.data.labels, {str(label.id) for label in self.labels}
-        return bool(path) and any(str(a.id) in scored for a in read_alignments(path, self.corpus))
+        learned = learned_labels(run.load(), self.corpus) if run.config.data.labels else []
+        return not {str(a.id) for a in learned}.isdisjoint(str(a.id) for a in self.labels)
 
     def _choose(self, method: str) -> Choice | None:
         """Reads only validation scores. With part of its budget spent, a method has no choice."""

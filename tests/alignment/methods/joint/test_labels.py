@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from alignment import Alignment, Corpus, Fragment, InputError, Joint, NearestName, fit
+from alignment import Alignment, Corpus, Fragment, InputError, Joint, NearestName, fit, score
+from alignment.evaluation.metrics import score_details
 from alignment.evaluation.page import render_scenes
 from alignment.evaluation.suggestions import suggest_labels
-from alignment.methods.joint.confidence import Calibration
 from alignment.preprocess.scenes import build_scenes
 from tests.alignment.builders import event, said, scene
 
@@ -47,7 +47,10 @@ def test_a_label_may_name_a_far_event_or_none_or_write_an_id_as_text(tied):
     scenes = build_scenes(corpus, aligner.window, aligner.names, labels=labels)
     found = aligner.align_scenes(scenes)
     assert [each.fragments[0].events for each in found[:4]] == [*events[:2], (7,), events[3]]
-    assert "<mark" in render_scenes(aligner, scenes, found, trellis=True)
+    page = render_scenes(aligner, scenes, found, trellis=True, log=corpus.events)
+    far, _, _, unlogged = [each.partition("<details")[0] for each in page.split("<article")[1:5]]
+    assert ("<mark" in far, "31:40.0" in far) == (True, True)  # The time of shot19.
+    assert "unlogged is not in the log" in unlogged
 
 
 def test_a_method_that_cannot_use_labels_says_so(tied):
@@ -55,12 +58,42 @@ def test_a_method_that_cannot_use_labels_says_so(tied):
         fit(NearestName(), tied, labels=[Alignment(0)])
 
 
-def test_calibration_brings_confidence_to_the_share_that_is_right():
-    own = scene("Moss", event(player="Moss"))
-    right, wrong = Alignment("u", (Fragment(0, 4, ("e",)),)), Alignment("u")
-    scenes = [own._replace(label=right if n % 5 < 2 else wrong) for n in range(500)]
-    fitted = Calibration.fit(scenes, [np.array([[0.9]])] * 500)
-    assert fitted.confidence(own, np.array([[0.9]])) == pytest.approx(0.4, abs=0.01)
+@pytest.fixture(scope="module")
+def unlabelled(simulated):
+    """The first game's labels in each order in which people might give them, and a scorer."""
+    corpus, gold = simulated
+    found = (aligner := fit(Joint(), corpus)).align(corpus)
+    scenes = build_scenes(corpus, aligner.window, aligner.names)
+    first = [i for i, each in enumerate(corpus.utterances) if each.game == "1"]
+    wrong = [i for i in first if {*found[i].events} != {*gold[i].events}]
+    orders = {
+        "errors": wrong
+        + [i for i in first if [f[:3] for f in found[i][1]] != [f[:3] for f in gold[i][1]]],
+        "suggested": [i for i in suggest_labels(scenes, found, len(scenes)) if i in first],
+        "random": np.random.default_rng(0).permutation(first).tolist(),
+        "empty": [i for i in first if not gold[i].fragments],
+    }
+
+    def scores(found):
+        levels = score(corpus, found, others := gold[len(first) :])
+        error = score_details(found, others)["calibration_error"]
+        return np.array([levels["utterance"]["f1"], levels["fragment"]["f1"], -error])
+
+    return (
+        {k: [gold[i] for i in dict.fromkeys(v)] for k, v in orders.items()},
+        scores,
+        scores(found),
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [2, 20])
+@pytest.mark.parametrize("order", ["errors", "suggested", "random", "empty"])
+def test_right_labels_do_no_harm_to_another_game(simulated, unlabelled, order, count):
+    (corpus, _), (labels, scores, before) = simulated, unlabelled
+    assert len(labels[order]) >= count
+    after = scores(fit(Joint(), corpus, labels=labels[order][:count]).align(corpus))
+    assert (after - before).min() > -0.01
 
 
 def test_the_least_certain_new_wordings_are_suggested_first():
