@@ -18,7 +18,7 @@ from spatial.evaluation.metrics import score
 from spatial.models.base import Model, apply_model
 from spatial.platforms import batch_size
 from spatial.text.encoders import TextEncoder
-from spatial.text.vocabulary import Vocabulary
+from spatial.text.vocabulary import Vocabulary, refusal
 
 _CELLS = 10_000  # Of the maps that a CPU scores at once.
 _SURE = 0.9  # That a word names a kind of object.
@@ -26,7 +26,10 @@ _TEXT_WIDTH = 16
 
 
 class Prediction(NamedTuple):
-    """A task's value map, the open cell where it is highest, and any belief about the goal."""
+    """A task's value map and any belief about the goal.
+
+    The `goal` is the likeliest open cell or, with no belief, the one of highest value.
+    """
 
     goal: Cell
     values: Float[np.ndarray, "H W"]
@@ -57,14 +60,14 @@ class Agent:
         for task, *padded in zip(tasks, *jax.tree.leaves(self._maps(tasks)), strict=True):
             height, width = task.shape
             values, *belief = (each[:height, :width] for each in padded)
-            best = int(np.where(walls := task.walls, -np.inf, values).argmax())
+            best = int(np.where(walls := task.walls, -np.inf, (belief or [values])[0]).argmax())
             predictions.append(Prediction(divmod(best, width), np.where(walls, 0, values), *belief))
         return predictions
 
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
-        worlds, values = jax.device_get(encode_worlds(tasks, self.model.env)), self._maps(tasks)[0]
-        return by_batch(_score_each, (worlds, values), batch_size(_CELLS) // values[0].size)
+        worlds, maps = jax.device_get(encode_worlds(tasks, self.model.env)), self._maps(tasks)
+        return by_batch(_score_each, (worlds, *maps), batch_size(_CELLS) // worlds.mask[0].size)
 
     def explain(self, task: Task) -> dict[str, Any]:
         """Returns the `values` for `task`, after whatever the model works out on the way."""
@@ -72,20 +75,12 @@ class Agent:
 
     def absent_objects(self, tasks: Sequence[Task]) -> list[list[str]]:
         """Returns for each task the objects that its instruction names and its map lacks."""
-        vocabulary, naming, absent = self.vocabulary, self.naming_tokens(), []
-        for task in tasks:
-            words = [*map(_singular, vocabulary.read(task.instruction))]
-            tokens = {*vocabulary.tokens(task.instruction)}
-            present = {name for name, _, _ in task.objects}
-            absent.append(
-                [
-                    name
-                    for name, own in naming.items()
-                    if name not in present
-                    and (tokens & {*own} or {*map(_singular, vocabulary.read(name))} <= {*words})
-                ]
-            )
-        return absent
+        pairs = zip(tasks, self._named_objects(tasks), strict=True)
+        return [[name for name in named if name not in _kinds(task)] for task, named in pairs]
+
+    def refusals(self, tasks: Sequence[Task]) -> list[str | None]:
+        """Returns for each task why it has no goal, if so. `predict` can then only guess."""
+        return [*map(refusal, self._named_objects(tasks), map(_kinds, tasks))]
 
     def naming_tokens(self) -> dict[str, list[int]]:
         """Returns for each kind of object the tokens that the model takes to name it."""
@@ -103,6 +98,10 @@ class Agent:
     def observe_padded(self, tasks: Sequence[Task]) -> Observation:
         """Returns the same on the host, padded to `text_width` words or to a power of two."""
         return pad_words(jax.device_get(self.observe(tasks)), self.text_width)
+
+    def _named_objects(self, tasks: Sequence[Task]) -> list[list[str]]:
+        naming = self.naming_tokens()
+        return [self.vocabulary.named_objects(task.instruction, naming) for task in tasks]
 
     def _maps(self, tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray | None]:
         """Returns what `Model.predict` does."""
@@ -130,8 +129,8 @@ def by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
-def _singular(word: str) -> str:
-    return word.removesuffix("s")
+def _kinds(task: Task) -> set[str]:
+    return {name for name, _, _ in task.objects}
 
 
 def _round_up(size: int, least: int) -> int:
@@ -142,5 +141,5 @@ _predict = jax.jit(functools.partial(apply_model, method="predict"), static_argn
 
 
 @jax.jit
-def _score_each(pairs: tuple[World, Float[Array, "N H W"]]) -> dict[str, Float[Array, "N"]]:
-    return jax.vmap(score)(*pairs)
+def _score_each(inputs: tuple[World, Array, Array | None]) -> dict[str, Float[Array, "N"]]:
+    return jax.vmap(score)(*inputs)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +78,18 @@ def mean_interval(sample: Sample, bounds: Interval) -> Interval | None:
     a, b, c = 1 - scale * square, -scale * linear, -scale * constant  # x² = scale * shape(x)
     ends = mean + (-b + np.array([-1, 1]) * math.sqrt(b * b - 4 * a * c)) / (2 * a)
     return float(max(ends[0], low)), float(min(ends[1], high))
+
+
+def clustered_interval(
+    scores: Float[np.ndarray, "N"], clusters: Sequence[Hashable], bounds: Interval | None
+) -> Interval | None:
+    """Returns the `mean_interval` of one run's scores, each of which is in one of `clusters`."""
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(clusters))}
+    index, drawn = [numbers[name] for name in clusters], draw_clusters(len(numbers))
+    totals, counts = np.bincount(index, scores), np.bincount(index)
+    resampled = totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
+    sample = Sample(np.array([totals.sum() / len(index)]), resampled[None], len(numbers))
+    return mean_interval(sample, bounds or (-math.inf, math.inf))
 
 
 def paired_test(baseline: Sample, other: Sample, bounds: Interval) -> Difference:

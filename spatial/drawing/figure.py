@@ -50,7 +50,8 @@ def draw_prediction(
     draw_map(world_axes, task, points=300 * scale)
     _box(world_axes, prediction.goal, 0.96, _PREDICTED, "-", "predicted goal")
     value_axes.set_title("Predicted values")
-    figure.colorbar(draw_values(value_axes, task, prediction.values), ax=value_axes)
+    image = draw_values(value_axes, task, prediction.values, predicted=prediction.goal)
+    figure.colorbar(image, ax=value_axes)
     for (row, column), probability in prediction.top_goals():
         if probability >= _NOTABLE:
             backing = {"color": "white", "alpha": 0.8, "pad": 1}
@@ -96,12 +97,16 @@ def draw_values(
     task: Task,
     values: Float[np.ndarray, "H W"],
     limits: tuple[float, float] | None = None,
+    predicted: Cell | None = None,
 ) -> AxesImage:
-    """Draws a value map, with its highest cell and the goal. `limits` fixes the colour scale."""
+    """Draws a value map, with the goal and the `predicted` one, which is by default its highest.
+
+    `limits` fixes the colour scale.
+    """
     shown = np.ma.masked_array(values, task.walls)
     image = axes.imshow(shown, cmap=colormaps["viridis"].with_extremes(bad=_WALL), clim=limits)
     highest = divmod(int(shown.argmax()), values.shape[1])
-    _box(axes, highest, 0.96, _PREDICTED, "-", "predicted goal")
+    _box(axes, predicted or highest, 0.96, _PREDICTED, "-", "predicted goal")
     _mark_goal(axes, task)
     return image
 

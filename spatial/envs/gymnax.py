@@ -10,7 +10,7 @@ from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from spatial.data.tasks import Task
-from spatial.envs.instructed import InstructedWorlds, Place
+from spatial.envs.instructed import InstructedWorlds, Place, highest_code
 from spatial.envs.world import MAX_STEPS, MOVES, Env
 from spatial.errors import needing_extra
 from spatial.text.vocabulary import Vocabulary
@@ -85,7 +85,9 @@ class GymnaxEnv(environment.Environment):
         worlds, last_token = self.worlds, self.worlds.vocabulary.token_count - 1
         return spaces.Dict(
             {
-                "map": spaces.Box(0, worlds.highest_code, worlds.maps.shape[1:], jnp.uint8),
+                "map": spaces.Box(
+                    0, highest_code(worlds.vocabulary), worlds.maps.shape[1:], jnp.uint8
+                ),
                 "agent": spaces.Box(0, 1, worlds.maps.shape[1:3], jnp.uint8),
                 "tokens": spaces.Box(0, last_token, worlds.tokens.shape[1:], jnp.int32),
             }

@@ -3,6 +3,8 @@
 It is all that the gymnax and Gymnasium adapters share. Its methods are pure.
 """
 
+import dataclasses
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,6 +21,8 @@ from spatial.text.vocabulary import Vocabulary
 
 GRASS, WATER, WALL = range(3)
 
+_LEAST_WORDS = 64
+
 
 class Place(NamedTuple):
     """Which task an episode is on, and where the agent stands."""
@@ -27,15 +31,41 @@ class Place(NamedTuple):
     cell: Int[Array, "2"]
 
 
+class Sizes(NamedTuple):
+    """Of an observation. They follow from the vocabulary, so that all splits share one space."""
+
+    height: int
+    width: int
+    depth: int
+    words: int
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "Sizes":
+        """Leaves room for instructions twice as long as the longest in training."""
+        words = max(_LEAST_WORDS, 2 * vocabulary.most_words)
+        return cls(*vocabulary.map_shape, max(1, vocabulary.most_stacked), words)
+
+    @property
+    def map_shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, 1 + self.depth
+
+
+def highest_code(vocabulary: Vocabulary) -> int:
+    """Returns the greatest number that a `map` can hold."""
+    return max(WALL, len(vocabulary.objects))
+
+
 class InstructedWorlds:
     """Tasks, encoded once.
 
     An observation has three entries, and never the goal:
 
     - `map`, `[H, W, 1 + D]`: a cell's terrain, as `GRASS`, `WATER` or `WALL`, and then its objects,
-      as 1 plus their place in `vocabulary.objects`. D is the most objects that any cell holds.
+      as 1 plus their place in `vocabulary.objects`.
     - `agent`, `[H, W]`: 1 where the agent stands.
     - `tokens`, `[T]`: the instruction, padded with 0.
+
+    H, W, D and T are the vocabulary's `Sizes`. A task that does not fit them is refused.
     """
 
     def __init__(
@@ -43,9 +73,12 @@ class InstructedWorlds:
     ) -> None:
         self.tasks, self.vocabulary = tasks, vocabulary or Vocabulary.from_tasks(tasks)
         require(len(self.vocabulary.objects) < 256, "An environment takes 255 kinds of object.")
-        observations, self.worlds = encode_tasks(tasks, self.vocabulary, env=env)
-        mask, water, objects, self.tokens = observations[:4]
-        self.maps = jnp.asarray(_code_cells(*jax.device_get((mask, water, objects))))
+        sizes = Sizes.of(self.vocabulary)
+        padded = [_pad(task, self.vocabulary, sizes) for task in tasks]
+        observations, self.worlds = encode_tasks(padded, self.vocabulary, env=env)
+        mask, water, objects, tokens = jax.device_get(observations[:4])
+        self.tokens = jnp.asarray(np.pad(tokens, [(0, 0), (0, sizes.words - tokens.shape[1])]))
+        self.maps = jnp.asarray(_code_cells(mask, water, objects, sizes.depth))
 
         can_start = np.asarray(mask & ~self.worlds.terminal).reshape(len(tasks), -1)
         for task, cells in zip(tasks, can_start, strict=True):
@@ -82,16 +115,23 @@ class InstructedWorlds:
         agent = here.astype(jnp.uint8).reshape(height, width)
         return {"map": self.maps[place.task], "agent": agent, "tokens": self.tokens[place.task]}
 
-    @property
-    def highest_code(self) -> int:
-        """The greatest number that a `map` can hold."""
-        return max(WALL, len(self.vocabulary.objects))
+
+def _pad(task: Task, vocabulary: Vocabulary, sizes: Sizes) -> Task:
+    """Returns the task with walls up to the map's size, if it fits."""
+    own = Vocabulary().sized_for([task])
+    needed = Sizes(*task.shape, own.most_stacked, len(vocabulary.read(task.instruction)))
+    require(
+        all(map(operator.le, needed, sizes)),
+        f"{task.label}: it needs {needed}, and the observation has {sizes}. "
+        "Give every environment `vocabulary.sized_for(tasks)`, with the tasks of all splits.",
+    )
+    rows = (*task.terrain, *[""] * (sizes.height - needed.height))
+    return dataclasses.replace(task, terrain=tuple(row.ljust(sizes.width, "#") for row in rows))
 
 
 def _code_cells(
-    mask: np.ndarray, water: np.ndarray, objects: np.ndarray
+    mask: np.ndarray, water: np.ndarray, objects: np.ndarray, depth: int
 ) -> UInt8[np.ndarray, "N H W _"]:
     terrain = np.select([~mask, water], [WALL, WATER], GRASS).astype(np.uint8)
     codes = np.moveaxis(objects, 1, -1) * np.arange(1, 1 + objects.shape[1], dtype=np.uint8)
-    depth = max(1, objects.sum(axis=1).max())
     return np.append(terrain[..., None], np.sort(codes)[..., ::-1][..., :depth], axis=-1)

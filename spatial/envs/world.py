@@ -61,13 +61,14 @@ class Env(Protocol):
     def step(
         self, key: PRNGKeyArray, world: "World", cell: Int[Array, "2"], move: Int[Array, ""]
     ) -> Timestep:
-        """Tries `MOVES[move]` from `cell`."""
+        """Tries `MOVES[move]` from `cell`. `move` is as for `step`."""
+        _require_move(move)
         if (table := self.transitions(world)) is not None:
             odds = jnp.asarray(table)[move, :, *(cell % np.array(table.shape[2:]))]
             *bounds, total = itertools.accumulate(odds)  # Unlike `cumsum`, this fuses.
             drawn = jax.random.uniform(key) * total
             move = functools.reduce(jnp.add, (jnp.int32(drawn >= bound) for bound in bounds))
-        return step(world, cell, move)
+        return arrive(world, destination(world.mask, cell, move))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -169,8 +170,19 @@ def reset(key: PRNGKeyArray, world: World) -> Timestep:
 
 
 def step(world: World, cell: Int[Array, "2"], move: Int[Array, ""]) -> Timestep:
-    """Goes in the direction `MOVES[move]` for certain. `world.env.step` may slip."""
+    """Goes in the direction `MOVES[move]` for certain. `world.env.step` may slip.
+
+    A move that is not 0, 1, 2 or 3 is refused. A traced one, as under `jit`, cannot be checked:
+    there, keep it in that range.
+    """
+    _require_move(move)
     return arrive(world, destination(world.mask, cell, move))
+
+
+def _require_move(move: Int[Array, ""]) -> None:
+    if not isinstance(move, jax.core.Tracer):
+        is_known = np.isin(move, range(len(MOVES))).all()
+        require(bool(is_known), f"The move is {move}. Give 0, 1, 2 or 3.")
 
 
 def arrive(world: World, cell: Int[Array, "2"]) -> Timestep:

@@ -54,11 +54,13 @@ def greedy_arrivals(
     return arrives.reshape(values.shape)
 
 
-def score(world: World, values: Float[Array, "H W"]) -> dict[str, Float[Array, ""]]:
-    """Returns every metric of `values`, by name."""
+def score(
+    world: World, values: Float[Array, "H W"], belief: Float[Array, "H W"] | None = None
+) -> dict[str, Float[Array, ""]]:
+    """Returns every metric of `values`, by name. The goal is any `belief`'s likeliest cell."""
     chex.assert_equal_shape([values, *world])
     true_values = value_iteration(world)
-    distance = goal_distance(world, values)
+    distance = goal_distance(world, values if belief is None else belief)
     return {
         "policy_quality": policy_quality(world, values, true_values),
         "distance": distance.astype(jnp.float32),

@@ -12,10 +12,10 @@ from jaxtyping import Array, Float
 
 from spatial.data.encoding import Observation
 from spatial.envs.planning import value_iteration
-from spatial.envs.world import World
+from spatial.envs.world import GridWorld, World
 from spatial.evaluation.metrics import best_cell
 from spatial.models.base import Model
-from spatial.text.vocabulary import Vocabulary
+from spatial.text.vocabulary import PADDING, UNKNOWN, Vocabulary
 
 _NEARLY = math.log(0.3)
 
@@ -23,6 +23,17 @@ _NEARLY = math.log(0.3)
 def reward_features(water: Array, terminal: Array) -> Float[Array, "... 3"]:
     """Returns what a cell's reward is taken to be linear in: a constant, water and the goal."""
     return jnp.stack([jnp.ones_like(water), water, terminal], axis=-1).astype(jnp.float32)
+
+
+def allow_for_unknown_words(belief: Float[Array, "H W"], one: Observation) -> Float[Array, "H W"]:
+    """Mixes a belief with the uniform one, by the probability that the goal was not understood.
+
+    A model learns to pass over unknown words, though one may be "not" or "six". A goal hangs on
+    two words, a landmark and a relation, and each is taken to be any of the instruction's.
+    """
+    known = 1 - jnp.mean(one.tokens == UNKNOWN, where=one.tokens != PADDING)
+    understood = jnp.nan_to_num(known) ** 2
+    return understood * belief + (1 - understood) * one.mask / one.mask.sum()
 
 
 def ensemble(module: type[nn.Module], members: int) -> Any:
@@ -36,7 +47,8 @@ def ensemble(module: type[nn.Module], members: int) -> Any:
 class BeliefModel(Model):
     """An ensemble of distributions over the goal, and a reward model. Write `log_beliefs`.
 
-    It is given the dynamics of its `env`, and learns the rewards.
+    It is given the dynamics of its `env`. Its learner fits the rewards, and if none has, as when
+    only `log_beliefs` is trained, it predicts with the env's own.
 
     Attributes:
         several_goals: Whether an instruction may mean several cells, as some in training did.
@@ -63,12 +75,13 @@ class BeliefModel(Model):
         return nn.log_softmax(nn.logsumexp(self.log_beliefs(observation, False), 0), axis=(1, 2))
 
     def plan(
-        self, observation: Observation, belief: Float[Array, "B H W"]
+        self, observation: Observation, belief: Float[Array, "B H W"], is_told: Any = False
     ) -> Float[Array, "B H W"]:
         """Returns the optimal values under the reward model, if each likeliest cell is the goal.
 
         It commits to one goal, since a blend of several goals' maps has peaks that lead to none.
-        With `several_goals`, each cell that is nearly as likely is a goal too.
+        With `several_goals`, each cell that is nearly as likely is a goal too. If it
+        `is_told` the env's rewards, it plans with those.
         """
 
         def values(water: Array, mask: Array, belief: Array) -> Array:
@@ -76,6 +89,7 @@ class BeliefModel(Model):
             if self.several_goals:
                 terminal |= belief >= belief.max() + _NEARLY
             reward = jnp.sum(reward_features(water, terminal) * self.rewards, axis=-1)
+            reward = jnp.where(is_told, (self.env or GridWorld()).rewards(water, terminal), reward)
             if self.several_goals:  # Of goals that pay the same, the likeliest is the highest.
                 reward += jnp.where(terminal, 1e-4 * (belief - belief.max()), 0.0)
             return value_iteration(World(reward, terminal, mask, self.env))
@@ -87,4 +101,5 @@ class BeliefModel(Model):
 
     def predict(self, observation: Observation) -> tuple[Array, Array]:
         belief = self.belief(observation)
-        return self.plan(observation, belief), jnp.exp(belief)
+        values = self.plan(observation, belief, is_told=jnp.all(self.rewards == 0))
+        return values, jax.vmap(allow_for_unknown_words)(jnp.exp(belief), observation)

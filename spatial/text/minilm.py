@@ -83,13 +83,19 @@ def _load() -> tuple[Any, Any]:
     try:
         names = ("tokenizer.json", "model.safetensors")
         vocabulary, tensors = (hf_hub_download(REPOSITORY, n, revision=REVISION) for n in names)
-    except OSError as error:
+    except Exception as error:  # A cut download raises an error of the Hub's HTTP library.
         raise InputError(
             f"{REPOSITORY} is not cached, and could not be downloaded ({type(error).__name__}). "
             "Run this once with a connection to the Hugging Face Hub."
         ) from None
-    weights = traverse_util.unflatten_dict(load_file(tensors), sep=".")
-    return Tokenizer.from_file(vocabulary).compile(), jax.device_put(weights)
+    try:
+        tokenizer, weights = Tokenizer.from_file(vocabulary), load_file(tensors)
+    except Exception as error:  # Each library has errors of its own.
+        raise InputError(
+            f"The copy of {REPOSITORY} in {Path(tensors).parents[2]} cannot be read ({error}). "
+            "Delete that folder, and it is downloaded again."
+        ) from None
+    return tokenizer.compile(), jax.device_put(traverse_util.unflatten_dict(weights, sep="."))
 
 
 @jax.jit

@@ -13,6 +13,7 @@ from rapidfuzz.distance import OSA
 _WORD = re.compile(r"\w+")
 _OMITTED = {"her", "hadn", "shouldn", "gonna"}  # Common words that simplemma lacks.
 _EDGE = ""  # Stands before the first word and after the last.
+_SHORT_WORD = 2  # Up to this many letters, an edit leaves too little to tell what was meant.
 _LONG_WORD = 7  # From this many letters, a word may be two edits from the one that was meant.
 _TRUSTED = 3  # A word seen less often may itself be a typo.
 
@@ -78,7 +79,7 @@ class Speller:
         """Replaces each rare or unknown word by a common one that is close, or by two run together.
 
         Of equally close words, the one that best fits between its neighbours wins. A word with
-        nothing close stays, and so do a number and an English word.
+        nothing close stays, and so do a number, an English word and one of two letters.
         """
         return [part for reading in self.mend_each(words) for part in reading]
 
@@ -94,7 +95,11 @@ class Speller:
         return mended[1:]
 
     def _readings(self, word: str) -> Collection[tuple[str, ...]]:
-        if self._counts[word] >= _TRUSTED or any(map(str.isdecimal, word)):
+        if (
+            self._counts[word] >= _TRUSTED
+            or len(word) <= _SHORT_WORD
+            or any(map(str.isdecimal, word))
+        ):
             return [(word,)]
         halves = ((word[:cut], word[cut:]) for cut in range(1, len(word)))
         split = [pair for pair in halves if min(map(self._counts.__getitem__, pair)) >= _TRUSTED]

@@ -1,8 +1,9 @@
 """What a model keeps of its training tasks in order to read new ones."""
 
+import collections
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from spatial.text import tokens as text
@@ -46,6 +47,8 @@ class Vocabulary:
         reading: How instructions become words.
         pairs: How often each two words came in a row in training, if that is needed to respell.
         several_goals: Whether any training task had more than one.
+        most_words: In a training instruction. With `map_shape` and the next, it sizes an RL env.
+        most_stacked: The most objects on one cell in training.
     """
 
     words: tuple[str, ...] = ()
@@ -55,16 +58,16 @@ class Vocabulary:
     reading: Reading = dataclasses.field(default_factory=Reading)
     pairs: Mapping[str, int] = dataclasses.field(default_factory=dict)
     several_goals: bool = False
+    most_words: int = dataclasses.field(default=0, compare=False)
+    most_stacked: int = dataclasses.field(default=0, compare=False)
 
     @classmethod
     def from_tasks(cls, tasks: Sequence["Task"], reading: Reading | None = None) -> "Vocabulary":
         """Collects the words and object names of the training tasks, in alphabetical order."""
-        heights, widths = zip((0, 0), *(task.shape for task in tasks), strict=True)
-        return cls(
-            has_agent=any(task.agent is not None for task in tasks),
-            map_shape=(max(heights), max(widths)),
-            reading=reading or Reading(),
-        ).extended(tasks)
+        has_agent = any(task.agent is not None for task in tasks)
+        return (
+            cls(has_agent=has_agent, reading=reading or Reading()).sized_for(tasks).extended(tasks)
+        )
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Vocabulary":
@@ -72,6 +75,22 @@ class Vocabulary:
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in record.items()}
         fields["reading"] = Reading(**record.get("reading", {}))
         return cls(**fields)
+
+    def sized_for(self, tasks: Sequence["Task"]) -> "Vocabulary":
+        """Returns this vocabulary with room for the maps and the instructions of `tasks`."""
+        heights, widths = zip(self.map_shape, *(task.shape for task in tasks), strict=True)
+        lengths = [len(text.tokenize(task.instruction)) for task in tasks]
+        stacks = (
+            count
+            for objects in {task.objects for task in tasks}
+            for count in collections.Counter(each[1:] for each in {*objects}).values()
+        )
+        return dataclasses.replace(
+            self,
+            map_shape=(max(heights), max(widths)),
+            most_words=max([self.most_words, *lengths]),
+            most_stacked=max([self.most_stacked, *stacks]),
+        )
 
     def extended(self, tasks: Sequence["Task"]) -> "Vocabulary":
         """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
@@ -117,6 +136,15 @@ class Vocabulary:
             changes |= {written: read for written, read in pairs if read != written}
         return dict(sorted(changes.items()))
 
+    def named_objects(self, instruction: str, naming: Mapping[str, Sequence[int]]) -> list[str]:
+        """Returns the objects that `instruction` names, by name or by a token of `naming`."""
+
+        def singulars(text: str) -> set[str]:
+            return {word.removesuffix("s") for word in self.read(text)}
+
+        words, tokens = singulars(instruction), {*self.tokens(instruction)}
+        return [name for name, own in naming.items() if tokens & {*own} or singulars(name) <= words]
+
     def name_tokens(self) -> tuple[tuple[int, ...], ...]:
         """Returns the token ids of the known words of each object's name."""
         words = (self._parse(text.tokenize(name)) for name in self.objects)
@@ -140,3 +168,10 @@ class Vocabulary:
     @functools.cached_property
     def _speller(self) -> text.Speller:
         return text.Speller(self.pairs)
+
+
+def refusal(named: Sequence[str], present: Collection[str]) -> str | None:
+    """Returns why an instruction has no goal, if the map has none of the objects that it names."""
+    if named and not any(name in present for name in named):
+        return f"The map has no {' or '.join(named)}, and the instruction names nothing else on it."
+    return None

@@ -15,6 +15,7 @@ from experiments import Objective, Scores, System, UsageError, sweep
 from experiments.comparison.comparing import compare
 from experiments.comparison.statistics import (
     Sample,
+    clustered_interval,
     draw_clusters,
     holm,
     mean_interval,
@@ -247,3 +248,17 @@ def test_a_built_in_system_has_the_means_of_eval(request, groundlab, tmp_path, f
     assert 0 < figures["interval"][0] < figures["mean"] == expected < figures["interval"][1]
     (test,) = found["comparisons"]
     assert (test["difference"], test["p"], test["flips"]["worse"]["count"]) == (0, 1, 0)
+
+
+def test_evals_interval_is_as_wide_as_the_maps_differ_however_many_tasks_they_have():
+    means = np.random.default_rng(0).normal(size=200)
+    low, high = clustered_interval(means.repeat(30), np.arange(200).repeat(30).tolist(), None)
+    assert (low + high) / 2 == pytest.approx(means.mean(), abs=0.01)
+    assert high - low == pytest.approx(2 * 1.96 * means.std() / 200**0.5, rel=0.08)
+
+
+def test_a_perfect_score_has_wilsons_interval_over_its_maps():
+    maps, t = np.arange(30).repeat(10).tolist(), 2.04523  # Student's, at 29 degrees of freedom.
+    wilson = 30 / (30 + t**2)
+    assert clustered_interval(np.ones(300), maps, (0, 1)) == pytest.approx((wilson, 1), abs=1e-5)
+    assert clustered_interval(np.zeros(300), maps, (0, np.inf))[1] > 0.1

@@ -17,6 +17,7 @@ from flax import traverse_util
 
 import spatial
 from experiments import load_run
+from experiments.runs import exporting as runs_exporting
 from experiments.runs.exporting import export
 from experiments.runs.folder import Run
 from experiments.systems.spatial import analysis, exporting
@@ -222,6 +223,36 @@ def test_an_export_that_was_cut_short_can_be_repeated(tmp_path):
     for name in ("export.json", "config.json"):
         (tmp_path / name).unlink()
     assert snapshot(export(STORED / "joint", tmp_path)) == before
+
+
+@pytest.mark.slow
+def test_a_killed_export_predicts_nothing_and_any_export_can_replace_it(export_as, monkeypatch):
+    folder, write = export_as(Counting), runs_exporting.write_bytes
+    assert f"jax=={jax.__version__}\n" in (folder / "requirements.txt").read_text()
+    (record,) = Predictor(folder)([ASKED | {"instruction": "the heart"}])
+    assert (record["goal"], "no heart" in record["reason"]) == (None, True)
+
+    def die_after_the_weights(path, contents):
+        write(path, contents)
+        if path.name == "weights.safetensors":
+            raise KeyboardInterrupt
+
+    monkeypatch.undo()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(runs_exporting, "write_bytes", die_after_the_weights)
+        export(STORED / "joint", folder)
+    with pytest.raises(OSError, match="cut short"):
+        Predictor(folder)
+    export(STORED / "sweep" / "trial-000", folder)
+    listed = json.loads((folder / "export.json").read_text())["files"]
+    assert {path.name for path in folder.iterdir()} == {"export.json", *listed}
+
+
+def test_a_stored_export_is_replaced_and_the_new_one_names_no_folder(tmp_path):
+    project = shutil.copytree(STORED.with_name("format-1-project"), tmp_path / "project")
+    folder = export(project / "labelled", project / "export")
+    assert not (folder / "predict.py").exists()
+    assert json.loads((folder / "config.json").read_text())["data"]["gold"] == "gold.jsonl"
 
 
 @pytest.mark.parametrize("output", [".", "checkpoints/new", "metrics.jsonl/new"])

@@ -79,3 +79,12 @@ def test_inspect_and_report_show_the_landmark_and_the_offset(groundlab, planner)
 def test_a_planner_and_its_learner_need_each_other(groundlab, tmp_path):
     words = ("train", "--config=puddle_rl", "--workdir", tmp_path / "run")
     assert "puddle_planner" in groundlab(*words, config={"model.name": "planner"}, status=2).err
+
+
+def test_predict_gives_no_goal_for_what_is_not_on_the_map(groundlab, planner, tmp_path):
+    (tmp_path / "tasks").write_text(format_tasks([asked("above the heart"), asked("the star")]))
+    words = ("predict", planner, "--input", tmp_path / "tasks")
+    absent, present = map(json.loads, groundlab(*words).out.splitlines())
+    assert (absent["goal"], "top_goals" in absent, present["goal"]) == (None, False, [4, 8])
+    assert "no heart" in absent["reason"]
+    assert "no heart" in groundlab(*words, "--instruction=the heart", status=2).err

@@ -88,6 +88,20 @@ def test_without_its_extra_the_encoder_names_it(monkeypatch):
         minilm._load.__wrapped__()
 
 
+@pytest.mark.parametrize("cause", ["could not be downloaded", "cannot be read"])
+def test_a_cut_download_of_the_encoder_gets_a_message(monkeypatch, tmp_path, cause):
+    def download(*_, **__):
+        if cause == "could not be downloaded":
+            raise RuntimeError("peer closed connection")
+        (tmp_path / "cut").write_text('{"vers')
+        return str(tmp_path / "cut")
+
+    hub = pytest.importorskip("huggingface_hub", reason="needs the encoder extra")
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    with pytest.raises(InputError, match=cause):
+        minilm._load.__wrapped__()
+
+
 @pytest.mark.slow
 def test_the_encoder_puts_a_word_near_its_synonym_and_then_needs_no_network(monkeypatch):
     try:

@@ -42,17 +42,21 @@ def run(args: argparse.Namespace) -> None:
     tasks = read_tasks(args.input, args.encoding) if args.input else [example]
     if single:
         tasks = [_instruct(_pick(tasks, args.map, args.input), args.instruction)]
-    absent = agent.absent_objects(tasks)
+    absent, refusals = agent.absent_objects(tasks), agent.refusals(tasks)
+    if single and refusals[0]:
+        raise UsageError(f"{refusals[0]} Name an object that it has, or give another map.")
     _warn(agent, tasks, absent)
     predictions = agent.predict(tasks)
 
     if args.plots:
-        _save_plots(tasks, predictions, args.plots, args.start)
+        _save_plots(tasks, predictions, refusals, args.plots, args.start)
     records = [
-        _record(task, prediction)
+        _record(task, prediction, reason)
         | describe_reading(agent.vocabulary, [task])
         | ({"absent_objects": lacking} if lacking else {})
-        for task, prediction, lacking in zip(tasks, predictions, absent, strict=True)
+        for task, prediction, lacking, reason in zip(
+            tasks, predictions, absent, refusals, strict=True
+        )
     ]
     if single and not args.json:
         from spatial.drawing import format_prediction  # noqa: PLC0415
@@ -77,21 +81,26 @@ def _warn(agent: Agent, tasks: Sequence[Task], absent: Sequence[Sequence[str]]) 
 def _save_plots(
     tasks: Sequence[Task],
     predictions: Sequence[Prediction],
+    refusals: Sequence[str | None],
     folder: Path,
     start: Cell | None = None,
 ) -> None:
-    """Draws each task to `NUMBER-ID.png`. The number keeps equal and unprintable ids apart."""
+    """Draws each task that has a goal to `NUMBER-ID.png`. The number keeps equal ids apart."""
     from spatial.drawing import draw_prediction  # noqa: PLC0415  Matplotlib is slow to import.
 
     for index, task in enumerate(tqdm(tasks, desc="plots", unit="plot", delay=3, mininterval=1)):
+        if refusals[index]:
+            continue
         name = re.sub(r"[^\w-]+", "_", str(task.id))[:50]
         draw_prediction(task, predictions[index], start).savefig(image := io.BytesIO())
         write_bytes(folder / f"{index:04d}-{name}.png", image.getvalue())
     _LOG.info("Plots are in %s", folder)
 
 
-def _record(task: Task, prediction: Prediction) -> dict[str, Any]:
+def _record(task: Task, prediction: Prediction, reason: str | None) -> dict[str, Any]:
     record = {"id": task.id, "goal": prediction.goal, "values": prediction.values.tolist()}
+    if reason:
+        return record | {"goal": None, "reason": reason}
     if goals := prediction.top_goals():
         record["top_goals"] = [{"goal": cell, "probability": p} for cell, p in goals]
     return record

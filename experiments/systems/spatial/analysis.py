@@ -1,12 +1,12 @@
 """What can be done with a trained spatial model."""
 
-import logging
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from experiments.comparison.statistics import clustered_interval
 from experiments.datasets.tasks import TaskSource, checksum
 from experiments.errors import UsageError
 from experiments.systems.base import Exhibit, Objective, Review, Scores, Trained
@@ -14,7 +14,7 @@ from experiments.systems.choosing import best_and_worst, find_id
 from experiments.systems.records import with_own_keys
 from experiments.systems.spatial.components import ENCODER, build_model, describe_reading
 from spatial import Agent, Prediction, Task, Vocabulary, read_tasks
-from spatial.evaluation.statistics import bootstrap_over_maps, calibration_error
+from spatial.evaluation.statistics import calibration_error
 
 OBJECTIVES = (
     Objective("policy_quality", maximize=True),
@@ -23,8 +23,11 @@ OBJECTIVES = (
     Objective("accuracy", maximize=True),
     Objective("success", maximize=True),
 )
+BOUNDS = {
+    **dict.fromkeys(("accuracy", "success"), (0.0, 1.0)),
+    **dict.fromkeys(("distance", "mse"), (0.0, np.inf)),
+}
 
-_LOG = logging.getLogger(__name__)
 _CAPTION = ("distance", "mse", "confidence")
 _COLUMNS = (
     *("id", "map", "instruction", "goal", "goals", "predicted"),
@@ -43,9 +46,7 @@ def load_split(trained: Trained, split: str) -> Sequence[Task]:
     """Returns a run's `train`, `validation` or `test` tasks. `all` is all that it held out."""
     splits = TaskSource.from_config(trained.config).load()
     names = ("validation", "test") if split == "all" else (split,)
-    for name in names:
-        if name in trained.checksums and trained.checksums[name] != checksum(splits[name]):
-            _LOG.warning("The %s tasks have changed since this run was trained.", name)
+    trained.require_unchanged({name: checksum(splits[name]) for name in names})
     if tasks := [task for name in names for task in splits[name]]:
         return tasks
     choices = [f"--split={name}" for name, present in splits.items() if present]
@@ -87,7 +88,9 @@ def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction
             str(g): summarize(groups == g) for g in np.unique(groups[groups != ""])
         }
     if len(set(maps := [*map(_map_of, tasks)])) > 1:
-        summary["intervals"] = {n: bootstrap_over_maps(scores[n], maps) for n, _ in OBJECTIVES}
+        summary["intervals"] = {
+            n: clustered_interval(scores[n], maps, BOUNDS.get(n)) for n, _ in OBJECTIVES
+        }
     if predictions[0].belief is not None:
         scores["confidence"] = np.array([each.top_goals(1)[0][1] for each in predictions])
         summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])

@@ -1,7 +1,5 @@
 """The components that a spatial config names."""
 
-import functools
-import logging
 from collections.abc import Hashable, Sequence
 
 import jax
@@ -21,17 +19,22 @@ ENCODER: Kind[TextEncoder] = Kind(
     "text.encoder", TextEncoder, {"learned": Learned, "minilm": MiniLM}, "learned"
 )
 
-_warn_once = functools.cache(logging.getLogger(__name__).warning)
-
 
 def build_env(config: ConfigDict) -> Env:
-    """Returns the env, if `jax.jit` can take it, and its steps are those that planning expects."""
-    kind, name = type(env := ENV.build(config)), config.env.name
-    if not isinstance(env, Hashable):
-        raise UsageError(f"{name} must be a dataclass with frozen=True.")
-    if kind.step is not Env.step and kind.transitions in (Env.transitions, GridWorld.transitions):
-        _warn_once(f"{name} has its own step, but planning and the metrics follow `transitions`.")
+    """Returns the env, if `jax.jit` can take it."""
+    if not isinstance(env := ENV.build(config), Hashable):
+        raise UsageError(f"{config.env.name} must be a dataclass with frozen=True.")
     return env
+
+
+def require_plannable(env: Env) -> None:
+    """Raises `UsageError` if episodes would follow other dynamics than planning and the metrics."""
+    kind = type(env)
+    if kind.step is not Env.step and kind.transitions in (Env.transitions, GridWorld.transitions):
+        raise UsageError(
+            f"{kind.__name__} has its own step, but planning and the metrics follow `transitions`. "
+            "Write that in its place."
+        )
 
 
 def build_model(config: ConfigDict, vocabulary: Vocabulary) -> Model:

@@ -72,13 +72,13 @@ def export(trained: Trained) -> dict[str, bytes]:
     )
     _LOG.info("The predictor takes %s.", limits)
     readme = string.Template(read_source(_STANDALONE, "README.md").decode()).substitute(
-        jax=jax.__version__,
         example=json.dumps(example.to_record()),
         limits=limits,
     )
     return {
         "README.md": readme.encode(),
         "predict.py": read_source(_STANDALONE, "predict.py"),
+        "requirements.txt": f"jax=={jax.__version__}\nsafetensors\n".encode(),
         "predictor.json": json.dumps(settings).encode(),
         **{names[size]: bytes(program.serialize()) for size, program in programs.items()},
         **encoder,

@@ -3,9 +3,8 @@
 import dataclasses
 import functools
 import logging
-import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +26,7 @@ from experiments.systems.spatial.components import (
     build_env,
     build_learner,
     build_model,
+    require_plannable,
 )
 from experiments.systems.starting import WarmStart, first_state, known_vocabulary
 from spatial import (
@@ -82,7 +82,7 @@ class _Tasks:
         )
         for held_out in filter(None, (splits["validation"], splits["test"])):
             encode_tasks(held_out, self.vocabulary)  # Fail now on a task that cannot be scored.
-        self.checksums = {name: checksum(splits[name]) for name in ("train", "validation")}
+        self.checksums = {name: checksum(tasks) for name, tasks in splits.items() if tasks}
         self.example = min(self.validation or splits["train"], key=lambda task: task.water.mean())
         _LOG.info("%d training and %d validation tasks.", len(train), len(self.validation))
 
@@ -106,11 +106,7 @@ class SpatialSystem(System):
     """A model, a learner and their tasks. A step is an epoch."""
 
     paths = tuple(f"data.{split}" for split in SPLITS)
-    objectives = analysis.OBJECTIVES
-    bounds: ClassVar = {
-        **dict.fromkeys(("accuracy", "success"), (0.0, 1.0)),
-        **dict.fromkeys(("distance", "mse"), (0.0, math.inf)),
-    }
+    objectives, bounds = analysis.OBJECTIVES, analysis.BOUNDS
     cluster, view, export = "map", "agent", staticmethod(exporting.export)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
     explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
@@ -119,6 +115,7 @@ class SpatialSystem(System):
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         super().__init__(config)
         self._env, known = build_env(config), known_vocabulary(start, config) if start else None
+        require_plannable(self._env)
         origin = _Origin(
             TaskSource.from_config(self.config),
             build(Reading, config, "text"),

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from spatial import GridWorld, InputError, format_tasks
+from spatial import GridWorld, InputError, Vocabulary, format_tasks, step
 from spatial.envs.instructed import InstructedWorlds, Place
-from tests.builders import task
+from tests.builders import task, world
 
 CORRIDOR = task([".~.", "###"], goal=(0, 2), objects=(("star", 0, 0), ("rock", 0, 0)))
 UP, RIGHT = 0, 3
@@ -32,7 +32,53 @@ def test_an_observation_has_the_map_the_agent_and_the_tokens():
     seen = InstructedWorlds([CORRIDOR]).observe(Place(0, jnp.array([0, 1])))
     assert seen["map"].tolist() == [[[0, 2, 1], [1, 0, 0], [0, 0, 0]], [[2, 0, 0]] * 3]
     assert seen["agent"].tolist() == [[0, 1, 0], [0, 0, 0]]
-    assert seen["tokens"].tolist() == [2, 4, 3]  # "above the star", numbered alphabetically.
+    assert seen["tokens"].tolist() == [2, 4, 3] + [0] * 61  # "above the star", alphabetically.
+
+
+def test_held_out_tasks_are_in_the_training_space(gymnasium):
+    def make(each, vocabulary):
+        return gymnasium.make("groundlab/Instructions-v0", tasks=[each], vocabulary=vocabulary)
+
+    vocabulary = Vocabulary.from_tasks([CORRIDOR])
+    space = make(CORRIDOR, None).observation_space
+    held_out = make(task([".."], "star " * 42), vocabulary)
+    assert held_out.observation_space == space
+    assert space.contains(seen := held_out.reset(seed=0)[0])
+    assert np.count_nonzero(seen["tokens"]) == 42
+
+    for large in (task([".."], "star " * 65), task(["...."])):
+        with pytest.raises(InputError, match="sized_for"):
+            make(large, vocabulary)
+        roomy = vocabulary.sized_for([large])
+        assert make(CORRIDOR, roomy).observation_space.contains(make(large, roomy).reset()[0])
+
+
+def test_an_episode_has_75_steps_however_the_env_is_built_unless_told_more(gymnasium):
+    direct = importlib.import_module("spatial.envs.gymnasium").GymnasiumEnv([CORRIDOR])
+    made = [gymnasium.make("groundlab/Instructions-v0", n, tasks=[CORRIDOR]) for n in (None, 80)]
+    for env, limit in zip([direct, direct, *made], (75, 75, 75, 80), strict=True):
+        env.reset()
+        assert [env.step(UP)[3] for _ in range(limit)] == [False] * (limit - 1) + [True]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_forked_vector_env_names_spawn_and_does_not_hang(gymnasium):
+    adapter = importlib.import_module("spatial.envs.gymnasium").GymnasiumEnv
+    envs = gymnasium.vector.AsyncVectorEnv([lambda: adapter([CORRIDOR])], context="fork")
+    envs.reset_async()
+    with pytest.raises(InputError, match='context="spawn"'):
+        envs.reset_wait(timeout=60)
+    envs.close(terminate=True)
+
+
+@pytest.mark.parametrize("move", [4, -1])
+@pytest.mark.parametrize("slip", [0, 0.5])
+def test_a_fifth_move_is_refused(move, slip):
+    grid, cell = world(["..."], (0, 2)), jnp.array([0, 0])
+    with pytest.raises(InputError, match="Give 0, 1, 2 or 3"):
+        GridWorld(slip).step(jax.random.key(0), grid, cell, move)
+    with pytest.raises(InputError, match="Give 0, 1, 2 or 3"):
+        step(grid, cell, jnp.int32(move))
 
 
 def test_an_episode_starts_on_any_task_and_never_on_a_goal_or_a_wall():

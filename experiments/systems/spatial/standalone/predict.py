@@ -20,7 +20,7 @@ from safetensors.numpy import load_file
 
 sys.path.append(str(Path(__file__).parent / "vendor"))
 
-from spatial.text.vocabulary import Vocabulary
+from spatial.text.vocabulary import Vocabulary, refusal
 
 _CELLS = 20_000  # Of the maps that are predicted at once.
 _TOP_GOALS = 5
@@ -46,6 +46,8 @@ class Predictor:
 
     def __init__(self, folder: str | Path = Path(__file__).parent) -> None:
         folder = Path(folder)
+        if "pending" in json.loads((folder / "export.json").read_bytes()):
+            raise OSError(f"The export to {folder} was cut short. Export the run again.")
         self.settings = json.loads((folder / "predictor.json").read_bytes())
         self.vocabulary = Vocabulary.from_record(
             json.loads((folder / "vocabulary.json").read_bytes())
@@ -131,9 +133,13 @@ class Predictor:
     def _describe(self, task: Any, maps: Mapping[str, np.ndarray]) -> dict[str, Any]:
         height, width = task.shape
         mask, values = (x[:height, :width] for x in (task.observation["mask"], maps["values"]))
-        goal = divmod(int(np.where(mask, values, -np.inf).argmax()), width)
+        merits = maps.get("belief", maps["values"])[:height, :width]
+        goal = divmod(int(np.where(mask, merits, -np.inf).argmax()), width)
         record = {"id": task.id, "goal": [*goal], "values": np.where(mask, values, 0).tolist()}
-        belief = maps["belief"][:height, :width].ravel() if "belief" in maps else np.zeros(0)
+        named = self.vocabulary.named_objects(task.instruction, self.settings["naming_tokens"])
+        if reason := refusal(named, task.objects):
+            record |= {"goal": None, "reason": reason}
+        belief = merits.ravel() if "belief" in maps and not reason else np.zeros(0)
         changed = self.vocabulary.changed_words([task])
         optional = {
             "top_goals": [
@@ -143,22 +149,9 @@ class Predictor:
             ],
             "changed_words": [f"{written} -> {read}" for written, read in changed.items()],
             "unknown_words": self.vocabulary.unknown_words([task]),
-            "absent_objects": self._absent_objects(task),
+            "absent_objects": [name for name in named if name not in task.objects],
         }
         return record | {key: value for key, value in optional.items() if value}
-
-    def _absent_objects(self, task: Task) -> list[str]:
-        """Returns the objects that the instruction names and the map lacks."""
-
-        def singulars(text: str) -> set[str]:
-            return {word.removesuffix("s") for word in self.vocabulary.read(text)}
-
-        words, tokens = singulars(task.instruction), {*self.vocabulary.tokens(task.instruction)}
-        return [
-            name
-            for name, naming in self.settings["naming_tokens"].items()
-            if name not in task.objects and (tokens & {*naming} or singulars(name) <= words)
-        ]
 
 
 def _terrain(rows: Any) -> np.ndarray:
