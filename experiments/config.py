@@ -7,9 +7,7 @@ existed still loads.
 
 import ast
 import difflib
-import functools
 import json
-import logging
 import math
 import numbers
 import os
@@ -23,9 +21,10 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
-from experiments.files import Location, find_moved, is_remote
+from experiments.files import Location, is_remote
 from experiments.imports import describe_error, search_folders
 from experiments.registry import flatten
+from experiments.relocation import relocate
 from experiments.systems import SYSTEM
 
 # They cannot affect training.
@@ -34,7 +33,6 @@ FREE_FIELDS = ("log.every", "log.to", "log.project", "checkpoint.every", "checkp
 _LOOP_DEFAULTS = {"seed": 0, "log.every": 25, "checkpoint.every": 125, "checkpoint.keep": 2}
 _TRACKER_DEFAULTS = {"log.to": "none", "log.project": "groundlab"}
 _TRACKERS = ("none", "wandb", "mlflow")
-_warn_once = functools.cache(logging.getLogger(__name__).warning)
 _WHAT_A_CONFIG_IS = (
     "A config is a JSON object, or a Python file whose get_config() returns a ConfigDict."
 )
@@ -71,20 +69,6 @@ def read_config(name_or_file: Location) -> dict[str, Any]:
     if not isinstance(config, ConfigDict | dict):
         raise UsageError(f"{path} gives a {type(config).__name__}. {_WHAT_A_CONFIG_IS}")
     return relocate(flatten(config), path.parent) if path.suffix == ".json" else flatten(config)
-
-
-def relocate(fields: Mapping[str, Any], folder: epath.Path) -> dict[str, Any]:
-    """Returns stored `fields`, with the paths of files that have moved along with `folder`."""
-    moved = {
-        name: str(found)
-        for name, value in fields.items()
-        if name.startswith(("data.", "init.run"))
-        and isinstance(value, str)
-        and (found := find_moved(value, folder))
-    }
-    for name, path in moved.items():
-        _warn_once(f"{fields[name]} is gone. Taking {path} for {name}.")
-    return {**fields, **moved}
 
 
 def read_sweep(name_or_file: Location) -> Any:

@@ -1,8 +1,11 @@
 """Writes files so that a reader finds the old contents or the new, never a part."""
 
 import contextlib
+import glob
 import json
 import os
+import stat
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,8 +16,6 @@ from etils import epath
 from experiments.errors import BusyError, UsageError
 
 Location = str | os.PathLike[str]  # On this machine, or in a bucket such as gs://name/folder.
-
-_NEAR = 4  # How many folders up from a run its project may be.
 
 
 def is_remote(path: Location) -> bool:
@@ -27,19 +28,8 @@ def absolute(path: Location) -> epath.Path:
     return epath.Path(path) if is_remote(path) else epath.Path(path).expanduser().resolve()
 
 
-def find_moved(old: str, folder: Location) -> Path | None:
-    """If the path `old` is gone, returns its longest tail that exists near `folder`."""
-    if is_remote(folder) or not Path(old).is_absolute() or Path(old).exists():
-        return None
-    parts, parents = Path(old).parts, Path(folder).resolve().parents[:_NEAR]
-    tails = (Path(*parts[first:]) for first in range(1, len(parts)))
-    return next(
-        (parent / tail for tail in tails for parent in parents if (parent / tail).exists()), None
-    )
-
-
 def write_bytes(location: Location, contents: bytes) -> None:
-    """Replaces a file in one step, making its folder if need be."""
+    """Replaces a file in one step and keeps its permissions. Makes its folder if need be."""
     if is_remote(location):  # An object appears only once all of it is there.
         epath.Path(location).write_bytes(contents)
         return
@@ -48,19 +38,39 @@ def write_bytes(location: Location, contents: bytes) -> None:
         path.write_bytes(contents)
         return
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
+        while not _replace(path, contents):
+            pass
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    # These are from writers that were killed. One that is still at work just tries again.
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with contextlib.suppress(OSError):
+            leftover.unlink()
+
+
+def _replace(path: Path, contents: bytes) -> bool:
+    """Returns false if another writer of `path` cleared our partial file away."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    old = path.stat() if path.exists() else None
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    mode = 0o600 if old else 0o666  # Nobody else may open it before it has the old permissions.
+    with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        try:
+            if old:
+                with contextlib.suppress(OSError):  # Only a member can give a file to a group.
+                    os.fchown(file.fileno(), -1, old.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
             file.write(contents)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+            partial.replace(path)
+        except FileNotFoundError:
+            return False
+        finally:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+    return True
 
 
 def write_text(location: Location, text: str) -> None:

@@ -188,7 +188,7 @@ def _add_align(commands: Any) -> None:
         ("--output", "write the alignments here, as JSON Lines or .csv"),
         ("--html", "write a page that shows them"),
         ("--gold", "score them against these labels, which fitting does not see"),
-        ("--labels", "learn from these labels, and fit the confidences to them"),
+        ("--labels", "learn from these labels"),
     ):
         parser.add_argument(flag, type=_path, metavar="FILE", help=summary)
     parser.add_argument(
@@ -415,7 +415,9 @@ def _takes_runtime(parser: argparse.ArgumentParser, distributed: bool = False) -
     parser.set_defaults(starts=True)
     group.add_argument("--platform", choices=_PLATFORMS, help="stop if it is absent")
     _takes_precision(group)
-    group.add_argument("--deterministic", action="store_true", help="repeat bit for bit on a GPU")
+    group.add_argument(
+        "--deterministic", action=argparse.BooleanOptionalAction, help="repeat bit for bit on a GPU"
+    )
     group.add_argument(
         "--no-compile-cache", dest="compile_cache", action="store_false", help="compile anew"
     )

@@ -59,6 +59,10 @@ def _run(args: argparse.Namespace) -> None:
     args.runtime = runtime.Runtime(**{k: v for k, v in vars(args).items() if k in names})
     if vars(args).keys() & {"folder", "folders"} or vars(args).get("run"):
         args.runtime = args.runtime.for_reading()
+    if vars(args).get("workdir"):
+        from experiments.runs.folder import last_launch  # noqa: PLC0415
+
+        args.runtime = args.runtime.resuming(last_launch(args.workdir))
     # A process that only plans or submits must leave the devices, and their memory, alone.
     if vars(args).get("starts") and not (vars(args).get("slurm") or vars(args).get("dry_run")):
         args.runtime.start()

@@ -8,6 +8,7 @@ from typing import Any
 
 from etils import epath
 
+from experiments.cli.ownership import holds_labels, note_output
 from experiments.errors import UsageError
 from experiments.files import Location, is_remote, write_text
 from experiments.registry import flatten
@@ -54,9 +55,22 @@ def write_records(path: Path, records: Sequence[Mapping[str, Any]]) -> None:
         for each in (records if mark else ())
     ]
     write_text(path, format_csv(rows, delimiter=mark) if mark else json_lines(records))
+    note_output(path)
 
 
 def check_output(output: Path | None, inputs: Iterable[Path | None], run: Location | None) -> None:
+    """Does `check_writable`, and refuses to replace labels too."""
+    check_writable(output, inputs, run)
+    if output and holds_labels(output):
+        raise UsageError(
+            f"{output} holds labels, or alignments that have been edited, and they would be lost. "
+            "Choose another name, or delete that file."
+        )
+
+
+def check_writable(
+    output: Path | None, inputs: Iterable[Path | None], run: Location | None
+) -> None:
     """Raises `UsageError`, before the work, on an output that cannot or must not be written.
 
     It must not be one of `inputs`, or a file of the run in that folder, or of the run's data.

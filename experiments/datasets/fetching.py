@@ -1,19 +1,27 @@
 """Downloads a data set from GitHub: whole and verified, or not at all."""
 
+import contextlib
+import functools
 import hashlib
+import shutil
 import tempfile
 import urllib.parse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from urllib.request import urlretrieve
+from urllib.request import url2pathname
 
 from tqdm.contrib.concurrent import thread_map
 
+from experiments.datasets.folders import cache_folder
 from experiments.errors import UsageError
+from experiments.files import write_bytes
 
 GITHUB = "https://raw.githubusercontent.com"
 MANIFESTS = Path(__file__).parent / "manifests"
+
+_RETRIES, _TIMEOUT = 4, 30.0
+_BUSY = (429, 500, 502, 503, 504)
 
 
 class RemoteFile(NamedTuple):
@@ -49,16 +57,26 @@ def verify(files: Sequence[RemoteFile], folder: Path) -> None:
 
 
 def fetch(files: Sequence[RemoteFile], destination: Path, mirror: str = GITHUB) -> None:
-    """Adds those of `files` that `destination` lacks, once all have come from `MIRROR/SOURCE`."""
+    """Adds those of `files` that `destination` lacks, once all have come from `MIRROR/SOURCE`.
+
+    Until then they wait in the cache, where a later call finds them.
+    """
     if not mirror.startswith(("http://", "https://", "file://")):
         raise UsageError(f"The mirror {mirror!r} is not a URL. Begin it with https:// or http://.")
     verify(files, destination)
     missing = [file for file in files if not (destination / file.path).exists()]
     destination.parent.mkdir(parents=True, exist_ok=True)
+    waiting = cache_folder() / "downloads" / destination.name
+    download = functools.partial(_download, mirror.rstrip("/"), waiting)
+    thread_map(
+        download, missing, max_workers=4, desc=destination.name, unit="file", mininterval=0.5
+    )
     with tempfile.TemporaryDirectory(prefix=".fetching-", dir=destination.parent) as staging:
         (staged := Path(staging, destination.name)).mkdir()
-        _download(mirror.rstrip("/"), missing, staged)
+        for file in missing:
+            write_bytes(staged / file.path, (waiting / file.path).read_bytes())
         _move_into(staged, destination)
+    shutil.rmtree(waiting, ignore_errors=True)
 
 
 def _move_into(staged: Path, destination: Path) -> None:
@@ -69,25 +87,36 @@ def _move_into(staged: Path, destination: Path) -> None:
         _move_into(path, destination / path.name)
 
 
-def _download(mirror: str, files: Sequence[RemoteFile], folder: Path) -> None:
-    import pooch  # noqa: PLC0415  It is slow to import.
+def _download(mirror: str, folder: Path, file: RemoteFile) -> None:
+    url, path = f"{mirror}/{urllib.parse.quote(file.source)}", folder / file.path
+    if path.exists() and not file.fault(path.read_bytes()):
+        return
+    try:
+        cause = file.fault(contents := _read(url))
+    except OSError as error:
+        cause = f"could not be downloaded ({error})"
+    if cause:
+        raise UsageError(
+            f"{url} {cause}. Check the connection and fetch again, which gets only the files that "
+            "have not come yet, or give another source with --mirror=URL."
+        )
+    write_bytes(path, contents)
 
-    pooch.get_logger().setLevel("WARNING")
-    urls = {file.path: f"{mirror}/{urllib.parse.quote(file.source)}" for file in files}
-    store = pooch.Pooch(folder, "", dict.fromkeys(urls), urls, retry_if_failed=2)
-    copy = None if mirror.startswith("http") else lambda url, to, _: urlretrieve(url, to)
 
-    def download(file: RemoteFile) -> None:
-        try:
-            cause = file.fault(Path(store.fetch(file.path, downloader=copy)).read_bytes())
-        except OSError as error:
-            cause = f"could not be downloaded ({error})"
-        if cause:
-            raise UsageError(
-                f"{urls[file.path]} {cause}. Nothing was kept. Check the connection and fetch "
-                "again, or give another source with --mirror=URL."
-            )
+def _read(url: str) -> bytes:
+    """Tries again after a broken connection or a busy server, and waits as long as that asks."""
+    if url.startswith("file:"):
+        return Path(url2pathname(urllib.parse.urlsplit(url).path)).read_bytes()
+    import requests  # noqa: PLC0415  It is slow to import.
+    from urllib3 import Retry  # noqa: PLC0415
 
-    for path in urls:  # pooch's threads would race to make them.
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-    thread_map(download, files, max_workers=4, desc=folder.name, unit="file", mininterval=0.5)
+    retry = Retry(_RETRIES, backoff_factor=0.5, status_forcelist=_BUSY)
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+        for _ in range(_RETRIES):  # `Retry` does not cover a body that is cut short.
+            with contextlib.suppress(requests.exceptions.ChunkedEncodingError):
+                response = session.get(url, timeout=_TIMEOUT)
+                response.raise_for_status()
+                return response.content
+    raise OSError("it was cut short each time")

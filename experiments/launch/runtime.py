@@ -6,6 +6,8 @@ import logging
 import os
 import platform
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 import jax
 
@@ -36,7 +38,7 @@ class Runtime:
 
     platform: str | None = None
     precision: str | None = None
-    deterministic: bool = False
+    deterministic: bool | None = None
     compile_cache: bool = True
     parallel: int | None = 1
     distributed: bool = False
@@ -51,6 +53,16 @@ class Runtime:
         """
         share_gpu_memory()
         return dataclasses.replace(self, platform=self.platform or "cpu")
+
+    def resuming(self, launch: Mapping[str, Any]) -> "Runtime":
+        """Returns these settings, with the arithmetic of an earlier launch where they name none."""
+        chosen = self.precision or jax.config.values["jax_default_matmul_precision"]
+        before = _DETERMINISTIC in (launch.get("xla_flags") or "")
+        return dataclasses.replace(
+            self,
+            precision=chosen or launch.get("precision"),
+            deterministic=before if self.deterministic is None else self.deterministic,
+        )
 
     def start(self) -> None:
         """Applies the settings. Raises `UsageError` if the platform is absent."""

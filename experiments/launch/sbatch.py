@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import logging
 import math
 import re
 import shlex
@@ -11,7 +10,6 @@ from typing import Any
 
 from experiments.errors import UsageError
 
-_LOG = logging.getLogger(__name__)
 _LEAST_MEGABYTES = 1000  # A smaller bare number was surely meant as gigabytes.
 
 
@@ -49,8 +47,6 @@ def _memory(text: str) -> str:
     amount, unit = int(found[1]), found[2]
     if not unit and 0 < amount < _LEAST_MEGABYTES:
         raise ValueError(f"Slurm would take that for megabytes. Write {amount}G, or {amount}M.")
-    if not unit and amount:
-        _LOG.warning("Slurm takes a memory of %d for megabytes.", amount)
     return f"{amount}{unit or ''}"
 
 

@@ -1,16 +1,22 @@
 """Submits work as a Slurm job array through submitit, which is the `slurm` extra."""
 
+import contextlib
 import dataclasses
+import os
 import shutil
+import signal
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from experiments.errors import UsageError
+from experiments.errors import Stopped, UsageError
 from experiments.files import Location, is_remote
 from experiments.imports import import_extra
 from experiments.launch.sbatch import read_parameters
+from experiments.launch.signals import request_stop
 
-_DEFAULTS = {"job_name": "groundlab", "time": 240, "cpus_per_task": 2}
+_DEFAULTS = {"job_name": "groundlab", "time": 240, "cpus_per_task": 2, "signal_delay_s": 90}
+_WAITED_SHARE = 2 / 3
 _MOST_TIMEOUTS = 20  # A job that runs out of time is queued again, this often at most.
 
 
@@ -19,9 +25,36 @@ class _Requeued:
     """Work that resumes by itself, so that submitit need only run it again after pre-emption."""
 
     work: Callable[[], Any]
+    notice: float  # The seconds between Slurm's warning and the end of the job.
 
     def __call__(self) -> None:
-        self.work()
+        """Holds back submitit's handler, which requeues and exits, until training has saved."""
+        warning = signal.Signals[f"SIG{import_extra('submitit', 'slurm').JobEnvironment.USR_SIG}"]
+        requeue = signal.getsignal(warning)
+        # A chunk may be too long to wait for, and a job that is killed is not queued again.
+        deadline = threading.Timer(self.notice * _WAITED_SHARE, os.kill, (os.getpid(), warning))
+
+        def save_first(number: int, _: object) -> None:
+            signal.signal(warning, requeue)
+            request_stop(number)
+            deadline.start()
+
+        signal.signal(warning, save_first)
+        # This comes with pre-emption too, but alone it may mean that the job was cancelled.
+        signal.signal(signal.SIGTERM, lambda number, _: request_stop(number))
+        try:
+            while not self._finishes():
+                if deadline.ident:
+                    deadline.cancel()
+                    signal.raise_signal(warning)
+        finally:
+            deadline.cancel()
+
+    def _finishes(self) -> bool:
+        with contextlib.suppress(Stopped):
+            self.work()
+            return True
+        return False
 
     def checkpoint(self) -> Any:
         return import_extra("submitit.helpers", "slurm").DelayedSubmission(self)
@@ -46,7 +79,8 @@ def make_executor(folder: Location, parameters: Mapping[str, str], platform: str
 def submit(executor: Any, jobs: Sequence[Callable[[], Any]]) -> list[str]:
     """Submits `jobs` as one array, and returns their ids. Each must be safe to run again."""
     failure = import_extra("submitit.core.utils", "slurm").FailedJobError
+    notice = executor.parameters["signal_delay_s"]
     try:
-        return [job.job_id for job in executor.submit_array([_Requeued(job) for job in jobs])]
+        return [job.job_id for job in executor.submit_array([_Requeued(j, notice) for j in jobs])]
     except failure as error:
         raise UsageError(f"Slurm refused the jobs: {str(error).strip()}") from None

@@ -32,7 +32,7 @@ def format_csv(
         header or [*dict.fromkeys(key for record in records for key in record)],
     )
     writer = csv.DictWriter(text, names, extrasaction="ignore", delimiter=delimiter)
-    writer.writeheader()
+    writer.writerow({name: _as_cell(name) for name in names})
     writer.writerows(
         {name: _as_cell(value) for name, value in record.items()} for record in records
     )

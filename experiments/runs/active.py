@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import jax
 from etils import epath
 
 from experiments.config import free_changes, require_same
@@ -29,6 +30,7 @@ class ActiveRun:
     ) -> None:
         self.experiment, self.run, self.step = experiment, run, step
         self._cleanup, self._saved = cleanup, step
+        self._best_loss = math.inf
         self._log: MetricLog | None = None
         self._mirror: Mirror | None = None
 
@@ -37,13 +39,17 @@ class ActiveRun:
         if self.step:
             _LOG.info("Resuming %s from step %d.", self.run.folder, self.step)
             state = self.run.checkpoints.state(self.step, like=self.experiment.abstract_state())
+            self._best_loss = self.experiment.objective().loss(hosts.by_leader(self._best_saved))
         else:
             state = self.experiment.init()
         hosts.by_leader(self._open_logs)
         return state
 
     def record(self, step: int, state: Any, training: Mapping[str, float]) -> dict[str, float]:
-        """Checks, scores, logs and perhaps saves `state`. Returns the validation metrics.
+        """Checks, scores and logs `state`, and saves it if it is due or the best so far.
+
+        Returns:
+            The validation metrics.
 
         Raises:
             RunError: If the run has diverged or collapsed. Nothing is written then.
@@ -60,15 +66,21 @@ class ActiveRun:
             )
         self.step = step
         validation = hosts.by_leader(lambda: self._score_and_log(state, training))
-        if step % self.experiment.config.checkpoint.every == 0 or step == self.experiment.length:
-            self.save(state, validation)
+        loss = self.experiment.objective().loss(validation)
+        is_best, self._best_loss = loss < self._best_loss, min(loss, self._best_loss)
+        is_due = step % self.experiment.config.checkpoint.every == 0
+        if (is_due := is_due or step == self.experiment.length) or is_best:
+            self.save(state, validation, only_while_best=not is_due)
         return validation
 
-    def save(self, state: Any, validation: Mapping[str, float]) -> None:
-        """Saves the step that was last recorded, once. Without metrics, it is never the best."""
+    def save(
+        self, state: Any, validation: Mapping[str, float], only_while_best: bool = False
+    ) -> None:
+        """Saves the step that was last recorded, once."""
         if self._saved != self.step:
             experiment, checkpoints, self._saved = self.experiment, self.run.checkpoints, self.step
-            checkpoints.save(self.step, state, experiment.weights(state), validation)
+            weights = experiment.weights(state)
+            checkpoints.save(self.step, state, weights, validation, only_while_best)
             keep = experiment.config.checkpoint.keep
             hosts.by_leader(lambda: checkpoints.prune(keep, experiment.objective()))
 
@@ -76,6 +88,10 @@ class ActiveRun:
         """Keeps the tracker in `log.to`, if any, up to date until the run is closed."""
         if self.experiment.config.log.to != "none":
             self._mirror = self._cleanup.enter_context(Mirror(self.run, self.experiment.length))
+
+    def _best_saved(self) -> dict[str, float]:
+        saved = map(self.run.validation, self.run.checkpoints.steps())
+        return min(saved, key=self.experiment.objective().loss)
 
     def _open_logs(self) -> None:
         self.run.record_launch(self.experiment, self.step)
@@ -106,6 +122,8 @@ def open_run(experiment: System, folder: epath.Path) -> Iterator[ActiveRun]:
 
         hosts.by_leader(claim)
         run = Run(folder)
+        if run.launches and not jax.config.values["jax_default_matmul_precision"]:
+            cleanup.enter_context(jax.default_matmul_precision(run.launches[-1].get("precision")))
         experiment.resume(run.read_assets())
         step = run.checkpoints.resumable()
         hosts.by_leader(lambda: None)  # All must have read before anything is moved.
@@ -126,9 +144,3 @@ def _check_resumable(run: Run, experiment: System) -> None:
     run.require_same_data(experiment)
     if free:
         run.reconfigure(experiment.config)
-    if not run.checkpoints.steps() and (history := run.history()):
-        _LOG.warning(
-            "%s reached step %d, but has no checkpoint. Training again from step 0.",
-            run.folder,
-            history[-1]["step"],
-        )

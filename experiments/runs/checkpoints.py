@@ -9,6 +9,7 @@ import errno
 import functools
 import itertools
 import logging
+import math
 import os
 import re
 import threading
@@ -32,6 +33,7 @@ from experiments.systems.base import Objective
 _LOG = logging.getLogger(__name__)
 _COMMITTED = "commit_success.txt"  # In a bucket, which cannot rename, Orbax writes this last.
 _CHECKSUMS = "crc32"  # Beside the metrics. Orbax does not notice a changed byte of an array.
+_ONLY_WHILE_BEST = "only_while_best"  # Beside them too.
 _UNFINISHED = ("*.orbax-checkpoint-tmp*", "*.deleting")
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
 _PASSING = re.compile(r"UNAVAILABLE|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|PERMISSION_DENIED|UNAUTH")
@@ -81,28 +83,32 @@ class Checkpoints:
 
     def best(self, objective: Objective) -> int | None:
         """Returns the step with the best `objective`, the latest among equals, if any has it."""
-        scores = {}
-        for step in reversed(self.steps()):
-            with contextlib.suppress(DamagedError, KeyError):
-                scores[step] = self._metadata(step)[objective.metric]
-        return (max if objective.maximize else min)(scores, key=scores.__getitem__, default=None)
+        return _best(self._metadata_by_step(), objective)
 
-    def save(self, step: int, state: Any, weights: Any, metrics: Mapping[str, float]) -> None:
+    def save(
+        self,
+        step: int,
+        state: Any,
+        weights: Any,
+        metrics: Mapping[str, float],
+        only_while_best: bool = False,
+    ) -> None:
         """Writes a step, whole or not at all, and waits for it. Every process must call this."""
         items = jax.device_get(serialization.to_state_dict({"state": state, "weights": weights}))
-        metadata = {**metrics, _CHECKSUMS: {name: _checksum(each) for name, each in items.items()}}
+        metadata: dict[str, Any] = {**metrics, _ONLY_WHILE_BEST: only_while_best}
+        metadata[_CHECKSUMS] = {name: _checksum(each) for name, each in items.items()}
         # In a distributed launch, Orbax waits for all processes and writes only process 0's arrays.
         hosts.unjoined_if_apart(_write, self._folder / str(step), items, metadata)
 
     def prune(self, keep: int, objective: Objective) -> None:
-        """Deletes all but the latest `keep` steps and the best."""
-        older = set(self.steps()[:-keep])
+        """Deletes all but the best step, and the latest `keep` that were not saved as the best."""
         try:
-            best = self.best(objective) if older else None
+            saved = self._metadata_by_step()
         except OSError as error:
             _LOG.warning("Keeping every checkpoint for now, since one cannot be read: %s", error)
             return
-        for step in older - {best}:
+        regular = [step for step, each in saved.items() if not each.get(_ONLY_WHILE_BEST)]
+        for step in saved.keys() - {*regular[-keep:], max(saved), _best(saved, objective)}:
             self._withdraw(step, f"{step}.deleting").rmtree()  # Or it might be read half deleted.
 
     def weights(self, step: int) -> Any:
@@ -123,6 +129,14 @@ class Checkpoints:
                 f"as they are now ({_first_line(error)}). Restore their code, or use a new workdir."
             ) from error
         return jax.device_put(state)
+
+    def _metadata_by_step(self) -> dict[int, dict[str, Any]]:
+        """A damaged step has none."""
+        found: dict[int, dict[str, Any]] = {step: {} for step in self.steps()}
+        for step in found:
+            with contextlib.suppress(DamagedError):
+                found[step] = self._metadata(step)
+        return found
 
     def _metadata(self, step: int) -> dict[str, Any]:
         return self._read(
@@ -169,6 +183,11 @@ class Checkpoints:
                 raise fault from error
             cause = _first_line(error.__cause__ or error)
             raise DamagedError(f"The checkpoint {path} cannot be read ({cause}).") from error
+
+
+def _best(metadata: dict[int, dict[str, Any]], objective: Objective) -> int | None:
+    losses = {step: objective.loss(each) for step, each in reversed(metadata.items())}
+    return min((s for s in losses if losses[s] < math.inf), key=losses.__getitem__, default=None)
 
 
 def _write(path: epath.Path, items: dict[str, Any], metadata: dict[str, Any]) -> None:

@@ -4,15 +4,17 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import jax
 from etils import epath
+from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
 from experiments.files import Location, is_remote, write_bytes, write_json
 from experiments.imports import import_extra
+from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run, own_paths
 from experiments.weights import named_arrays
 
@@ -44,12 +46,15 @@ def export(workdir: Location, output: Location, step: int | str | None = None) -
     folder = _check_folder(output, run)
     earlier, trained = _earlier_export(folder), run.load(step)
     predictor = run.system.export(trained)
-    documents = {**trained.assets, "config": trained.config.to_dict()}
+    fields, config = flatten(trained.config), ConfigDict(trained.config.to_dict())
+    names = {field: Path(fields[field]).name for field in ("init.run", *run.system.paths)}
+    config.update_from_flattened_dict(names)  # An export is for others, and folders are private.
+    documents = {**trained.assets, "config": config.to_dict()}
     files = (predictor or {"README.md": _README.encode()}) | {
         "weights.safetensors": safetensors.save(named_arrays(trained.weights)),
         **{f"{name}.json": json.dumps(each, indent=2).encode() for name, each in documents.items()},
     }
-    _replace(folder, files, earlier)
+    _require_room(folder, files, earlier)
     manifest = {
         "export_version": FORMAT_VERSION,
         "system": trained.config.system,
@@ -59,6 +64,13 @@ def export(workdir: Location, output: Location, step: int | str | None = None) -
         "jax": jax.__version__,
         "files": {name: _digest(contents) for name, contents in sorted(files.items())},
     }
+    # Until every file is there, the manifest only says which are an export's, new or old.
+    unfinished = {"export_version": FORMAT_VERSION, "files": earlier, "pending": manifest["files"]}
+    write_json(folder / _MANIFEST, unfinished)
+    for name in earlier.keys() - files.keys():
+        (folder / name).unlink()
+    for name, contents in files.items():
+        write_bytes(folder / name, contents)
     write_json(folder / _MANIFEST, manifest)
     if not predictor:
         _LOG.warning("This run has no standalone predictor. Only weights and assets were written.")
@@ -78,33 +90,33 @@ def _check_folder(output: Location, run: Run) -> Path:
     return folder
 
 
-def _earlier_export(folder: Path) -> set[Path]:
-    """Returns the files that an export wrote in `folder`, and that nobody has changed since."""
+def _earlier_export(folder: Path) -> dict[str, str]:
+    """Returns the digest of each file that an export wrote in `folder`, and nobody has changed."""
     if not os.path.lexists(path := folder / _MANIFEST):
-        return set()
+        return {}
     try:
         manifest = json.loads(path.read_bytes())
-        _, digests = manifest["export_version"], dict(manifest["files"])
+        _, finished = manifest["export_version"], dict(manifest["files"])
+        listed = [*finished.items(), *dict(manifest.get("pending", {})).items()]
     except (OSError, ValueError, LookupError, TypeError):
         raise _in_the_way(path) from None
-    listed = {folder / name: digest for name, digest in digests.items()}
-    inside = (path for path in listed if path.resolve().is_relative_to(folder.resolve()))
-    return {p for p in inside if p.is_file() and _digest(p.read_bytes()) == listed[p]}
+    return {
+        name: digest
+        for name, digest in listed
+        if (file := folder / name).resolve().is_relative_to(folder.resolve())
+        and file.is_file()
+        and _digest(file.read_bytes()) == digest
+    }
 
 
-def _replace(folder: Path, files: Mapping[str, bytes], earlier: set[Path]) -> None:
-    """Writes `files` in place of the `earlier` ones, or nothing if another file would be lost."""
-    wanted = {folder / name: contents for name, contents in files.items()}
-    for path in sorted(wanted.keys() - earlier):
-        # An export that was cut short has left files with the very contents that it would write.
-        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == wanted[path]):
+def _require_room(folder: Path, files: Mapping[str, bytes], earlier: Collection[str]) -> None:
+    """Raises `UsageError` if writing `files` would lose any but the `earlier` ones."""
+    for name in sorted(files.keys() - earlier):
+        path = folder / name
+        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == files[name]):
             raise _in_the_way(path)
         if blocking := [each for each in path.parents if each.is_file()]:
             raise _in_the_way(blocking[0])
-    for path in earlier - wanted.keys():
-        path.unlink()
-    for path, contents in wanted.items():
-        write_bytes(path, contents)
 
 
 def _in_the_way(path: Path) -> UsageError:

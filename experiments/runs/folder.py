@@ -3,17 +3,19 @@
 import json
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from etils import epath
 from ml_collections import ConfigDict
 
-from experiments.config import relocate, resolve
+from experiments.config import resolve
 from experiments.errors import MissingError, UsageError
 from experiments.files import Location, read_json, require_format, write_json
 from experiments.registry import flatten, source_hashes
+from experiments.relocation import DIGESTS, digest, relocate
 from experiments.runs.checkpoints import Checkpoints
-from experiments.runs.logs import METRICS, read_history
+from experiments.runs.logs import METRICS, SUPERSEDED, read_history
 from experiments.runs.provenance import describe_launch
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, Trained
@@ -84,13 +86,25 @@ class Run:
     def record_launch(self, experiment: System, step: int) -> None:
         """Notes that `experiment`, which may be longer than the stored one, trains from `step`."""
         self.reconfigure(experiment.config)
-        self.launches.append(describe_launch(step) | {"components": source_hashes(self.config)})
-        write_json(self.folder / _MANIFEST, self._manifest)
+        launch = describe_launch(step) | {"components": source_hashes(self.config)}
+        self.launches.append(launch)
+        self.note("launches", self.launches)
 
     def reconfigure(self, config: ConfigDict) -> None:
-        """Stores a config with which it can resume."""
-        self.config = config
+        """Stores a config with which it can resume, and what its files are known by."""
+        self.config, fields = config, flatten(config)
         write_json(self.folder / _CONFIG, config.to_dict())
+        paths = {name: Path(fields[name]) for name in self.system.paths}
+        self.note(DIGESTS, {name: digest(path) for name, path in paths.items() if path.is_file()})
+
+    def note(self, key: str, value: Any) -> None:
+        """Keeps a JSON value in the manifest."""
+        self._manifest[key] = value
+        write_json(self.folder / _MANIFEST, self._manifest)
+
+    def noted(self, key: str) -> Any:
+        """Returns what `note` kept, or `None`."""
+        return self._manifest.get(key)
 
     def require_same_data(self, experiment: System) -> None:
         """Raises `UsageError` unless `experiment` has the data that it was started with."""
@@ -104,8 +118,8 @@ class Run:
     def note_changed_code(self) -> None:
         """Warns of each component whose module has changed since the last launch."""
         before = self.launches[-1].get("components", {}) if self.launches else {}
-        for name, digest in source_hashes(self.config).items():
-            if before.get(name, digest) != digest:
+        for name, source in source_hashes(self.config).items():
+            if before.get(name, source) != source:
                 _LOG.warning("The source of %s has changed since %s trained.", name, self.folder)
 
     def find_step(self, step: int | str | None) -> int:
@@ -160,10 +174,18 @@ def is_run(folder: epath.Path) -> bool:
     return (folder / _MANIFEST).exists() and (folder / _CONFIG).exists()
 
 
+def last_launch(folder: epath.Path) -> dict[str, Any]:
+    """Returns the latest launch of the run in `folder`, or of a sweep's trials. It may be empty."""
+    manifests = [folder / _MANIFEST] if is_run(folder) else folder.glob(f"trial-*/{_MANIFEST}")
+    launches = [each for path in manifests for each in read_json(path).get("launches", [])[-1:]]
+    return max(launches, key=lambda launch: launch["time"], default={})
+
+
 def own_paths(folder: epath.Path, assets: Iterable[str]) -> list[epath.Path]:
     """Returns the paths at the top of `folder` that a run with these `assets` may write."""
     files = [f"{name}.json" for name in (*_USUAL_ASSETS, *assets)]
-    return [folder / name for name in (_MANIFEST, _CONFIG, METRICS, _CHECKPOINTS, *files)]
+    names = (_MANIFEST, _CONFIG, METRICS, SUPERSEDED, _CHECKPOINTS, *files)
+    return [folder / name for name in names]
 
 
 def _was_being_created(folder: epath.Path) -> bool:

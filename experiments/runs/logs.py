@@ -1,6 +1,7 @@
 """Writes a run's metrics to `metrics.jsonl` and to TensorBoard, and reads them back."""
 
 import json
+import logging
 import tempfile
 import time
 from collections.abc import Mapping
@@ -13,20 +14,25 @@ from experiments.errors import UsageError
 from experiments.files import is_remote, write_text
 
 METRICS, TENSORBOARD = "metrics.jsonl", "tensorboard"
+SUPERSEDED = "metrics-superseded.jsonl"
+
+_LOG = logging.getLogger(__name__)
 
 
 class MetricLog:
-    """Continues a run's logs after `step`, dropping whatever an interrupted run logged later."""
+    """Continues a run's logs after `step`. What was logged later moves to `SUPERSEDED`."""
 
     def __init__(self, folder: epath.Path, step: int) -> None:
         # It imports PyTorch, if that is there. Unlike `SummaryWriter`, it has no thread to fail in.
         from tensorboardX.event_file_writer import EventsWriter  # noqa: PLC0415
         from tensorboardX.proto import event_pb2  # noqa: PLC0415
 
-        self._folder = folder
-        self._lines = [
-            json.dumps(row) + "\n" for row in read_history(folder) if row["step"] <= step
-        ]
+        self._folder, history = folder, read_history(folder)
+        self._lines = [json.dumps(row) + "\n" for row in history if row["step"] <= step]
+        if later := [json.dumps(row) + "\n" for row in history if row["step"] > step]:
+            kept = folder / SUPERSEDED
+            write_text(kept, (kept.read_text() if kept.exists() else "") + "".join(later))
+            _LOG.info("Steps after %d have no checkpoint. Their metrics are now in %s.", step, kept)
         write_text(folder / METRICS, "".join(self._lines))
         # Nothing can be appended to in a bucket, so its files are kept here and sent whole.
         self._staging = tempfile.TemporaryDirectory() if is_remote(folder) else None

@@ -11,15 +11,17 @@ import queue
 import threading
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Self
 
-from experiments.files import absolute, write_text
+from experiments.files import absolute, is_remote, write_text
 from experiments.launch import hosts
 from experiments.runs.folder import Run
 from experiments.runs.trackers import RECORDS, Identity, Outcome, Record
 
 _LOG = logging.getLogger(__name__)
 _FILE = "tracker-id.txt"
+_HOME = "tracker_home"  # In the manifest: which folder that id was given to.
 _PATIENCE = 30.0  # Seconds to wait, once training is over, for a tracker that takes nothing.
 _TICK = 0.05
 _EXHIBITS = 2
@@ -146,9 +148,12 @@ _sender = functools.cache(_Sender)
 
 
 def _identify(run: Run) -> Identity:
-    if not (path := run.folder / _FILE).exists():
+    """A copy gets a new id. A folder is the same if it has kept its path or, moved, its inode."""
+    folder, path = absolute(run.folder), run.folder / _FILE
+    here = [str(folder), *([] if is_remote(folder) else [Path(folder).stat().st_ino])]
+    if not (path.exists() and {*here} & {*(run.noted(_HOME) or here)}):
         write_text(path, uuid.uuid4().hex)
-    folder = absolute(run.folder)
+    run.note(_HOME, here)
     sweep = folder.parent.name if (folder.parent / "sweep.json").exists() else None
     name = f"{sweep}/{folder.name}" if sweep else folder.name
     return Identity(path.read_text().strip(), name, sweep)

@@ -1,7 +1,9 @@
 """A run's record in Weights & Biases or in MLflow. Any call here may fail, or never return."""
 
+import contextlib
 import os
 import re
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
@@ -22,7 +24,23 @@ _WANDB_SETTINGS = {
     "console": "off",
     "x_disable_stats": True,
     "x_disable_machine_info": True,
+    # Nor is anything else about the machine sent: its name, its packages, the code or the command.
+    "host": "unknown",
+    "x_disable_meta": True,
+    "x_save_requirements": False,
+    "disable_git": True,
+    "save_code": False,
 }
+# A variable that the user has set wins, over these and over the settings above.
+_ENVIRONMENT = {
+    "wandb": {"WANDB_ERROR_REPORTING": "false"},
+    "mlflow": {
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    },
+}
+_CHECK_SECONDS = 10.0
+_UNANSWERED: set[str] = set()  # Trackers that have kept a check waiting, and are not asked again.
 _MLFLOW_STATUS = {"finished": "FINISHED", "failed": "FAILED", "paused": "KILLED"}
 
 
@@ -57,11 +75,9 @@ class WandbRecord:
     """Implements `Record`. Offline, each launch writes a file of its own with the whole history."""
 
     def __init__(self, identity: Identity, config: ConfigDict) -> None:
-        self._wandb = wandb = import_extra("wandb", "wandb")
-        is_online = wandb.setup().settings.mode == "online"
-        # `init` would ask for a key, and a thread that waits for input makes Python abort at exit.
-        if is_online and not (wandb.run or wandb.login(prompt=False, verify=False)):
-            raise UsageError("There is no API key. Run `wandb login`, or set WANDB_MODE=offline.")
+        self._wandb = wandb = _library("wandb")
+        _check_wandb(config.log.project)
+        own = {k: v for k, v in _WANDB_SETTINGS.items() if f"WANDB_{k.upper()}" not in os.environ}
         self._run = wandb.init(
             project=config.log.project,
             id=identity.id,
@@ -71,7 +87,7 @@ class WandbRecord:
             allow_val_change=True,
             resume="allow",
             reinit="create_new",  # Stacked trials are open at once.
-            settings=wandb.Settings(**_WANDB_SETTINGS),
+            settings=wandb.Settings(**own),
         )
         self._run.define_metric("*", step_metric="step")  # Its own counts plots as steps too.
         self.step = self._run.summary.get("step", 0)
@@ -92,8 +108,7 @@ class MlflowRecord:
     """Implements `Record`. MLflow chooses a run's id itself, so ours is a tag."""
 
     def __init__(self, identity: Identity, config: ConfigDict) -> None:
-        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-        self._mlflow = mlflow = import_extra("mlflow", "mlflow")
+        self._mlflow = mlflow = _library("mlflow")
         self._client = client = mlflow.MlflowClient()
         project = client.get_experiment_by_name(config.log.project)
         place = project.experiment_id if project else client.create_experiment(config.log.project)
@@ -137,9 +152,61 @@ RECORDS: dict[str, Callable[[Identity, ConfigDict], Record]] = {
 
 
 def require_tracker(config: ConfigDict) -> None:
-    """Raises `UsageError` if the library that `log.to` names is not installed."""
-    if config.log.to in RECORDS:
-        import_extra(config.log.to, extra=config.log.to)
+    """Raises `UsageError` if the tracker in `log.to` could never take the run.
+
+    One that is down, or slow to answer, may yet come back. That is no reason not to train.
+    """
+    if (tracker := config.log.to) not in RECORDS:
+        return
+    _library(tracker)
+    if not config.log.project.strip():
+        raise UsageError("log.project is empty. Give the project a name.")
+    refusals: list[UsageError] = []
+
+    def check() -> None:
+        with contextlib.suppress(Exception):  # Sending will meet the same fault, and report it.
+            try:
+                _CHECKS[tracker](config.log.project)
+            except UsageError as error:
+                refusals.append(error)
+
+    if tracker not in _UNANSWERED:
+        (thread := threading.Thread(target=check, daemon=True)).start()
+        thread.join(_CHECK_SECONDS)
+        if thread.is_alive():
+            _UNANSWERED.add(tracker)
+    if refusals:
+        raise refusals[0]
+
+
+def _check_wandb(project: str) -> None:
+    wandb = _library("wandb")
+    try:
+        wandb.Settings(project=project)
+    except wandb.errors.UsageError as error:
+        raise UsageError(f"W&B refuses that log.project. {error}. Choose another.") from None
+    is_online = wandb.setup().settings.mode == "online"
+    # `init` would ask for a key, and a thread that waits for input makes Python abort at exit.
+    if is_online and not (wandb.run or wandb.login(prompt=False, verify=False)):
+        raise UsageError("W&B has no API key. Run `wandb login`, or set WANDB_MODE=offline.")
+
+
+def _check_mlflow(project: str) -> None:
+    found = _library("mlflow").MlflowClient().get_experiment_by_name(project)
+    if found and found.lifecycle_stage == "deleted":
+        raise UsageError(
+            f"The MLflow experiment {project!r} has been deleted, and takes no runs. "
+            "Restore it, or choose another log.project."
+        )
+
+
+_CHECKS = {"wandb": _check_wandb, "mlflow": _check_mlflow}
+
+
+def _library(tracker: str) -> Any:
+    for name, value in _ENVIRONMENT[tracker].items():
+        os.environ.setdefault(name, value)
+    return import_extra(tracker, extra=tracker)
 
 
 def _metrics(row: Mapping[str, Any]) -> dict[str, float]:

@@ -50,7 +50,8 @@ def plan(sweep: Sweep, trials: Sequence[Trial], parallel: int, processes: int = 
     for trial in trials:
         if has_work(sweep, trial):
             kept = sweep.widths.get(trial.name, 0)
-            place = trial.outline.stacks and trial.step(), kept if kept <= parallel else 0
+            period = trial.outline.stacks and trial.step() // trial.config.checkpoint.every
+            place = period, kept if kept <= parallel else 0
             families[trial.outline.family, next_stop(sweep, trial), *place].append(trial)
     jobs = []
     for (*_, kept), family in families.items():
@@ -123,14 +124,18 @@ class Worker:
                     active = stack.enter_context(open_run(self._build(sweep, trial), trial.folder))
                     (trial.folder / FAILURE).unlink(missing_ok=True)
                     by_step[active.step][active] = trial
-            for members in by_step.values():
+            # A kill leaves each trial at a step of its own. Those behind catch up first.
+            ahead = max(by_step) if len(by_step) > 1 else None
+            for members in (each for step, each in by_step.items() if step != ahead):
                 first, *others = (active.experiment for active in members)
                 batch = SingleRun(first) if width == 1 else first.stacked(others, width, devices)
                 names = [trial.name for trial in members.values()]
                 label = names[0] + (f" and {len(others)} more" if others else "")
-                until = next_stop(sweep, trials[0])
+                until = ahead or next_stop(sweep, trials[0])
                 for active, error in train_batch(batch, list(members), label, until=until):
                     _record_failure(members[active], "diverged", error)
+        if ahead:
+            self._train(sweep, trials, width, devices)
 
     def _build(self, sweep: Sweep, trial: Trial) -> System:
         with self._building:

@@ -214,9 +214,11 @@ class Request:
 
         adapts = search.method != "random"
         while (left := search.points - len(points)) > 0 and not (adapts and is_busy()):
-            count = min(left, max(1, self.parallel // len(grid))) if adapts else left
+            count = min(left, search.round_size(self.parallel // len(grid)))
             tried = [(p, _loss(stored, trials_of([p])) if adapts else None) for p in points]
-            points += suggest(search, defaults, tried, count)
+            if not (drawn := suggest(search, defaults, tried, count)):
+                break
+            points += drawn
         return trials_of(points)
 
     def _conclude(self) -> dict[str, Any]:
@@ -237,8 +239,7 @@ def _loss(stored: Sweep, trials: Sequence[Trial]) -> float | None:
         return None
     if not all(result["validation"] for result in results):
         raise UsageError("An adaptive search needs validation data. Give the config some.")
-    mean = statistics.fmean(result["validation"][objective.metric] for result in results)
-    return -mean if objective.maximize else mean
+    return statistics.fmean(objective.loss(result["validation"]) for result in results)
 
 
 def _run_job(folder: str, job: Job, runtime: Runtime, modules: Sequence[Location] = ()) -> None:

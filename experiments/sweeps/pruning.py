@@ -1,10 +1,9 @@
-"""Stops poor settings early, through Optuna's pruners.
+"""Stops poor settings early.
 
 A rung is a fraction of a trial's length. Trials pause there until all have arrived, so what is
 pruned depends on the metrics alone, and not on which job ran first or on an interruption.
 """
 
-import bisect
 import collections
 import json
 import logging
@@ -12,11 +11,9 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Any
 
 from experiments.errors import UsageError
 from experiments.files import write_json
-from experiments.imports import import_extra
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
 from experiments.sweeps.results import find_objective, ranked_step, without_seed
 from experiments.systems import SYSTEM
@@ -34,13 +31,11 @@ def choose_pruner(sweep: Sweep, method: str | None) -> None:
     """Sets the sweep's pruner, if it can be used. `None` keeps the one that it has."""
     if (method := method or sweep.pruner) not in _RUNGS:
         raise UsageError(f"There is no pruner {method!r}. Choose one of: {', '.join(_RUNGS)}.")
-    if method != "none":
-        import_extra("optuna", "search")
-        if not SYSTEM.find(system := sweep.base["system"]).length_field:
-            raise UsageError(
-                f"A step of the {system} system is a stage, whose score does not foretell the "
-                "last one's. Leave out --prune."
-            )
+    if method != "none" and not SYSTEM.find(system := sweep.base["system"]).length_field:
+        raise UsageError(
+            f"A step of the {system} system is a stage, whose score does not foretell the "
+            "last one's. Leave out --prune."
+        )
     if method != sweep.pruner:
         sweep.pruner, sweep.rungs_passed = method, {}
 
@@ -66,7 +61,7 @@ def judge_rung(sweep: Sweep, trials: Sequence[Trial]) -> bool:
 
     objective = find_objective(sweep.base["system"], sweep.metric)
     scores = _scores_at(sweep, rung, objective.metric)
-    losses = {setting: -x if objective.maximize else x for setting, x in scores.items()}
+    losses = {setting: objective.loss({objective.metric: x}) for setting, x in scores.items()}
     # A seed that joins later must follow the others, or its setting's mean would be biased.
     beyond = (t for t in sweep.trials if t.status() == "finished" or _has_passed(sweep, t, rung))
     poor = find_poor(sweep.pruner, losses) - {_setting(sweep, trial) for trial in beyond}
@@ -83,32 +78,16 @@ def judge_rung(sweep: Sweep, trials: Sequence[Trial]) -> bool:
 
 
 def find_poor(method: str, losses: Mapping[str, float]) -> set[str]:
-    """Returns the settings that Optuna's pruner stops, given every setting's loss at one rung."""
-    optuna = import_extra("optuna", "search")
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    pruner = (
-        optuna.pruners.MedianPruner(n_startup_trials=0)
-        if method == "median"
-        else optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=_REDUCTION)
-    )
+    """Returns the settings to stop, given every setting's loss at one rung. Ties go on together.
 
-    def stops(study: Any, loss: float) -> bool:
-        (trial := study.ask()).report(loss, step=1)
-        verdict = trial.should_prune()
-        study.tell(trial, loss)
-        return verdict
-
-    # A pruner compares a trial with those before it. So all go before, and each is asked anew.
-    everyone = optuna.create_study(pruner=pruner)
-    for loss in losses.values():
-        stops(everyone, loss)
-
-    def is_poor(setting: str) -> bool:
-        (study := optuna.create_study(pruner=pruner)).add_trials(everyone.trials)
-        return stops(study, losses[setting])
-
-    ranked = sorted(losses, key=losses.__getitem__)
-    return set(ranked[bisect.bisect_left(ranked, True, key=is_poor) :])
+    An infinite loss never goes on, unless no setting has a better one.
+    """
+    ranked = sorted(losses.values())
+    if not ranked or ranked[0] == math.inf:
+        return set()
+    third = max(1, round(len(ranked) / _REDUCTION))
+    bar = statistics.median(ranked) if method == "median" else ranked[third - 1]
+    return {setting for setting, loss in losses.items() if loss > bar or loss == math.inf}
 
 
 def _rung_steps(sweep: Sweep, trial: Trial) -> list[int]:

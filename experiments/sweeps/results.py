@@ -79,22 +79,24 @@ def rank(
 ) -> list[dict[str, Any]]:
     """Returns each setting with its mean over seeds and a 95% interval (Student's t), best first.
 
-    One with a failed seed comes after those with none, since its mean leaves that seed out.
-    Pruned ones follow, those that lasted longest first.
+    One with a seed that failed, or whose metric is not finite, comes after those with none, since
+    its mean leaves that seed out. Pruned ones follow, those that lasted longest first.
     """
     settings = collections.defaultdict(list)
     for result in results:
         settings[json.dumps(without_seed(result["point"]))].append(result)
     rows = []
     for setting, seeds in settings.items():
-        values = [seed["validation"][objective.metric] for seed in seeds if seed["validation"]]
+        scores = [seed["validation"][objective.metric] for seed in seeds if seed["validation"]]
+        values = [*filter(math.isfinite, scores)]
+        stopped = sum(seed["status"] in ("diverged", "crashed") for seed in seeds)
         rows.append(
             {
                 "setting": json.loads(setting),
                 "mean": statistics.fmean(values) if values else None,
                 "interval": _interval(values, bounds) if len(values) > 1 else None,
                 "seeds": len(values),
-                "failed": sum(seed["status"] in ("diverged", "crashed") for seed in seeds),
+                "failed": stopped + len(scores) - len(values),
                 "pruned_at": max(
                     (seed["step"] for seed in seeds if seed["status"] == "pruned"), default=None
                 ),

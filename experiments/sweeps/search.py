@@ -3,14 +3,16 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from experiments.errors import UsageError
 from experiments.imports import import_extra
 from experiments.sweeps.space import Point
 
-_RANDOM_FIRST = 6  # Points that `tpe` draws at random before it adapts.
+_RANDOM_FIRST = 6  # Points that `tpe` draws at random before it adapts, or half of them if fewer.
+_LEAST_ROUNDS = 4  # Of `tpe`, which can adapt only between rounds.
+_TRIES = 10  # For `tpe` to find a new point, before one is drawn at random.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Search:
         """The fields that it sets."""
         return [*self.uniform, *self.log_uniform, *self.choices]
 
+    def round_size(self, room: int) -> int:
+        """Returns how many points to draw before more results, if `room` can train at once."""
+        if self.method == "random":
+            return self.points
+        return max(1, min(room, math.ceil(self.points / _LEAST_ROUNDS)))
+
 
 def suggest(
     search: Search,
@@ -43,7 +51,9 @@ def suggest(
     tried: Sequence[tuple[Point, float | None]],
     count: int,
 ) -> list[Point]:
-    """Returns `count` more points. They depend on the arguments alone, so a search can resume.
+    """Returns `count` new points, or as many as are left.
+
+    They depend on the arguments alone, so a search can resume.
 
     Args:
         search: What to draw.
@@ -54,19 +64,45 @@ def suggest(
     optuna = import_extra("optuna", "search")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     space = _distributions(optuna.distributions, search, defaults)
-    if search.method == "random":
-        samplers = (optuna.samplers.RandomSampler(seed=len(tried) + i) for i in range(count))
-        return [optuna.create_study(sampler=sampler).ask(space).params for sampler in samplers]
+    study = _tpe_study(optuna, search, space, tried) if search.method == "tpe" else None
 
+    def candidates(seed: int) -> Iterator[Point]:
+        if study:
+            yield from (study.ask(space).params for _ in range(_TRIES))
+        uniform = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=seed))
+        while True:
+            yield uniform.ask(space).params
+
+    points = [point for point, _ in tried]
+    left = math.prod(map(_count_values, space.values())) - len(
+        {frozenset(p.items()) for p in points}
+    )
+    for _ in range(int(min(count, left))):
+        points.append(next(each for each in candidates(len(points)) if each not in points))
+    return points[len(tried) :]
+
+
+def _tpe_study(
+    optuna: Any, search: Search, space: dict[str, Any], tried: Sequence[tuple[Point, float | None]]
+) -> Any:
+    first = min(_RANDOM_FIRST, math.ceil(search.points / 2))
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         sampler = optuna.samplers.TPESampler(
-            seed=len(tried), n_startup_trials=_RANDOM_FIRST, constant_liar=True
+            seed=len(tried), n_startup_trials=first, constant_liar=True
         )
     study = optuna.create_study(sampler=sampler)
     for point, loss in tried:
         value = math.inf if loss is None else loss
         study.add_trial(optuna.trial.create_trial(params=point, distributions=space, value=value))
-    return [study.ask(space).params for _ in range(count)]
+    return study
+
+
+def _count_values(distribution: Any) -> float:
+    if hasattr(distribution, "choices"):
+        return len(set(distribution.choices))
+    if distribution.step or distribution.single():  # Only whole numbers have a step.
+        return distribution.high - distribution.low + 1
+    return math.inf
 
 
 def _distributions(kinds: Any, search: Search, defaults: Mapping[str, Any]) -> dict[str, Any]:

@@ -26,12 +26,26 @@ class Trained(NamedTuple):
     step: int
     weights: Any  # `System.weights` at that step, as NumPy arrays.
 
+    def require_unchanged(self, checksums: Mapping[str, str], called: str = "") -> None:
+        """Raises `UsageError` unless this data is what the run was trained or set up with."""
+        for name, checksum in checksums.items():
+            if self.checksums.get(name, checksum) != checksum:
+                raise UsageError(
+                    f"The {called or name} data has changed since this run was trained. Restore "
+                    "it, or give the new data as --input=FILE, or a new corpus to `align --run`."
+                )
+
 
 class Objective(NamedTuple):
     """A validation metric, and which way is better."""
 
     metric: str
     maximize: bool
+
+    def loss(self, metrics: Mapping[str, float]) -> float:
+        """Returns the metric, signed so that lower is better. Missing or NaN, it is infinite."""
+        value = metrics.get(self.metric, math.nan)
+        return math.inf if math.isnan(value) else -value if self.maximize else value
 
 
 class Outline(NamedTuple):
@@ -104,7 +118,7 @@ class System(abc.ABC):
         swept: In a sweep, the fields that it varies.
         length: The number of steps in the whole run.
         assets: JSON values that the weights need beside them, such as a vocabulary, by name.
-        checksums: Of the data that training reads, by name.
+        checksums: Of the data that it is trained and scored on, by name.
     """
 
     fields: ClassVar[Mapping[str, Any]] = {}
@@ -208,7 +222,9 @@ class System(abc.ABC):
                 f"The {trained.config.system} system scores its validation data only. "
                 "Leave out --input and --split, or give it a `score`."
             )
-        metrics = cls(trained.config).evaluate(trained.weights)
+        experiment = cls(trained.config)
+        trained.require_unchanged({k: v for k, v in experiment.checksums.items() if k != "test"})
+        metrics = experiment.evaluate(trained.weights)
         return Scores({name: float(value) for name, value in metrics.items()}, [])
 
     @classmethod

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from experiments.comparison.statistics import clustered_interval
 from experiments.datasets.blocks import BlankBlocks, Blocks
 from experiments.errors import UsageError
 from experiments.registry import build, defaults_of, fingerprint
@@ -26,7 +27,6 @@ from spatial.blocks.model import Mover
 from spatial.data.files import read_records
 from spatial.data.mirrors import with_mirrors
 from spatial.errors import require, require_choice
-from spatial.evaluation.statistics import bootstrap_over_maps
 
 _LOG = logging.getLogger(__name__)
 _DATASETS = {"blocks": Blocks, "blocks_blank": BlankBlocks}
@@ -96,10 +96,7 @@ class BlocksSystem(System):
         self._start = WarmStart(start, config, known, self._shapes(known)) if start else None
         for moves in filter(None, (splits["validation"], splits["test"])):  # Fail now, if at all.
             encode_answers(moves), encode_tables(moves, self._vocabulary)
-        self.checksums = {
-            name: hashlib.sha256(repr([*map(vars, splits[name])]).encode()).hexdigest()
-            for name in ("train", "validation")
-        }
+        self.checksums = {name: _checksum(moves) for name, moves in splits.items() if moves}
         _LOG.info("%d training and %d validation moves.", len(self._train), len(self._validation))
 
     def _set_up(self, vocabulary: Vocabulary, like: Any = None) -> None:
@@ -178,7 +175,9 @@ class BlocksSystem(System):
             moves = read_records(examples, Move.from_record, encoding)
         else:
             splits = build(MoveSource, trained.config, "data").load()
-            moves = splits["validation"] + splits["test"] if examples == "all" else splits[examples]
+            names = ("validation", "test") if examples == "all" else (examples,)
+            trained.require_unchanged({name: _checksum(splits[name]) for name in names})
+            moves = [move for name in names for move in splits[name]]
         if not moves:
             raise UsageError(f"This run has no {examples} moves. Use --input=FILE.")
         predicted = (builder := cls.restore(trained)).predict(moves)
@@ -186,7 +185,9 @@ class BlocksSystem(System):
         summary: dict[str, Any] = _summarize(scores) | {"count": len(moves)}
         if len(set(sequences)) > 1:
             named = {"source_accuracy": scores["source_accuracy"], "mean_error": scores["error"]}
-            summary["intervals"] = {k: bootstrap_over_maps(v, sequences) for k, v in named.items()}
+            summary["intervals"] = {
+                k: clustered_interval(v, sequences, cls.bounds[k]) for k, v in named.items()
+            }
         records = [
             {key: value for key, value in vars(move).items() if key != "blocks"}
             | {"predicted": _record(guess)}
@@ -222,6 +223,10 @@ def _build_model(config: ConfigDict, vocabulary: Vocabulary) -> Mover:
     return build(
         Mover, config, "model", token_count=vocabulary.token_count, names=vocabulary.name_tokens()
     )
+
+
+def _checksum(moves: Sequence[Move]) -> str:
+    return hashlib.sha256(repr([*map(vars, moves)]).encode()).hexdigest()
 
 
 def _tasks(moves: Sequence[Move]) -> list[Any]:

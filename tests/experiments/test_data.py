@@ -2,8 +2,10 @@ import functools
 import hashlib
 import http.server
 import json
+import os
 import shutil
 import threading
+import time
 
 import pytest
 
@@ -40,13 +42,26 @@ def served(tmp_path):
 
 
 @pytest.fixture
-def fetch(groundlab, tmp_path, monkeypatch):
+def asked():
+    """The path and the time of each request."""
+    return []
+
+
+@pytest.fixture
+def mishaps():
+    """What the server does in place of answering, once for each path."""
+    return {}
+
+
+@pytest.fixture
+def fetch(groundlab, tmp_path, monkeypatch, asked, mishaps):
     """Runs `data fetch` against a server on 127.0.0.1, which drops its first connection."""
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def do_GET(self):
             if not first.acquire(blocking=False):
-                super().do_GET()
+                asked.append((name := self.path.partition("/data/")[2], time.monotonic()))
+                mishaps.pop(name, http.server.SimpleHTTPRequestHandler.do_GET)(self)
 
         def log_message(self, *args):
             pass
@@ -91,13 +106,50 @@ def test_fetch_shows_progress_retries_and_then_only_verifies(groundlab, fetch, d
 
 @pytest.mark.usefixtures("miniature")
 @pytest.mark.parametrize(("damage", "cause"), [(b"other", "pinned checksum"), (None, "404")])
-def test_a_failed_fetch_leaves_nothing(fetch, data, served, damage, cause):
+def test_a_failed_fetch_installs_nothing_and_the_next_gets_only_the_rest(
+    fetch, asked, data, served, damage, cause
+):
     path = served / "global" / "20.p"
     path.write_bytes(damage) if damage else path.unlink()
     message = fetch(status=2).err
     assert "global/20.p" in message
     assert cause in message
     assert list(data.iterdir()) == []
+
+    write_files(served, release_files())
+    before = {name for name, _ in asked}
+    asked.clear()
+    fetch()
+    assert {name for name, _ in asked} & before == {"global/20.p"}
+    assert dict(members(data / "puddleworld", ".p")) == release_files()
+
+
+@pytest.mark.usefixtures("miniature")
+def test_fetch_waits_as_told_gets_a_cut_file_again_and_follows_the_umask(
+    fetch, asked, mishaps, data
+):
+    def answer(status, **headers):
+        def respond(handler):
+            handler.send_response(status)
+            for name, value in headers.items():
+                handler.send_header(name.replace("_", "-"), value)
+            handler.end_headers()
+
+        return respond
+
+    mishaps |= {
+        "local.p": answer(429, Retry_After="1"),
+        "global.p": answer(200, Content_Length="9"),
+    }
+    before = os.umask(0o027)
+    try:
+        fetch()
+    finally:
+        os.umask(before)
+    first, second = (when for name, when in asked if name == "local.p")
+    assert second - first >= 1
+    modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in data.rglob("*")}
+    assert modes == {(True, 0o750), (False, 0o640)}
 
 
 def test_the_pinned_checksums_are_those_of_the_release(puddleworld_source, fetch, data, served):

@@ -145,3 +145,8 @@ def test_a_stored_export_predicts_as_it_did(project):
     command = [sys.executable, project / "export" / "predict.py", project / "data" / "test.jsonl"]
     first = json.loads(subprocess.check_output(command).splitlines()[0])
     np.testing.assert_allclose(first["values"], expected("export", PROJECT), atol=1e-4)
+
+
+def test_a_stored_mover_is_not_scored_on_other_moves(groundlab, project):
+    shutil.copy(project / "data" / "train_moves.jsonl", project / "data" / "validation_moves.jsonl")
+    assert "has changed" in groundlab("eval", project / "blocks_open", status=2).err

@@ -10,6 +10,8 @@ import pytest
 
 from experiments import load_config, load_run, train
 from experiments.errors import UsageError
+from experiments.relocation import relocate
+from tests.builders import write_files
 
 SPLITS = ("train", "validation", "test")
 
@@ -77,13 +79,32 @@ def test_a_sweep_moves_with_its_data_and_refuses_other_data(groundlab, project, 
     assert not (new / "sweep" / "trial-002").exists()
 
 
-def test_a_run_without_its_checkpoints_says_that_it_starts_again(groundlab, short, tmp_path):
-    train(load_config("puddle_supervised", short), tmp_path)
-    shutil.rmtree(tmp_path / "checkpoints")
-    printed = groundlab(
-        "train", "--config=puddle_supervised", f"--workdir={tmp_path}", config=short
-    )
-    assert "reached step 2, but has no checkpoint" in printed.err
+def test_a_split_that_has_changed_or_gone_is_not_scored(groundlab, project, tmp_path):
+    old, fields = project
+    train(load_config("puddle_supervised", fields(old)), run := old / "runs" / "a")
+    test, before = old / "data" / "test.jsonl", groundlab("eval", run, "--split=test").out
+    original = test.rename(tmp_path / "original")
+
+    shutil.copy(old / "data" / "train.jsonl", test)
+    for words in (("eval", run, "--split=test"), ("eval", run, "--split=all")):
+        assert "test data has changed" in groundlab(*words, status=2).err
+    test.rename(old / "test.jsonl")  # Another file of that name.
+    assert f"{test}" in groundlab("eval", run, "--split=test", status=2).err
+    assert load_run(run).config.data.test == str(test)
+    original.rename(old / "test.jsonl")
+    assert groundlab("eval", run, "--split=test").out == before
+
+    shutil.copy(old / "test.jsonl", old / "data" / "validation.jsonl")
+    assert "validation data has changed" in groundlab("eval", run, status=2).err
+
+
+def test_with_no_digest_only_files_that_moved_together_are_adopted(tmp_path):
+    fields = {f"data.{s}": str(tmp_path / "old" / "data" / s) for s in SPLITS}
+    write_files(tmp_path / "old", {"data/train": b"", "data/validation": b"", "test": b""})
+    assert relocate(fields, tmp_path / "old" / "run") == fields
+    new = (tmp_path / "old").rename(tmp_path / "new")
+    moved = {f"data.{s}": str(new / "data" / s) for s in ("train", "validation")}
+    assert relocate(fields, new / "run") == fields | moved
 
 
 def test_values_that_explode_stop_a_run_though_they_are_finite(groundlab, short, tmp_path):

@@ -50,7 +50,6 @@ def steps(summary):
     return [trial["step"] for trial in summary["trials"]]
 
 
-@pytest.mark.usefixtures("optuna")
 class TestPruning:
     @pytest.mark.parametrize(
         ("method", "expected"),
@@ -104,6 +103,22 @@ class TestPruning:
         assert steps(two) == [1, 1, 2, 2]
         assert {trial["status"] for trial in one["trials"]} == {"finished"}
 
+    @pytest.mark.parametrize(("method", "kept"), [("halving", [5, 6]), ("median", [4, 5, 6])])
+    def test_a_nan_is_the_worst_and_spares_no_other(self, curves, monkeypatch, method, kept):
+        monkeypatch.setattr(
+            Curve, "evaluate", lambda self, _: {"score": self.config.level or np.nan}
+        )
+        more = {"overrides": {"train.epochs": 2}, "prune": method}
+        trials = curves({"level": [5, 2, 0, 6, 3, 4]}, **more)["trials"]
+        assert sorted(each["point"]["level"] for each in trials if each["step"] == 2) == kept
+        ranking = curves({"level": [1, 0, 2], "seed": [0, 1]}, "all", overrides={"train.epochs": 1})
+        assert [(row["mean"], row["failed"]) for row in ranking["ranking"]] == [
+            (2, 0),
+            (1, 0),
+            (None, 2),
+        ]
+
+    @pytest.mark.usefixtures("optuna")
     def test_an_adaptive_search_draws_all_its_points(self, curves):
         search = Search("tpe", 8, uniform={"level": (0, 1)})
         trials = curves(None, search=search, prune="halving", parallel=2)["trials"]
@@ -191,3 +206,24 @@ def test_time_left_follows_the_pace_and_a_silent_trial_is_not_running(curves, gr
     assert progress["seconds_left"] == pytest.approx(600)
     assert "1 running. About 0:05:00 left." in groundlab("status", first).out
     assert "holds no run or sweep" in groundlab("status", tmp_path, status=2).err
+
+
+@pytest.mark.usefixtures("optuna")
+def test_tpe_follows_the_results_however_many_trials_could_run_at_once(curves, monkeypatch):
+    def levels(name):
+        more = {"search": Search("tpe", 8, uniform={"level": (0, 1)}), "parallel": 64}
+        trials = curves(None, name, overrides={"train.epochs": 1}, **more)["trials"]
+        return [trial["point"]["level"] for trial in trials]
+
+    rising = levels("rising")
+    monkeypatch.setattr(Curve, "evaluate", lambda self, _: {"score": -self.config.level})
+    falling = levels("falling")
+    assert rising[:4] == falling[:4]
+    assert np.mean(rising[4:]) > np.mean(falling[4:])
+
+
+@pytest.mark.usefixtures("optuna")
+@pytest.mark.parametrize(("method", "points", "trials"), [("tpe", 8, 8), ("random", 12, 9)])
+def test_a_searchs_points_are_distinct_while_any_remain(curves, method, points, trials):
+    search = Search(method, points, uniform={"seed": (0, 2)}, choices={"level": (1, 2, 3)})
+    assert len(curves(None, search=search, overrides={"train.epochs": 1})["trials"]) == trials

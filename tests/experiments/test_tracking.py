@@ -1,6 +1,7 @@
 """Nothing here leaves the machine: W&B is offline, and MLflow's store is a file."""
 
 import json
+import os
 import shutil
 import struct
 import sys
@@ -125,6 +126,21 @@ class TestMlflow:
             for run in self.records(client)
         ] == [("s/trial-000", "FINISHED", [(1, 2), (2, 4)]), ("s/trial-001", "FAILED", [(1, -1)])]
 
+    def test_a_copy_has_its_own_record_and_a_moved_run_keeps_its(self, client, no_curves):
+        ramp("mlflow")
+        shutil.copytree("run", "copy")
+        Path("run").rename("moved")
+        for folder, epochs in (("copy", 4), ("moved", 3)):
+            train(load_config(f"{folder}/config.json", {"train.epochs": epochs}), folder)
+        found = [(run.info.run_name, len(self.scores(client, run))) for run in self.records(client)]
+        assert found == [("copy", 4), ("run", 3)]
+
+    def test_a_deleted_experiment_is_refused_at_the_start(self, client):
+        client.delete_experiment(client.create_experiment("groundlab"))
+        with pytest.raises(UsageError, match="has been deleted"):
+            ramp("mlflow")
+        assert not Path("run").exists()
+
     def test_what_an_outage_lost_is_sent_later(self, client, no_curves, notices):
         def refuse(*_, **__):
             raise ConnectionError("refused")
@@ -189,6 +205,20 @@ class TestWandb:
         assert {item.key: item.value_json for item in runs[3].config.update}["slope"][0] == "3"
         assert histories[3][-1]["plots/best-1.format"] == "png"
 
+    def test_nothing_about_the_machine_is_sent(self, wandb):
+        ramp("wandb")
+        ((run, _),) = self.launches(wandb)
+        assert (run.host, run.git.commit) == ("unknown", "")
+        (log,) = Path("wandb").glob("offline-run-*/*.wandb*")
+        assert sys.executable.encode() not in log.read_bytes()
+        assert [path.name for path in (log.parent / "files").iterdir()] == ["media"]
+
+    @pytest.mark.parametrize("project", ["team/work", "x" * 200, " "])
+    def test_a_name_that_it_forbids_is_refused_at_the_start(self, wandb, project):
+        with pytest.raises(UsageError, match=r"log\.project"):
+            ramp("wandb", **{"log.project": project})
+        assert not Path("run").exists()
+
 
 @pytest.fixture
 def fake(monkeypatch):
@@ -235,3 +265,18 @@ def test_a_bad_or_absent_tracker_is_refused_before_anything_is_written(monkeypat
     with pytest.raises(UsageError, match=r"groundlab\[wandb\]"):
         sweep("ramp.json", "run", {"slope": [1, 2]}, {"log.to": "wandb"})
     assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    ("tracker", "variable", "off", "on"),
+    [
+        ("wandb", "WANDB_ERROR_REPORTING", "false", "true"),
+        ("mlflow", "MLFLOW_DISABLE_TELEMETRY", "true", "false"),
+    ],
+)
+def test_telemetry_is_off_before_the_import_unless_chosen(monkeypatch, tracker, variable, off, on):
+    monkeypatch.setattr(trackers, "import_extra", lambda *_, **__: os.environ[variable])
+    monkeypatch.delenv(variable)
+    assert trackers._library(tracker) == off
+    monkeypatch.setenv(variable, on)
+    assert trackers._library(tracker) == on

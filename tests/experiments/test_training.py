@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import chex
@@ -11,7 +12,7 @@ from experiments import load_config, load_run, train
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.folder import Run
 from experiments.systems.spatial.system import SpatialSystem
-from spatial import format_tasks
+from spatial import GridWorld, format_tasks
 from tests.builders import snapshot, task
 
 on_cpu = pytest.mark.skipif(jax.default_backend() != "cpu", reason="promised on CPU only")
@@ -193,3 +194,15 @@ def test_pruning_keeps_the_latest_steps_and_the_best(tmp_path):
         checkpoints.prune(keep=2, objective=lowest)
     assert (checkpoints.steps(), checkpoints.best(lowest)) == ([9, 11, 12], 9)
     assert checkpoints.weights(9) == {"w": 9}
+
+
+@dataclasses.dataclass(frozen=True)
+class Drifting(GridWorld):
+    def step(self, key, world, cell, move):
+        return super().step(key, world, cell, 0)
+
+
+def test_an_env_whose_steps_planning_cannot_follow_is_refused(groundlab, toy, tmp_path):
+    fields = toy["puddle_rl"] | {"env.name": f"{__name__}:Drifting"}
+    words = ("train", "--config=puddle_rl", "--workdir", tmp_path / "run")
+    assert "follow `transitions`" in groundlab(*words, config=fields, status=2).err
