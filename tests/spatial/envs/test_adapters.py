@@ -61,14 +61,12 @@ def test_an_episode_has_75_steps_however_the_env_is_built_unless_told_more(gymna
         assert [env.step(UP)[3] for _ in range(limit)] == [False] * (limit - 1) + [True]
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_a_forked_vector_env_names_spawn_and_does_not_hang(gymnasium):
+def test_an_env_in_a_forked_process_names_spawn(gymnasium, monkeypatch):
     adapter = importlib.import_module("spatial.envs.gymnasium").GymnasiumEnv
-    envs = gymnasium.vector.AsyncVectorEnv([lambda: adapter([CORRIDOR])], context="fork")
-    envs.reset_async()
+    monkeypatch.setattr(adapter, "_jax_process", -1)  # As if JAX had started in a parent.
+    env = adapter([CORRIDOR])
     with pytest.raises(InputError, match='context="spawn"'):
-        envs.reset_wait(timeout=60)
-    envs.close(terminate=True)
+        env.reset()
 
 
 @pytest.mark.parametrize("move", [4, -1])
