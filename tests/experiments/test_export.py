@@ -98,7 +98,7 @@ def test_with_only_jax_and_safetensors_it_gives_the_runs_answers(groundlab, monk
     record = example | {
         "terrain": ["..~..", ".#~..", ".....", "~~...", "....."],
         "objects": [each for each in example["objects"] if each[0] not in ("house", "spade")],
-        "instruction": "Reach teh squaretwo ABOVE the heat, zebra and spades",
+        "instruction": "Reach teh squaretwo ABOVE the heat, zebra, star and spades",
     }
     (tasks := tmp_path / "tasks").write_text(json.dumps(record))
     expected = json.loads(groundlab("predict", STORED / "planner", "--input", tasks).out)
@@ -130,12 +130,16 @@ def test_tasks_of_any_size_and_number_keep_their_order(export_as):
     sizes = [(2, 3), (8, 1), (1, 40), (5, 2), (3, 1)]
     records = [
         {"terrain": ["." * side] * (side - 1) + ["." * (side - 1) + "~"], "objects": []}
-        | {"instruction": "star " * words}
+        | {"instruction": "go " * words}
         for side, words in sizes
     ]
     for index, ((side, words), found) in enumerate(zip(sizes, predict(records), strict=True)):
         assert (found["id"], found["goal"]) == (index, [side - 1, side - 1])
         assert np.sum(found["values"]) == side * side * words + 0.5
+
+    (refused,) = predict([ASKED | {"objects": []}])
+    assert refused["goal"] is None
+    assert "The map has no star" in refused["reason"]
 
     for change, message in [
         ({"terrain": ["." * 9] * 2}, "the map is 2x9 .* up to 8x8"),

@@ -84,8 +84,11 @@ def test_a_stored_open_planner_believes_as_it_did(full_precision):
     except InputError as error:
         pytest.skip(str(error))
     first = read_tasks(PROJECT / "data" / "test.jsonl")[:1]
-    (prediction,) = load_run(PROJECT / "puddle_open").model.predict(first)
-    np.testing.assert_allclose(prediction.belief, expected("puddle_open", PROJECT), atol=1e-4)
+    agent = load_run(PROJECT / "puddle_open").model
+    (log_belief,) = agent.model.apply(
+        {"params": agent.params}, agent.observe(first), method="belief"
+    )
+    np.testing.assert_allclose(np.exp(log_belief), expected("puddle_open", PROJECT), atol=1e-4)
 
 
 @pytest.mark.slow

@@ -45,7 +45,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit(tmp_path, monkeyp
         patch.setattr(SpatialSystem, "advance", interrupt)
         with pytest.raises(KeyboardInterrupt):
             train(config, resumed)
-    assert (Run(resumed).checkpoints.steps(), len(logged(resumed))) == ([3], 5)
+    assert (Run(resumed).checkpoints.steps()[-1], len(logged(resumed))) == (3, 5)
     with (resumed / "metrics.jsonl").open("a") as log:
         log.write('{"step": 6, "tra')
     train(config, resumed)
@@ -158,7 +158,7 @@ def test_own_tasks_may_mix_sizes_and_lack_objects_but_not_change(groundlab, monk
 
     (tmp_path / "t.jsonl").write_text(format_tasks(tasks[:1]))
     assert "train data has changed" in groundlab(*words, config=config, status=2).err
-    assert "have changed" in groundlab("eval", "run", "--split=train").err
+    assert "train data has changed" in groundlab("eval", "run", "--split=train", status=2).err
 
 
 def test_a_diverging_run_stops_and_saves_nothing_broken(groundlab, tmp_path, toy):
