@@ -23,6 +23,7 @@ from experiments.sweeps.folder import Sweep
 from experiments.sweeps.launching import Request
 from experiments.sweeps.results import summarize
 from spatial import InputError, read_tasks
+from spatial.models.base import apply_model
 from spatial.text import minilm
 from tests.builders import task
 
@@ -85,9 +86,7 @@ def test_a_stored_open_planner_believes_as_it_did(full_precision):
         pytest.skip(str(error))
     first = read_tasks(PROJECT / "data" / "test.jsonl")[:1]
     agent = load_run(PROJECT / "puddle_open").model
-    (log_belief,) = agent.model.apply(
-        {"params": agent.params}, agent.observe(first), method="belief"
-    )
+    log_belief = apply_model(agent.model, agent.params, agent.observe(first), method="belief")[0]
     np.testing.assert_allclose(np.exp(log_belief), expected("puddle_open", PROJECT), atol=1e-4)
 
 
