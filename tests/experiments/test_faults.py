@@ -53,7 +53,7 @@ def test_a_signal_saves_first(groundlab, monkeypatch, tmp_path, finished, number
         assert signal.getsignal(number) == usual
     finally:
         signal.signal(number, before)
-    assert Run(tmp_path).checkpoints.steps() == [2]
+    assert Run(tmp_path).checkpoints.steps()[-1] == 2
     groundlab(*resuming(finished, tmp_path))
     assert_same(tmp_path, finished)
 

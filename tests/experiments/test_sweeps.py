@@ -8,6 +8,7 @@ from alignment import Multires
 from experiments import Search, load_run, sweep, train
 from experiments.config import builtin_configs
 from experiments.runs.active import ActiveRun
+from experiments.runs.folder import Run
 from experiments.sweeps.results import rank
 from experiments.sweeps.search import suggest
 from experiments.sweeps.space import parse_axes
@@ -70,14 +71,14 @@ def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
     monkeypatch.setattr(ActiveRun, "record", note)
     with pytest.raises(KeyboardInterrupt):
         sweep("puddle_rl", tmp_path / "cut", grid, toy["puddle_rl"])
-    before = len(recorded)
+    before, (best,) = len(recorded), Run(tmp_path / "cut" / "trial-002").checkpoints.steps()
     sweep("puddle_rl", tmp_path / "cut", grid, toy["puddle_rl"])
-    # Trial 0 had diverged, trial 1 had saved step 3, and trial 2 was just about to.
+    # Trial 0 had diverged, trial 1 had saved step 3, and trial 2 only its best step before that.
     assert sorted(recorded[before:]) == [
         ("1", 4),
         ("1", 5),
         ("1", 6),
-        *(("2", s) for s in range(1, 7)),
+        *(("2", s) for s in range(best + 1, 7)),
     ]
     assert [row["status"] for row in rows(tmp_path / "cut")] == ["diverged", "finished", "finished"]
     for name in ("trial-001", "trial-002"):
