@@ -2,17 +2,19 @@
 
 import json
 import math
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import regex
+
+_HEADER_WORD = regex.compile(r"(?:[\p{L}\p{N}.]\p{M}*)+")
 
 
 def normalize(name: object) -> str:
     """Returns a header in lower case, with underscores between its words."""
-    return "_".join(re.findall(r"(?:[^\W_]|\.)+", str(name).casefold())) or str(name)
+    return "_".join(_HEADER_WORD.findall(str(name).casefold())) or str(name)
 
 
 def as_attributes(fields: Iterable[tuple[str, Any]]) -> dict[str, tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """Precision, recall and F1 of alignments, at the utterance and at the fragment level."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Alignment, Id, clock
+from alignment.preprocess.text import Splitter
 
 LEVELS = ("utterance", "fragment")
 
@@ -61,14 +61,16 @@ def count_pairs(
         for event in (corpus.events if merge_identical else ())
     }
 
+    splitter = Splitter()
+
     def pairs(alignment: Alignment) -> tuple[set[Hashable], set[Hashable]]:
         utterance = utterances[str(alignment.id)]
         identity = {e: identities.get((clock(utterance), str(e)), str(e)) for e in alignment.events}
         return set(identity.values()), {
-            (word.start(), identity[event])
-            for word in re.finditer(r"\w+", utterance.text)
+            (word.start, identity[event])
+            for word in splitter.words(utterance.text)
             for start, end, events, _ in alignment.fragments
-            if start <= word.start() < end
+            if start <= word.start < end
             for event in events
         }
 

@@ -25,13 +25,13 @@ def find_copied(scenes: Sequence[Scene], known: Sequence[str] = ()) -> list[str]
     own, by_chance, widths = (collections.Counter[str]() for _ in range(3))
     seen = collections.defaultdict[str, set[str]](set)
     for scene, other in zip(sample, sample[len(sample) // 2 :] + sample, strict=False):
-        said = {token for token, *_ in split_tokens(scene.utterance.text)}
+        said = {token for token, *_ in split_tokens(scene.utterance.text, scene.splitter)}
         for counts, events in ((own, scene.events), (by_chance, other.events)):
             if counts is own or events != scene.events:
                 pairs = {
                     (a, v) for e in events for a, values in e.attributes.items() for v in values
                 }
-                counts.update(a for a, value in pairs if is_said(value, said))
+                counts.update(a for a, value in pairs if is_said(value, said, scene.splitter))
         for attribute, values in (each for e in scene.events for each in e.attributes.items()):
             widths[attribute] = max(widths[attribute], len(values))
             seen[attribute].update(values)
@@ -65,7 +65,8 @@ def with_copies(scenes: Sequence[Scene], copied: Sequence[str]) -> list[Scene]:
             + ["".join(e.attributes.get(name, ())[at : at + 1]) for name, at in roles]
             for key, e in events.items()
         }
-        matcher = ValueMatcher(values := sorted({value for row in rows.values() for value in row}))
+        values = sorted({value for row in rows.values() for value in row})
+        matcher = ValueMatcher(values, first.splitter)
         kept = len(first.roster) * first.timed
         roster = np.array([*first.roster[:kept], *values], str)
         places = {value: kept + index for index, value in enumerate(values)}

@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 from jaxtyping import Float, Int
 
-from alignment.preprocess.spelling import digits_agree, letters_in_common, name_parts
-from alignment.preprocess.text import STOP_WORDS, Word
+from alignment.preprocess.spelling import digits_agree, letters_in_common
+from alignment.preprocess.text import STOP_WORDS, Splitter, Word
 
 _CAPITAL, _LOWER, _CASELESS = range(3)  # How a word is written.
 _STRICTER = np.array([0.0, 0.24, 0.1])  # The further likeness that each of those needs.
@@ -29,6 +29,7 @@ class NameMatcher:
         words: Those of each.
         names: The log's. An empty one is never matched.
         even: The likeness at which a capitalized word is as likely a name as not.
+        splitter: Which made the words.
     """
 
     def __init__(
@@ -37,10 +38,12 @@ class NameMatcher:
         words: Sequence[Sequence[Word]],
         names: Sequence[str],
         even: float,
+        splitter: Splitter,
     ) -> None:
         forms = [word.form for each in words for word in each]
         self._cases = _cases(texts, words, any(name != name.lower() for name in names))
-        likeness = _likeness(forms, names)
+        parts = [*map(splitter.name_parts, names)]
+        likeness = _likeness(forms, parts)
         odds = _SLOPE * (likeness - even - _STRICTER[self._cases, None])
         odds = np.where(self._cases[:, None] == _CAPITAL, np.maximum(odds, _NICKNAME), odds)
         odds[np.isin(forms, [*STOP_WORDS]) & (self._cases != _CAPITAL)] = -np.inf
@@ -49,7 +52,7 @@ class NameMatcher:
         owners = np.repeat(np.arange(len(words)), [len(each) for each in words])
         capital = self._cases == _CAPITAL
         firsts = np.flatnonzero((np.diff(owners) == 0) & (capital[:-1] | capital[1:]))
-        joined = _likeness([forms[first] + forms[first + 1] for first in firsts], names)
+        joined = _likeness([forms[first] + forms[first + 1] for first in firsts], parts)
         is_better = joined > np.maximum(likeness[firsts], likeness[firsts + 1]) + 0.05
         together = np.where(is_better, _SLOPE * (joined - even - _STRICTER_IN_TWO), -np.inf)
         for places in (firsts, firsts + 1):
@@ -100,11 +103,13 @@ def _ends(text: str, left: Word, right: Word) -> bool:
     return bool(re.search(r"[.!?]", text[left.end : right.start]))
 
 
-def _likeness(forms: Sequence[str], names: Sequence[str]) -> Float[np.ndarray, "forms names"]:
+def _likeness(
+    forms: Sequence[str], names: Sequence[Sequence[str]]
+) -> Float[np.ndarray, "forms names"]:
     """Returns the likeness in spelling to the nearest part of a name, raised by that in sound."""
     distinct, places = np.unique(np.array(forms, str), return_inverse=True)
     said = distinct.tolist()
-    parts_of = [[*own, *map("".join, itertools.pairwise(own))] for own in map(name_parts, names)]
+    parts_of = [[*own, *map("".join, itertools.pairwise(own))] for own in names]
     parts = [part for own in parts_of for part in own]
 
     spelling = letters_in_common(said, parts)

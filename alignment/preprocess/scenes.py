@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -27,7 +27,7 @@ from alignment.preprocess.candidates import Window, count_candidates, find_near
 from alignment.preprocess.offsets import Activity
 from alignment.preprocess.phonetic import NameMatcher
 from alignment.preprocess.spelling import name_similarity
-from alignment.preprocess.text import Word, split_words
+from alignment.preprocess.text import Splitter, Word
 from alignment.preprocess.tokens import ValueMatcher
 from alignment.preprocess.tracking import follow_clock, time_stamps
 
@@ -54,6 +54,7 @@ class Names:
     similarity: float = 0.65
     matching: str = "spelling"
     min_probability: float = 0.0
+    splitter: ClassVar[Splitter] = Splitter()
 
     def validate(self) -> None:
         require(bool(self.attributes), "attributes is empty. Give one or more, such as player.")
@@ -63,6 +64,11 @@ class Names:
             self.matching in _MATCHINGS,
             f"matching is {self.matching!r}. Choose one of: {', '.join(_MATCHINGS)}.",
         )
+
+    def splitter_for(self, events: Iterable[Event]) -> Splitter:
+        """Returns the splitter that keeps the names of `events` whole."""
+        held = (e.attributes.get(attribute, ()) for e in events for attribute in self.attributes)
+        return self.splitter.knowing(name for names in held for name in names)
 
 
 class Scene(NamedTuple):
@@ -79,6 +85,7 @@ class Scene(NamedTuple):
     timed: bool = True  # If not, it and its candidates are all put at time 0.
     roles: tuple[str, ...] = ()  # The attribute of each of the R names.
     label: Alignment | None = None  # What it refers to, if a user has said.
+    splitter: Splitter = Splitter()  # Which made its words.
 
     @property
     def names(self) -> Shaped[np.ndarray, "C R"]:
@@ -182,12 +189,13 @@ def build_scenes(
         window, names = Window(), dataclasses.replace(names, matching=written)
     # Matching names can take gigabytes, so the limits come first. Offsets barely change the counts.
     require_few_candidates(corpus.utterances, count_candidates(corpus, window))
-    logged = by_clock(corpus.events)
+    logged, splitter = by_clock(corpus.events), names.splitter_for(corpus.events)
     periods = {
         key: _Period(
             {index: corpus.utterances[index] for index in members},
             {index: corpus.events[index] for index in logged.get(key, [])},
             names,
+            splitter,
             window.max_offset,
         )
         for key, members in by_clock(corpus.utterances).items()
@@ -215,6 +223,7 @@ def build_scenes(
                 timed=timed,
                 roles=names.attributes,
                 label=labelled.get(str(utterance.id)),
+                splitter=splitter,
             )
         )
     return scenes
@@ -285,11 +294,12 @@ class _Period:
         utterances: Mapping[int, Utterance],
         events: Mapping[int, Event],
         names: Names,
+        splitter: Splitter,
         max_offset: float,
     ) -> None:
         self._events = list(events.values())
         self._indices = np.array(list(events), int)
-        self._words = {index: split_words(said.text) for index, said in utterances.items()}
+        self._words = {index: splitter.words(said.text) for index, said in utterances.items()}
         held = [" ".join(e.attributes.get(a, ())) for e in self._events for a in names.attributes]
         self._names, ids = np.unique(np.array(held, str), return_inverse=True)
         self._name_ids = ids.reshape(len(events), len(names.attributes))
@@ -297,12 +307,12 @@ class _Period:
         texts, words = [said.text for said in utterances.values()], list(self._words.values())
         activity = Activity(np.array([event.end for event in self._events]), self._name_ids)
         if names.matching == "spelling":
-            likeness = self._match_spelling(texts, words, names.similarity)
+            likeness = self._match_spelling(texts, words, names.similarity, splitter)
         elif names.matching == "tokens":
-            values = ValueMatcher(self._names.tolist())
+            values = ValueMatcher(self._names.tolist(), splitter)
             likeness = np.concatenate([*map(values.likeness, texts, words)])
         else:
-            matcher = NameMatcher(texts, words, self._names.tolist(), names.similarity)
+            matcher = NameMatcher(texts, words, self._names.tolist(), names.similarity, splitter)
             likeness = matcher.probabilities()
 
         starts = np.cumsum([len(each) for each in words])[:-1]
@@ -339,12 +349,16 @@ class _Period:
         )
 
     def _match_spelling(
-        self, texts: Sequence[str], words: Sequence[Sequence[Word]], least: float
+        self,
+        texts: Sequence[str],
+        words: Sequence[Sequence[Word]],
+        least: float,
+        splitter: Splitter,
     ) -> Float[np.ndarray, "W N"]:
         said = [(text, word) for text, each in zip(texts, words, strict=True) for word in each]
         forms, ids = np.unique(np.array([word.form for _, word in said], str), return_inverse=True)
         # Where capitals are in use, "long" is not Shane Long.
         lower = [text[w.start : w.end].islower() and text != text.lower() for text, w in said]
         capitalized = np.array([name != name.lower() for name in self._names], bool)
-        similarity = name_similarity(forms.tolist(), self._names.tolist(), least)[ids]
+        similarity = name_similarity(forms.tolist(), self._names.tolist(), least, splitter)[ids]
         return similarity * ~(np.array(lower, bool)[:, None] & capitalized)

@@ -6,20 +6,20 @@ import numpy as np
 from jaxtyping import Bool, Float
 from rapidfuzz import distance, process
 
-from alignment.preprocess.text import STOP_WORDS, split_words
+from alignment.preprocess.text import Splitter
 
 _SHORTEST_FUZZY = 5  # Shorter words are a letter away from too many others.
 
 
 def name_similarity(
-    forms: Sequence[str], names: Sequence[str], least: float
+    forms: Sequence[str], names: Sequence[str], least: float, splitter: Splitter
 ) -> Float[np.ndarray, "forms names"]:
     """Returns how like each folded word is to the nearest part of each name: 0, or `least` to 1.
 
     Short words must match exactly, and so must those with digits: pink1 is not pink10. A word
     matches only the names that it is most like: with both there, Fernando is not Fernandinho.
     """
-    parts_of = [name_parts(name) for name in names]
+    parts_of = [splitter.name_parts(name) for name in names]
     parts = sorted({part for parts in parts_of for part in parts})
     scores = letters_in_common(forms, parts)
     shortest = np.minimum.outer(*(np.array([*map(len, side)], int) for side in (forms, parts)))
@@ -31,12 +31,6 @@ def name_similarity(
     for index, own in enumerate(parts_of):
         similarity[:, index] = scores[:, [column[part] for part in own]].max(axis=1, initial=0)
     return similarity * (similarity == similarity.max(axis=1, keepdims=True, initial=0))
-
-
-def name_parts(name: str) -> list[str]:
-    """Returns the words of a name, without initials and stop words unless that leaves none."""
-    forms = [word.form for word in split_words(name)]
-    return [form for form in forms if len(form) > 1 and form not in STOP_WORDS] or forms
 
 
 def letters_in_common(ours: Sequence[str], theirs: Sequence[str]) -> Float[np.ndarray, "A B"]:

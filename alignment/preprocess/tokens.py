@@ -8,11 +8,11 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 from jaxtyping import Float
 
-from alignment.preprocess.text import STOP_WORDS, Word, fold
+from alignment.preprocess.text import STOP_WORDS, Splitter, Word
 
-_TOKEN = re.compile(r"\d+(?:[.,:\u2013\u2014-]\d+)*|(?:[A-Z]\.){2,}|(?<![\w:])[^\W\d_][^\W_]*")
 _DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)")
 _MARKS = str.maketrans(",:\u2013\u2014", "..--")
 _INFLECTED, _REVERSED = 0.8, 0.3  # What such a match counts for, against an exact one.
@@ -21,8 +21,9 @@ _INFLECTED, _REVERSED = 0.8, 0.3  # What such a match counts for, against an exa
 class ValueMatcher:
     """Cuts a text into its longest runs of one value's tokens."""
 
-    def __init__(self, values: Sequence[str]) -> None:
-        self._values = [_value_tokens(value) for value in values]
+    def __init__(self, values: Sequence[str], splitter: Splitter) -> None:
+        self._splitter = splitter
+        self._values = [_value_tokens(value, splitter) for value in values]
         self._by_start = collections.defaultdict(list)
         for index, tokens in enumerate(self._values):
             initials = "".join(re.findall(r"\b[A-Z](?=[a-z])", values[index])).lower()
@@ -31,7 +32,7 @@ class ValueMatcher:
 
     def likeness(self, text: str, words: Sequence[Word]) -> Float[np.ndarray, "T N"]:
         """Returns the probability that each word is a part of each value. Fuller copies win."""
-        tokens, starts = split_tokens(text), [word.start for word in words]
+        tokens, starts = split_tokens(text, self._splitter), [word.start for word in words]
         matches = [self._matches(token, text[start]) for token, start, _ in tokens]
         likeness, at = np.zeros((len(starts), len(self._values)), np.float32), 0
         while at < len(tokens):
@@ -78,11 +79,11 @@ def _start(token: str) -> str:
     return "0" if token[0].isdigit() else token[:3]
 
 
-def split_tokens(text: str) -> list[tuple[str, int, int]]:
+def split_tokens(text: str, splitter: Splitter) -> list[tuple[str, int, int]]:
     """Returns the tokens that are no stop words, and their spans. "1,200.0" is "1200"."""
     found = []
-    for match in _TOKEN.finditer(text):
-        token = fold(match[0])
+    for match in regex.finditer(splitter.token, text):
+        token = splitter.fold(match[0])
         if date := _DATE.fullmatch(token):
             parts = (date[1], calendar.month_name[int(date[2])].lower(), date[3].lstrip("0"))
             found += [(part, *match.span()) for part in parts if part]
@@ -95,11 +96,12 @@ def split_tokens(text: str) -> list[tuple[str, int, int]]:
 
 
 @functools.lru_cache(maxsize=2**16)
-def _value_tokens(value: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(token for token, *_ in split_tokens(value.replace("_", " "))))
+def _value_tokens(value: str, splitter: Splitter) -> tuple[str, ...]:
+    found = split_tokens(value.replace("_", " "), splitter)
+    return tuple(dict.fromkeys(token for token, *_ in found))
 
 
-def is_said(value: str, said: set[str]) -> bool:
+def is_said(value: str, said: set[str], splitter: Splitter) -> bool:
     """Returns whether at least half of the tokens of `value` are among those `said`."""
-    tokens = _value_tokens(value)
+    tokens = _value_tokens(value, splitter)
     return 2 * len(said.intersection(tokens)) >= max(len(tokens), 1)

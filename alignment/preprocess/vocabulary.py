@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Event
 from alignment.preprocess.scenes import Names
-from alignment.preprocess.text import Word, split_words
+from alignment.preprocess.text import Word
 
 UNKNOWN = 0  # The id of a word or a value that the vocabulary lacks, and of padding.
 
@@ -42,7 +42,8 @@ class Vocabulary:
                 "copies them.",
                 ", ".join(skipped),
             )
-        words = {word.form for u in corpus.utterances for word in split_words(u.text)}
+        splitter = names.splitter_for(corpus.events)
+        words = {word.form for u in corpus.utterances for word in splitter.words(u.text)}
         pairs = {(a, value) for a, values in seen.items() if a not in skipped for value in values}
         return cls(tuple(sorted(words)), tuple(sorted(pairs)))
 

@@ -172,10 +172,9 @@ class AlignerView:
         return scene
 
     def _read(self, run: int) -> _Periods:
-        _, window, names = Settings.from_config(config := self._runs[run].config)
-        data = AlignmentData(
-            CorpusSource.from_config(config), window, names, self._runs[run].load()
-        )
+        trained = self._runs[run].load()
+        _, window, names = Settings.from_config(trained.config).as_stored(trained.assets)
+        data = AlignmentData(CorpusSource.from_config(trained.config), window, names, trained)
         scenes: dict[Clock, dict[str, Scene]] = {clock(s.utterance): {} for s in data.scenes}
         for scene in sorted(data.scenes, key=_when):
             scenes[clock(scene.utterance)][str(scene.utterance.id)] = scene

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from spatial.errors import InputError, require
+from spatial.text.tokens import tokenize
 
 GRASS, WATER, WALL = ".", "~", "#"
 LONGEST_SIDE, MOST_WORDS, MOST_CHARACTERS = 128, 1_000, 20_000
@@ -161,7 +162,7 @@ def _check_cells(task: Task) -> None:
 
 def check_instruction(text: str) -> None:
     """Raises `InputError` on text with no words, or with too many."""
-    words = len(re.findall(r"\w+", text))
+    words = len(tokenize(text))
     require(words > 0, f'"instruction" is {text!r}. It must be text with at least one word.')
     require(
         len(text) <= MOST_CHARACTERS and words <= MOST_WORDS,

@@ -23,9 +23,9 @@ def encode_words(sentences: Sequence[Sequence[str]]) -> list[np.ndarray]:
 
 
 def word_pieces(word: str, ids: Mapping[str, int]) -> list[int]:
-    """Returns the WordPiece ids of a case-folded word, which has only letters, digits and `_`."""
+    """Returns the WordPiece ids of a case-folded word, which has no punctuation but `_`."""
     plain = "".join(
-        c for c in unicodedata.normalize("NFD", word) if unicodedata.category(c) != "Mn"
+        c for c in unicodedata.normalize("NFD", word) if unicodedata.category(c) not in ("Mn", "Cf")
     )
     parts = _ALONE.sub(r" \1 ", plain.lower()).split()
     return [piece for part in parts for piece in _longest_first(part, ids)]

@@ -3,14 +3,23 @@
 import collections
 import functools
 import itertools
-import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import regex
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-_WORD = re.compile(r"\w+")
+# An export turns each Unicode property into its ranges, so each must stand in brackets.
+_UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=Complex_Context}]"
+_LETTER = r"(?![\p{Variation_Selector}])[\p{L}\p{N}\p{Mn}\p{Mc}_][\p{M}\p{Join_Control}]*"
+
+WORDS = {
+    "unicode": rf"(?={_UNSPACED}){_LETTER}|(?:(?!{_UNSPACED}){_LETTER})+",
+    "alphanumeric": r"[\p{L}\p{N}_]+",  # That of a stored vocabulary which names none.
+}
+"""What a word is. In Chinese, Japanese, Thai and the like, it is one letter with its marks."""
+
 _OMITTED = {"her", "hadn", "shouldn", "gonna"}  # Common words that simplemma lacks.
 _EDGE = ""  # Stands before the first word and after the last.
 _SHORT_WORD = 2  # Up to this many letters, an edit leaves too little to tell what was meant.
@@ -18,27 +27,27 @@ _LONG_WORD = 7  # From this many letters, a word may be two edits from the one t
 _TRUSTED = 3  # A word seen less often may itself be a typo.
 
 
-def tokenize(text: str) -> list[str]:
+def tokenize(text: str, splitting: str = "unicode") -> list[str]:
     """Returns the case-folded words of `text`, without punctuation."""
-    return _WORD.findall(_fold(text))
+    return regex.findall(WORDS[splitting], _fold(text))
 
 
-def lemmatize(text: str, names: Iterable[str] = ()) -> str:
+def lemmatize(text: str, names: Iterable[str] = (), splitting: str = "unicode") -> str:
     """Returns `text` case-folded, with each English word as its lemma. Doing it twice is harmless.
 
     The words of `names` stay as they are, or the UPS block would become the direction "up".
     """
     import simplemma  # noqa: PLC0415  It is slow to import.
 
-    kept = set(tokenize(" ".join(names)))
+    kept = set(tokenize(" ".join(names), splitting))
 
-    def lemma(match: re.Match[str]) -> str:
+    def lemma(match: regex.Match[str]) -> str:
         chain = [match[0]]
         while chain[-1].isalpha() and chain[-1] not in kept and chain.count(chain[-1]) == 1:
             chain.append(simplemma.lemmatize(chain[-1], lang="en").casefold())
         return chain[-1] if chain[-1].isalpha() else match[0]
 
-    return _WORD.sub(lemma, _fold(text))
+    return regex.sub(WORDS[splitting], lemma, _fold(text))
 
 
 @functools.cache
@@ -54,7 +63,7 @@ def is_english(word: str) -> bool:
 
 
 def _fold(text: str) -> str:
-    """An accent may be stored apart from its letter, where it would end the word."""
+    """An accent may be stored apart from its letter, or with it."""
     return unicodedata.normalize("NFC", text.casefold())
 
 

@@ -49,6 +49,7 @@ class Vocabulary:
         several_goals: Whether any training task had more than one.
         most_words: In a training instruction. With `map_shape` and the next, it sizes an RL env.
         most_stacked: The most objects on one cell in training.
+        splitting: Which of `tokens.WORDS` made its words.
     """
 
     words: tuple[str, ...] = ()
@@ -60,6 +61,7 @@ class Vocabulary:
     several_goals: bool = False
     most_words: int = dataclasses.field(default=0, compare=False)
     most_stacked: int = dataclasses.field(default=0, compare=False)
+    splitting: str = "unicode"
 
     @classmethod
     def from_tasks(cls, tasks: Sequence["Task"], reading: Reading | None = None) -> "Vocabulary":
@@ -74,12 +76,13 @@ class Vocabulary:
         """Undoes `dataclasses.asdict`, and a trip through JSON."""
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in record.items()}
         fields["reading"] = Reading(**record.get("reading", {}))
+        fields.setdefault("splitting", "alphanumeric")
         return cls(**fields)
 
     def sized_for(self, tasks: Sequence["Task"]) -> "Vocabulary":
         """Returns this vocabulary with room for the maps and the instructions of `tasks`."""
         heights, widths = zip(self.map_shape, *(task.shape for task in tasks), strict=True)
-        lengths = [len(text.tokenize(task.instruction)) for task in tasks]
+        lengths = [len(text.tokenize(task.instruction, self.splitting)) for task in tasks]
         stacks = (
             count
             for objects in {task.objects for task in tasks}
@@ -147,7 +150,7 @@ class Vocabulary:
 
     def name_tokens(self) -> tuple[tuple[int, ...], ...]:
         """Returns the token ids of the known words of each object's name."""
-        words = (self._parse(text.tokenize(name)) for name in self.objects)
+        words = (self._parse(text.tokenize(name, self.splitting)) for name in self.objects)
         return tuple(tuple(i for i in self.token_ids(each) if i != UNKNOWN) for each in words)
 
     def _parse(self, words: list[str]) -> list[str]:
@@ -158,8 +161,8 @@ class Vocabulary:
 
     def _split(self, instruction: str) -> list[str]:
         if self.reading.lemmatize:
-            instruction = text.lemmatize(instruction, self.objects)
-        return text.tokenize(instruction)
+            instruction = text.lemmatize(instruction, self.objects, self.splitting)
+        return text.tokenize(instruction, self.splitting)
 
     @functools.cached_property
     def _ids(self) -> dict[str, int]:

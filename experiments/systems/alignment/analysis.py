@@ -30,7 +30,9 @@ def restore(trained: Trained) -> Aligner:
     """Returns the aligner that a run fitted."""
     stored, settings = trained.assets["vocabulary"], Settings.from_config(trained.config)
     vocabulary = Vocabulary(tuple(stored["words"]), tuple(map(tuple, stored["values"])))
-    return Aligner(*settings, vocabulary, stages_of(trained.weights), trained.assets)
+    return Aligner(
+        *settings.as_stored(trained.assets), vocabulary, stages_of(trained.weights), trained.assets
+    )
 
 
 def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:

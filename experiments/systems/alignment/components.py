@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource, checksum
 from experiments.errors import UsageError
 from experiments.registry import Kind, build
+from experiments.systems.alignment.migrations import load_as_stored, names_as_stored
 from experiments.systems.base import Trained
 from experiments.systems.spatial.components import ENCODER
 from spatial import TextEncoder
@@ -65,6 +66,10 @@ class Settings(NamedTuple):
             attributes["embed"] = _Embed(ENCODER.build(config))
         return cls(METHOD.build(config, **attributes), build(Window, config, "window"), names)
 
+    def as_stored(self, assets: Mapping[str, Any]) -> "Settings":
+        """Returns these settings, reading words as the run with those assets does."""
+        return self._replace(names=names_as_stored(self.names, assets))
+
 
 class AlignmentData:
     """A corpus and its scenes, with `labels` to learn from, and other `gold` to score against."""
@@ -74,7 +79,7 @@ class AlignmentData:
     ) -> None:
         """With `trained`, the corpus must be that run's, and the labels are those it learned."""
         self.origin, self.source, self._names = (source, window, names), source, names
-        self.corpus, gold = load_corpus(trained) if trained else source.load()
+        self.corpus, gold = load_corpus(trained) if trained else load_as_stored(source, names)
         if source.start_from_gold and not gold:
             raise UsageError("data.start_from_gold needs labels. Give them as data.gold.")
         given = gold if source.start_from_gold else []
@@ -129,7 +134,8 @@ class AlignmentData:
 
 def load_corpus(trained: Trained) -> tuple[Corpus, list[Alignment]]:
     """Returns the corpus that a run was fitted on, if it is unchanged, and its gold."""
-    corpus, gold = CorpusSource.from_config(trained.config).load()
+    names = names_as_stored(Names(), trained.assets)
+    corpus, gold = load_as_stored(CorpusSource.from_config(trained.config), names, is_own=True)
     trained.require_unchanged({"corpus": _corpus_checksum(corpus)})
     return corpus, gold
 

@@ -19,6 +19,7 @@ from experiments.errors import UsageError
 from experiments.registry import fingerprint, flatten
 from experiments.systems.alignment import analysis
 from experiments.systems.alignment.components import LABELS, METHOD, AlignmentData, Settings
+from experiments.systems.alignment.migrations import SPLITTING
 from experiments.systems.base import Objective, Outline, System, Trained
 from experiments.systems.spatial.components import ENCODER
 
@@ -58,12 +59,14 @@ class AlignmentSystem(System):
             raise UsageError(
                 f"The {config.model.name} method cannot learn from data.labels. Use joint."
             )
+        settings = settings.as_stored(start.assets) if start else settings
         origin = (source, settings.window, settings.names)
         data = like.data if like and like.data.origin == origin else AlignmentData(*origin)
         self.data: AlignmentData = data
         self._validation = data.split("validation")
         vocabulary = analysis.restore(start).vocabulary if start else data.vocabulary
-        self.assets = {"vocabulary": dataclasses.asdict(vocabulary), **self.assets}
+        stored = start.assets["vocabulary"] if start else dataclasses.asdict(vocabulary) | SPLITTING
+        self.assets = {"vocabulary": stored, **self.assets}
         self.checksums = data.checksums
         self._unfitted = Aligner(*settings, vocabulary, {}, self.assets)
         if data.labels:
@@ -122,6 +125,14 @@ class AlignmentSystem(System):
             )
         return {"step": np.zeros((), np.int32)}
 
+    def resume(self, assets: Mapping[str, Any]) -> None:
+        """Splits words as the run did, if that made a difference to its vocabulary."""
+        if list(self._unfitted.vocabulary.words) != assets["vocabulary"]["words"]:
+            _, window, names = Settings.from_config(self.config).as_stored(assets)
+            self.data = AlignmentData(self.data.source, window, names)
+            changes: Any = {"names": names, "vocabulary": self.data.vocabulary}
+            self._unfitted, self._borrowed = dataclasses.replace(self._unfitted, **changes), {}
+
     def abstract_state(self) -> None:
         """The shapes depend on what the stages find."""
 
@@ -155,7 +166,11 @@ class AlignmentSystem(System):
         """Takes the stages that the other run fitted, on this data, with these settings."""
 
         def load_if_same() -> Trained | None:
-            return other if (other := load()).checksums.items() <= self.checksums.items() else None
+            other, words = load(), list(self._unfitted.vocabulary.words)
+            has_words = other.assets["vocabulary"]["words"] == words
+            return (
+                other if has_words and other.checksums.items() <= self.checksums.items() else None
+            )
 
         self._take_stages(config, load_if_same)
 

@@ -1,8 +1,12 @@
 """Copies the Python that an exported predictor imports, so that it needs nothing more installed."""
 
+import functools
 import importlib.metadata
 import importlib.resources
+import sys
 from pathlib import Path
+
+import regex
 
 from spatial import Reading
 
@@ -20,9 +24,20 @@ def vendored_files(reading: Reading) -> dict[str, bytes]:
 
 
 def read_source(package: str, name: str) -> bytes:
-    """Returns a file of one of our packages, with its imports turned to the copies."""
-    source = importlib.resources.files(package).joinpath(name).read_bytes()
-    return source.replace(f"from {_OWN}".encode(), f"from {_VENDORED}".encode())
+    """Returns a file of one of our packages, with its imports turned to the copies.
+
+    `regex` is compiled and cannot be copied, so `re` gets its Unicode properties spelt out.
+    """
+    source = importlib.resources.files(package).joinpath(name).read_text(encoding="utf-8")
+    source = source.replace(f"from {_OWN}", f"from {_VENDORED}")
+    source = source.replace("import regex", "import re as regex")
+    return regex.sub(r"\\p\{.+?\}", lambda found: _ranges(found[0]), source).encode()
+
+
+@functools.cache
+def _ranges(unicode_property: str) -> str:
+    runs = regex.finditer(f"{unicode_property}+", "".join(map(chr, range(sys.maxunicode + 1))))
+    return "".join(rf"\U{run.start():08x}-\U{run.end() - 1:08x}" for run in runs)
 
 
 def _library(name: str, data: str | None = None) -> dict[str, bytes]:

@@ -3,7 +3,7 @@ import pytest
 
 from alignment import Alignment, Corpus, Fragment, InputError, Window, find_candidates
 from alignment.preprocess.spelling import name_similarity
-from alignment.preprocess.text import split_words
+from alignment.preprocess.text import Splitter
 from alignment.preprocess.vocabulary import Vocabulary
 from tests.alignment.builders import event, said, scene, spans
 
@@ -62,7 +62,7 @@ def test_an_id_may_not_repeat():
 
 def test_words_keep_their_offsets_whatever_folding_does():
     text = "🎉 Straße, Agu\u0308ero\u2019s"
-    words = [(word.form, text[word.start : word.end]) for word in split_words(text)]
+    words = [(word.form, text[word.start : word.end]) for word in Splitter().words(text)]
     assert words == [("strasse", "Straße"), ("aguero", "Agu\u0308ero"), ("s", "s")]
 
 
@@ -79,12 +79,12 @@ def test_words_keep_their_offsets_whatever_folding_does():
     ],
 )
 def test_name_similarity(word, name, expected):
-    assert name_similarity([word], [name], 0.7)[0, 0] == pytest.approx(expected)
+    assert name_similarity([word], [name], 0.7, Splitter())[0, 0] == pytest.approx(expected)
 
 
 def test_a_word_matches_only_the_names_that_it_is_most_like():
     names = ["Fernando", "Fernandinho", "Luiz Fernando"]
-    assert name_similarity(["fernando"], names, 0.7).tolist() == [[1, 0, 1]]
+    assert name_similarity(["fernando"], names, 0.7, Splitter()).tolist() == [[1, 0, 1]]
 
 
 def test_a_lower_case_word_is_a_name_only_in_text_without_capitals():
