@@ -9,6 +9,9 @@ from alignment.preprocess.text import count_words
 MOST_WORDS, MOST_CHARACTERS, MOST_CANDIDATES = 1_000, 20_000, 1_000  # For one utterance.
 MOST_NODES = 200_000_000  # Words times candidates, over the corpus.
 
+_NARROW = "Check that times are in seconds and games are named, or lower window.before"
+_GROUP = 'With no clock, all the events of its game are near. Give both files a finer "game" field'
+
 
 def require_short(utterances: Sequence[Utterance]) -> None:
     """Raises `InputError` on an utterance that is too long."""
@@ -20,20 +23,22 @@ def require_short(utterances: Sequence[Utterance]) -> None:
         )
 
 
-def require_few_candidates(utterances: Sequence[Utterance], candidates: Sequence[Sized]) -> None:
+def require_few_candidates(
+    utterances: Sequence[Utterance], candidates: Sequence[Sized], timed: bool
+) -> None:
     """Raises `InputError` if one utterance has too many candidates, or all have together."""
-    nodes = 0
+    nodes, remedy = 0, _NARROW if timed else _GROUP
     for said, count in zip(utterances, map(len, candidates), strict=True):
         require(
             count <= MOST_CANDIDATES,
             f"{_label(said)}: {count} events are near it, and the limit is {MOST_CANDIDATES}. "
-            "Check that times are in seconds and that games are named, or narrow the window.",
+            f"{remedy}.",
         )
         nodes += count * count_words(said.text)
     require(
         nodes <= MOST_NODES,
         f"The corpus has {nodes:,} pairs of a word and a candidate, and the limit is "
-        f"{MOST_NODES:,}. Narrow the window, or fit on some games and apply that run to the rest.",
+        f"{MOST_NODES:,}. {remedy}, or fit on some games and apply that run to the rest.",
     )
 
 

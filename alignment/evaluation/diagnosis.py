@@ -1,13 +1,15 @@
 """Says what is likely wrong with a corpus in which little can be aligned."""
 
+import collections
 from collections.abc import Sequence
 
 from alignment.corpus.corpus import Corpus
-from alignment.corpus.records import clock
+from alignment.corpus.records import Alignment, clock
 from alignment.preprocess.candidates import describe_clock
 from alignment.preprocess.scenes import Scene
 
-_FEW = 0.1  # A share of the utterances.
+_FEW, _THIN = 0.1, 0.25  # Shares of the utterances.
+_MANY = 20  # Events of one type.
 
 
 def find_faults(corpus: Corpus, scenes: Sequence[Scene]) -> list[str]:
@@ -44,3 +46,19 @@ def find_faults(corpus: Corpus, scenes: Sequence[Scene]) -> list[str]:
             "--event-clock."
         )
     return faults
+
+
+def find_gaps(scenes: Sequence[Scene], alignments: Sequence[Alignment]) -> list[str]:
+    """Returns what the alignments leave out: most utterances, or all of a common type of event."""
+    gaps, aligned = [], sum(bool(alignment.fragments) for alignment in alignments)
+    if aligned < _THIN * len(alignments):
+        gaps.append("Most of the text is taken to speak of no event.")
+    near, linked = collections.defaultdict(set), set()
+    for scene, alignment in zip(scenes, alignments, strict=True):
+        for event in scene.events:
+            for kind in event.attributes.get("type", ()):
+                near[kind].add((clock(event), event.id))
+                linked |= {kind} if event.id in alignment.events else set()
+    if unsaid := sorted(kind for kind in near.keys() - linked if len(near[kind]) >= _MANY):
+        gaps.append(f"No event of these types was aligned: {', '.join(unsaid)}.")
+    return gaps

@@ -10,7 +10,7 @@ from alignment.errors import InputError, require
 
 _GROUPED = r"[1-9]\d{0,2}(?:%s\d{3})+"
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # One and a bit, or over a thousand.
-_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_CLOCK = re.compile(r"-?(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
 _PRIMES = re.compile(r"(\d+)'([0-5]?\d)(?:\"|'')")
 _MINUTE = re.compile(r"(\d+)(?:'|min\.?|'?\+(\d+)'?)")
 _DURATION = re.compile(r"PT(?=\d)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?", re.IGNORECASE)
@@ -21,6 +21,7 @@ _PERIOD = re.compile(
 _PERIODS = {"first": "1", "second": "2", "third": "3", "fourth": "4"}
 _EXTRA_TIME = {"e1": "3", "1e": "3", "et1": "3", "e2": "4", "2e": "4", "et2": "4"}
 _IN_PERIOD = re.compile(r"(\w[\w ]*?)(?: - |, | )(\d+:\d\d\S*)")
+_LARGEST = 1e20  # Above any Unix time in nanoseconds.
 _QUOTES = str.maketrans("\u2019\u2032\u00b4`\u201d\u2033\u2212", "''''\"\"-")
 
 KICK_OFFS = {"1": 0.0, "2": 45 * 60.0, "3": 90 * 60.0, "4": 105 * 60.0}
@@ -67,6 +68,15 @@ def is_dated(value: Any) -> bool:
     return bool(_DATED.fullmatch(str(value).strip()))
 
 
+def unix_unit(values: Iterable[Any]) -> str:
+    """Returns the unit in which all of `values` are Unix times since 2001, if there is one."""
+    try:
+        sizes = {math.floor(math.log10(float(str(each).replace(",", ".")))) for each in values}
+    except (ValueError, OverflowError):
+        return ""
+    return {9: "s", 12: "ms", 15: "us", 18: "ns"}.get(sizes.pop(), "") if len(sizes) == 1 else ""
+
+
 def is_clock(value: Any) -> bool:
     """Returns whether `value` can be nothing but a time."""
     text = str(split_period(value)[1]).strip().translate(_QUOTES)
@@ -87,7 +97,7 @@ def parse_time(value: Any, decimal: str | None = None) -> float | Minute:
         except ValueError:
             raise InputError("A date and time must be like 2031-09-07T19:10:07+01:00.") from None
         return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
-    text = "".join(str(value).split()).translate(_QUOTES)
+    text = "".join(str(value).split()).translate(_QUOTES)[:50]
     if found := _DURATION.fullmatch(text):
         return 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + float(found[3] or 0)
     if found := _MINUTE.fullmatch(text):
@@ -97,10 +107,11 @@ def parse_time(value: Any, decimal: str | None = None) -> float | Minute:
     if found := _CLOCK.fullmatch(text):
         whole, _, fraction = found[3].replace(",", ".").partition(".")
         minutes = 60 * int(found[1] or 0) + int(found[2])
-        return float(f"{60 * minutes + int(whole)}.{fraction}")  # Adding would round otherwise.
+        seconds = float(f"{60 * minutes + int(whole)}.{fraction}")  # Adding would round otherwise.
+        return 0 - seconds if text.startswith("-") else seconds
     try:
         number = _plain(value, decimal) if isinstance(value, str) else value
-        if not isinstance(value, bool) and math.isfinite(seconds := float(number)):
+        if not isinstance(value, bool) and abs(seconds := float(number)) < _LARGEST:
             return seconds
     except InputError:
         raise

@@ -1,5 +1,6 @@
 """Which of a file's columns, or keys, is which field."""
 
+import collections
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +19,7 @@ class Kind(NamedTuple):
     needed: tuple[str, ...]  # Besides a time.
     aliases: Mapping[str, str]  # Each field's other names, without spaces or underscores.
     fallbacks: Mapping[str, str]  # Names that count only where no column has one of those.
+    spoken: Mapping[str, str]  # After those, the names in transcripts. Times must come in pairs.
     lists: tuple[str, ...]  # What a list or a sheet of them may be called.
     flag: str
     clock_flag: str
@@ -25,6 +27,7 @@ class Kind(NamedTuple):
 
 _TIMES = "start starttime begin time timestamp clock matchtime gametime onset t"
 _GAME_CLOCKS = "matchclock gameclock periodclock timeremaining remainingtime timeleft"
+_SPOKEN_STARTS = "in offset ts startoffset"
 _PERIODS = "qtr prd periodnumber"
 _SHARED = {
     "game": "match gameid matchid fixture",
@@ -52,6 +55,7 @@ UTTERANCES = Kind(
     ("text",),
     _SHARED | _UTTERANCE,
     {"start": _GAME_CLOCKS, "period": _PERIODS, "text": "message"},
+    {"start": _SPOKEN_STARTS, "end": "out endts endoffset", "text": "word value display"},
     ("utterances", "commentary", "segments"),
     "--utterance-columns",
     "--utterance-clock",
@@ -65,14 +69,19 @@ EVENTS = Kind(
         "period": _PERIODS,
         "type": "label playtype actiontype",
     },
+    {},
     ("events",),
     "--event-columns",
     "--event-clock",
 )
 
+PLACES = ("id", "game", "period")
+"""The fields that say which record it is, and so have one value."""
+
 RECORDS = "records"
 """Chosen as a column is, it names the list in a JSON file."""
 
+_CHOSEN, _OWN, _ALIAS, _FALLBACK, _SPOKEN = range(5)  # Claims to a field, from the strongest.
 _UNIT = re.compile(r"(.+?)(?:_(?:in_)?(?:(ms|milliseconds)|s|secs?|seconds|mm_ss|hh_mm_ss))?")
 
 
@@ -102,7 +111,7 @@ class Columns:
     def known(self, cells: Iterable[Any]) -> set[str]:
         """Returns the fields that `cells` would name, as a header."""
         names = (normalize(cell) for cell in cells if str(cell).strip())
-        fields = {self.field(name, fall_back=True).removesuffix("_ms") for name in names}
+        fields = {self._claim(name)[1].removesuffix("_ms") for name in names}
         return fields & {*self.kind.aliases, *map(normalize, self.chosen)}
 
     def find_header(self, lines: Sequence[Sequence[Any]], timed: bool = True) -> int | None:
@@ -129,46 +138,48 @@ class Columns:
             f"{self.kind.flag}={','.join(f'{field}=HEADER' for field in needed)}."
         )
 
-    def rename(self, headers: Iterable[str]) -> dict[str, str]:
-        """Returns each header's field. A chosen header wins, then the usual, then an alias."""
-        names = {header: normalize(header) for header in headers}
+    def is_text(self, header: str) -> bool:
+        """Returns whether `header` would name the text."""
+        return self._claim(normalize(header))[1] == "text"
+
+    def rename(self, names: Mapping[str, str]) -> dict[str, str]:
+        """Returns each header's field, from its normalized name. The strongest claim wins."""
         wanted = {normalize(h): h for field, h in self.chosen.items() if field != RECORDS}
         if absent := [header for name, header in wanted.items() if name not in names.values()]:
             raise InputError(f"it has no column {absent[0]!r}. It has: {', '.join(names)}.")
 
-        claims: dict[str, list[str]] = {}
-        taken = {self.field(name).removesuffix("_ms") for name in names.values()}
-        taken |= {self.kind.time} if "minute" in taken else set()
-        own_field = {name: self.field(name, fall_back=True) for name in names.values()}
-        own_field |= {
-            n: self.field(n) for n, f in own_field.items() if f.removesuffix("_ms") in taken
-        }
-        for name, field in own_field.items():
-            claims.setdefault(field.removesuffix("_ms"), []).append(name)
+        claims = collections.defaultdict[str, dict[str, int]](dict)
+        for name in names.values():
+            rank, field = self._claim(name)
+            claims[field.removesuffix("_ms")][name] = rank
+        starts = {*claims.get("start", {}).values()}
+        is_paired = starts == {_SPOKEN} and bool(claims.keys() & {"end", "duration"})
+        weakest = dict.fromkeys(("start", "end"), _SPOKEN if is_paired else _FALLBACK)
+        weakest |= {self.kind.time: _ALIAS} if "minute" in claims else {}
         fields = {}
-        for field, rivals in claims.items():
-            best = [n for n in rivals if n in wanted] or [n for n in rivals if n == field] or rivals
+        for field, ranks in claims.items():
+            strongest = min(*ranks.values(), weakest.get(field, _SPOKEN))
+            best = [name for name, rank in ranks.items() if rank == strongest]
             require(
-                len(best) == 1 or field not in self.kind.aliases or field in _ATTRIBUTES,
+                len(best) < 2 or field not in self.kind.aliases or field in _ATTRIBUTES,
                 f'{" or ".join(best)} could be "{field}". '
-                f"Say which: {self.kind.flag}={field}={best[0]}.",
+                f"Say which: {self.kind.flag}={field}={next(iter(best), '')}.",
             )
-            for name in rivals:
+            for name in ranks:
                 own = f"other_{name}" if name == field else name
-                fields[name] = own_field[name] if best == [name] else own
+                fields[name] = self._claim(name)[1] if best == [name] else own
         return {header: fields[name] for header, name in names.items()}
 
-    def field(self, name: str, fall_back: bool = False) -> str:
-        """Returns the field that a normalized header stands for, or else the header."""
+    def _claim(self, name: str) -> tuple[int, str]:
+        """Returns how weakly a normalized header stands for a field, and that field or itself."""
         for field, header in self.chosen.items():
             if normalize(header) == name and field != RECORDS:
-                return normalize(field)
+                return _CHOSEN, normalize(field)
         stem, is_ms = found.groups() if (found := _UNIT.fullmatch(name)) else (name, None)
-        for field, aliases in (
-            *self.kind.aliases.items(),
-            *(self.kind.fallbacks.items() if fall_back else ()),
-        ):
-            is_time = field in (self.kind.time, "end", "duration")
-            if re.sub(r"[_.]", "", stem if is_time else name) in (field, *aliases.split()):
-                return f"{field}_ms" if is_time and is_ms else field
-        return name
+        kind, plain, plain_stem = self.kind, re.sub("[_.]", "", name), re.sub("[_.]", "", stem)
+        for rank, aliases in enumerate((kind.aliases, kind.fallbacks, kind.spoken), start=_ALIAS):
+            for field, others in aliases.items():
+                is_time = field in (kind.time, "end", "duration")
+                if (plain_stem if is_time else plain) in (field, *others.split()):
+                    return _OWN if name == field else rank, field + "_ms" * bool(is_time and is_ms)
+        return _OWN, name

@@ -1,44 +1,32 @@
 """Reads the Whisper transcripts of SoccerNet-Echoes, one half of a match to a file."""
 
-import dataclasses
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import regex
+
 from alignment.corpus.records import Utterance
 from alignment.errors import InputError
-from alignment.io.records import parse_utterance
-from alignment.io.sources import File, located, read_bytes
+from alignment.io.records import parse_utterance, to_record
+from alignment.io.sources import File, Row, located, read_bytes
+from alignment.io.speech import sentences
 
-_LONGEST_PAUSE, _MOST_WORDS = 2.0, 40
+_END = regex.compile(r"[.?!]$")  # Labels name sentences by their numbers, so this cannot change.
 
 
 def read_echoes(path: File, game: str = "", period: str = "") -> list[Utterance]:
     """Returns a transcript's segments, joined into sentences. Ids are `GAME-PERIOD-NNNN`.
 
-    A segment that is empty or repeats the one before is skipped. One is appended to an unfinished
-    sentence if the pause is at most 2 s and the result has at most 40 words.
+    A segment that is empty or repeats the one before is skipped.
     """
-    sentences: list[Utterance] = []
-    for segment in _segments(path):
-        if sentences and _continues(last := sentences[-1], segment):
-            text = f"{last.text} {segment.text}"
-            sentences[-1] = dataclasses.replace(last, text=text, end=segment.end)
-        else:
-            sentences.append(segment)
-    return [
-        Utterance(
-            "-".join(filter(None, (game, period, f"{index:04d}"))),
-            sentence.text,
-            round(sentence.start, 2),
-            round(max(sentence.start, sentence.end), 2),
-            game,
-            period,
-            sentence.origin,
-        )
-        for index, sentence in enumerate(sentences)
-    ]
+    said: list[Utterance] = []
+    for row, origin in sentences(_segments(path), _END):
+        name = "-".join(filter(None, (game, period, f"{len(said):04d}")))
+        start, end = round(row["start"], 2), round(max(row["start"], row["end"]), 2)
+        said.append(Utterance(name, row["text"], start, end, game, period, origin))
+    return said
 
 
 def is_echoes(path: File) -> bool:
@@ -61,7 +49,7 @@ def _load(path: File) -> dict[str, object] | None:
     return segments if isinstance(segments, dict) else None
 
 
-def _segments(path: File) -> Iterator[Utterance]:
+def _segments(path: File) -> Iterator[Row]:
     if (segments := _load(path)) is None:
         raise InputError(
             f'{path}: not a transcript. It must be like {{"segments": {{"0": [0.0, 3.9, "..."]}}}}.'
@@ -71,17 +59,7 @@ def _segments(path: File) -> Iterator[Utterance]:
         with located(origin := f"{path}, segment {key}"):
             if not (isinstance(fields, list) and len(fields) == 3):
                 raise InputError("it must be [start, end, text].")
-            segment = parse_utterance(
-                dict(zip(("start", "end", "text"), fields, strict=True)), 0, origin
-            )
-        if (text := " ".join(segment.text.split())) and text != previous:
-            yield dataclasses.replace(segment, text=text)
+            said = parse_utterance(dict(zip(("start", "end", "text"), fields, strict=True)), 0, "")
+        if (text := " ".join(said.text.split())) and text != previous:
+            yield Row(to_record(said) | {"text": text}, origin)
             previous = text
-
-
-def _continues(sentence: Utterance, segment: Utterance) -> bool:
-    return (
-        not sentence.text.endswith((".", "?", "!"))
-        and segment.start - sentence.end <= _LONGEST_PAUSE
-        and len(sentence.text.split()) + len(segment.text.split()) <= _MOST_WORDS
-    )

@@ -43,6 +43,8 @@ def read_feed(
     require(len(paths) == len(arguments), f"{events}: the {provider} format takes {wanted}.")
     loader = import_extra(f"kloppy.{provider}", "feeds")
     contents = [read_bytes(path) for path in paths]  # Given a name, kloppy might download it.
+    if provider == "wyscout":  # Its public data escapes accented letters twice.
+        contents = [re.sub(rb"\\(\\u[0-9a-fA-F]{4})", rb"\1", each) for each in contents]
     try:
         files = dict(zip(arguments, map(io.BytesIO, contents), strict=True))
         dataset = loader.load(**files, coordinates=provider)  # Converting them takes as long again.

@@ -9,17 +9,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from alignment.errors import InputError, require
-from alignment.io.clocks import KICK_OFFS, parse_time
+from alignment.io.clocks import KICK_OFFS, parse_time, unix_unit
 from alignment.io.columns import Kind
 from alignment.io.sources import File, Row, located
 
-UNITS = {"s": 1.0, "ms": 0.001, "min": 60.0}
+_UNITS = {"s": (1, 1), "ms": (1, 1e3), "us": (1, 1e6), "ns": (1, 1e9), "min": (60, 1)}
 
 _LOG = logging.getLogger(__name__)
 _CHOICES = {
     "direction": ("up", "down", "none"),
     "periods": ("running", "restarting"),
-    "unit": (*UNITS,),
+    "unit": (*_UNITS,),
 }
 _LENGTHS = tuple(60.0 * minutes for minutes in (5, 8, 10, 12, 15, 20, 30, 35, 40, 45))
 _MOSTLY, _FEW = 0.8, 5  # The share of steps that show a direction, and the fewest that count.
@@ -36,7 +36,7 @@ class GameClock:
         direction: `up`, `down`, or `none` if the records have no times.
         length: The seconds in each period, in order. The last holds for the rest.
         periods: Whether the clock is `running` across them, or `restarting`.
-        unit: Of plain numbers: `s`, `ms` or `min`.
+        unit: Of plain numbers: `s`, `ms`, `us`, `ns` or `min`.
         start: For wall-clock times, when each period began, on that clock and in seconds.
     """
 
@@ -74,10 +74,8 @@ class GameClock:
                 name == "start" or not value.isdecimal() or int(value) > 90,
                 f"{setting}: write minutes as {value}:00.",
             )
-            fields[name] = (
-                *fields.get(name, ()),
-                time if isinstance(time, float) else 60.0 * sum(time),
-            )
+            time = time if isinstance(time, float) else 60.0 * sum(time)
+            fields[name] = (*fields.get(name, ()), in_seconds(time, unix_unit([time])))
         return cls(**fields)
 
     def __str__(self) -> str:
@@ -89,6 +87,12 @@ class GameClock:
     def length_of(self, period: Any) -> float:
         """Returns the seconds in a period. One with no number, such as `OT`, comes last."""
         return self.length[min(max(_number(period) or len(self.length), 1), len(self.length)) - 1]
+
+
+def in_seconds(number: float, unit: str) -> float:
+    """Returns a plain number of `unit`, or else of seconds, in seconds."""
+    seconds, count = _UNITS[unit or "s"]
+    return number * seconds / count
 
 
 def settle(
@@ -146,7 +150,7 @@ def _zeros(clock: GameClock, periods: _Periods, kind: Kind) -> dict[tuple[Any, A
                 f"{kind.clock_flag}.",
             )
             zeros[game, period] = length * laps
-        elif clock.periods == "running":
+        elif clock.periods == "running" and any(times):
             require(
                 bool(_number(period)),
                 f"a running clock needs numbered periods, and one is {period!r}.",
@@ -217,7 +221,8 @@ def _infer(clock: GameClock, periods: _Periods, kind: Kind) -> GameClock:
     """Returns `clock`, whose direction is known, with its periods and their length."""
     by_number = collections.defaultdict[int, list[float]](list)
     for (_, period), times in periods.items():
-        by_number[_number(period)] += times
+        if any(times) or clock.direction == "down":  # Before or between play, a clock stays at 0.
+            by_number[_number(period)] += times
     if clock.direction == "down":
         lengths = clock.length or _countdown_lengths(by_number, kind)
         runs = any(max(t) > lengths[0] for t in periods.values()) and _falls_in_turn(by_number)

@@ -7,18 +7,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from alignment.corpus.records import Alignment, Event, Utterance, by_clock
-from alignment.errors import InputError, require
-from alignment.io import cells, documents, subtitles, tables
+from alignment.errors import require
+from alignment.io import cells
 from alignment.io.columns import EVENTS, UTTERANCES, Columns
 from alignment.io.echoes import is_echoes, period_in_name, read_echoes
+from alignment.io.formats import read_rows
 from alignment.io.gameclock import GameClock
 from alignment.io.records import parse_event, parse_utterance, to_record
-from alignment.io.sources import File, Row, decode, located, read_bytes
+from alignment.io.sources import File, Row, located
 
 Item = TypeVar("Item")
-
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # How .xlsx and .xls begin.
-_PARQUET = b"PAR1"
 
 
 def read_utterances(
@@ -36,7 +34,7 @@ def read_utterances(
         encoding: Such as `cp1250`. By default it is detected.
         clock: How its times count. By default that is inferred.
     """
-    if Path(path).suffix == ".json" and is_echoes(path):
+    if Path(path).suffix.lower() == ".json" and is_echoes(path):
         return read_echoes(path, period=period_in_name(path))
     return parse_rows(
         read_sheet(path, Columns(UTTERANCES, columns or {}), encoding, clock).rows,
@@ -74,39 +72,15 @@ def format_records(items: Iterable[Utterance | Event | Alignment]) -> str:
 
 def read_sheet(path: File, columns: Columns, encoding: str, clock: GameClock | None) -> cells.Sheet:
     """Returns a file's plain records, with how its columns and its clock were read."""
-    contents, suffix, is_table = read_bytes(path), Path(path).suffix.lower(), True
-    if contents.startswith(_WORKBOOKS):
-        rows = tables.excel_rows(contents, path, columns)
-    elif contents.startswith(_PARQUET):
-        rows, is_table = tables.parquet_rows(contents, path), False
-    elif not (text := decode(contents, path, encoding)).strip():
-        rows = []
-    elif re.match(r"\s*<(\?xml|[\w:]+[\s>])", text):
-        raise InputError(
-            f"{path}: the file is XML, which is read only as a provider's feed of events. "
-            "Name the provider, as in --feed=opta, or save it as a table."
-        )
-    elif suffix in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*[{\]])", text):
-        rows, is_table = documents.json_rows(text, path, columns), False
-    elif columns.kind is UTTERANCES and (
-        suffix in (".srt", ".vtt") or subtitles.is_subtitles(text)
-    ):
-        rows, is_table = subtitles.subtitle_rows(text, path), False
-    else:
-        rows = tables.delimited_rows(text, path, columns)
-    _require_some(rows, path)
+    rows, is_table = read_rows(path, columns, encoding)
     return cells.standardize(rows, path, columns, clock or GameClock(), is_table)
-
-
-def _require_some(rows: Sequence[Row], path: File) -> None:
-    require(bool(rows), f"{path} is empty: it holds no records. Check the path.")
 
 
 def parse_rows(
     rows: Sequence[Row], path: File, parse: Callable[[dict[str, Any], int, str], Item]
 ) -> list[Item]:
     """Returns `parse(fields, number, origin)` of each row. An error names its line."""
-    _require_some(rows, path)
+    require(bool(rows), f"{path} is empty: it holds no records. Check the path.")
     items = []
     for number, (fields, origin) in enumerate(rows):
         with located(origin):

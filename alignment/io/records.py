@@ -65,9 +65,6 @@ def _id(record: Mapping[str, Any], number: int) -> Id:
 
 def _place(record: Mapping[str, Any], origin: str) -> tuple[str, str, str, str, dict[str, float]]:
     """Returns the game, the period, and the notes on how they were read."""
-    for key in ("game", "period"):
-        value = record.get(key)
-        require(not isinstance(value, list | dict), f'"{key}" is {value!r}. It must be one value.')
     game, period = as_text(record.get("game")), as_text(record.get("period"))
     return game, period, origin, record.get("_period", ""), KICK_OFFS
 

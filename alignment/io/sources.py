@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +15,8 @@ from alignment.errors import InputError
 File = str | os.PathLike[str]
 
 _LOG = logging.getLogger(__name__)
-_ENCODINGS = {  # With their prior weights. In a short file, chardet alone often rules out cp1252.
-    **dict.fromkeys("utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252".split(), 1.0),
-    **dict.fromkeys("utf-32-le utf-32-be cp1250 cp1254".split(), 0.85),
-    **dict.fromkeys("cp1251 cp1253 cp1255 cp1256 cp932 gb18030 cp949".split(), 0.35),
-}
+_ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be
+    cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 cp949""".split()
 
 
 class Row(NamedTuple):
@@ -39,22 +36,17 @@ def read_bytes(path: File) -> bytes:
 
 def decode(data: bytes, path: File, encoding: str = "") -> str:
     """Returns the text, in `encoding` or else the one detected. Every line ends in a line feed."""
-    guesses = chardet.detect_all(
-        data,
-        ignore_threshold=True,
-        max_bytes=len(data) + 1,
-        compat_names=False,
-        include_encodings=_ENCODINGS,
-    )
-    best = max(guesses, key=lambda g: g["confidence"] * _ENCODINGS.get(g["encoding"] or "", 1))
-    found = encoding or best["encoding"] or "utf-8"
+    found = encoding or _detect(data)
     try:
         text = data.decode(found)
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Name one such as cp1251.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not {found.upper()}. Give --encoding.") from None
+        raise InputError(
+            f"{path}, line {line}: not {found.upper()}. Retype that line or, if the whole file "
+            "is in another encoding, give --encoding."
+        ) from None
     if not (encoding or found.startswith("utf")) and (word := re.search(r"\w*[^\0-~]\w*", text)):
         _LOG.warning("Reading %s as %s. If %r is wrong, give --encoding.", path, found, word[0])
     return re.sub(r"\r+\n|\r", "\n", re.sub("(?m)^\ufeff+", "", text))
@@ -72,3 +64,22 @@ def located(origin: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{origin}: it is nested too deeply. Write flat records.") from None
+
+
+def note_skipped(origins: Sequence[str]) -> None:
+    """Says which rows are left out because they have no time."""
+    if origins:
+        places = "; ".join([origins[0], *(each.rpartition(", ")[2] for each in origins[1:10])])
+        _LOG.warning("%s: skipping the rows that have no time, %d in all.", places, len(origins))
+
+
+def _detect(data: bytes) -> str:
+    """UTF-8 with a stray byte is still UTF-8. In a code page, few letters are valid UTF-8."""
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, compat_names=False, include_encodings=_ENCODINGS
+    )["encoding"]
+    letters = re.findall(r"[^\0-~]", data.decode(errors="replace"))
+    is_utf8 = 3 * letters.count("\ufffd") <= 2 * len(letters)
+    return found if found and (found.startswith("utf") or not is_utf8) else "utf-8"

@@ -13,6 +13,7 @@ from alignment.errors import require
 from alignment.io.sources import File, Row
 
 _TIMING = re.compile(r"\s*(\d[\d:.,]*)\s*-->\s*(\d[\d:.,]*)(?:\s.*)?")
+_ARROW = re.compile(r"\s*\d+:\d.*[-\u2013\u2014] *>")  # A timing, however mistyped.
 _MARKUP = re.compile(
     r"</?(?:[ibucv]|font|lang|ruby|rt)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.I
 )
@@ -36,26 +37,23 @@ def subtitle_rows(text: str, path: File) -> list[Row]:
     lines = [each for at, each in enumerate(lines) if not _is_spacer(lines, at)]
     for is_filled, group in itertools.groupby(lines, lambda each: bool(each[1].strip())):
         numbers, block = zip(*group, strict=True)
-        timings = [
-            (at, found) for at, line in enumerate(block) if (found := _TIMING.fullmatch(line))
-        ]
-        origin = f"{path}, line {numbers[timings[-1][0] if timings else 0]}"
-        if not is_filled or (is_webvtt and not timings and _NOT_A_CUE.match(block[0])):
+        timings = [at for at, line in enumerate(block) if _TIMING.fullmatch(line)]
+        is_note = is_webvtt and bool(_NOT_A_CUE.match(block[0]))
+        if not is_filled or (is_note and not timings):
             continue
+        stray = [at for at, line in enumerate(block) if _ARROW.match(line) and at not in timings]
         require(
-            len(timings) == 1 and timings[0][0] < 2,
-            f"{origin}: a cue needs one line like 00:01:02,500 --> 00:01:04,000 before its text, "
-            "and a blank line only after that text.",
+            bool(timings) and (is_note or timings[0] < 2) and not stray,
+            f"{path}, line {numbers[(stray or timings or [0])[0]]}: a cue needs one line like "
+            "00:01:02,500 --> 00:01:04,000 before its text, and a blank line only after that text.",
         )
-        ((at, timing),) = timings
-        said = [_MARKUP.sub("", line.strip()) for line in block[at + 1 :]]
-        name = block[0].strip() if at else ""
-        fields = {
-            "start": timing[1],
-            "end": timing[2],
-            "text": [*map(html.unescape, said)] if is_webvtt else said,
-        }
-        rows.append(Row(fields | {"id": None if name.isdecimal() else name or None}, origin))
+        is_named = timings[0] == 1 and not is_note  # With no blank lines, all are as the first.
+        for at, following in itertools.pairwise([*timings, len(block) + is_named]):
+            said = [_MARKUP.sub("", line.strip()) for line in block[at + 1 : following - is_named]]
+            name, (start, end) = block[at - 1].strip() * is_named, _TIMING.findall(block[at])[0]
+            fields = {"start": start, "end": end, "id": None if name.isdecimal() else name or None}
+            fields["text"] = [*map(html.unescape, said)] if is_webvtt else said
+            rows.append(Row(fields, f"{path}, line {numbers[at]}"))
     return _read_once(rows)
 
 

@@ -20,6 +20,7 @@ from alignment.corpus.attributes import normalize
 from alignment.errors import InputError, import_extra, require
 from alignment.io.columns import Columns
 from alignment.io.livetext import live_text_rows
+from alignment.io.nesting import flatten
 from alignment.io.sources import File, Row
 
 _DELIMITERS = "\t;,|"
@@ -57,24 +58,23 @@ def delimited_rows(text: str, path: File, columns: Columns) -> list[Row]:
 
 def parquet_rows(contents: bytes, path: File) -> list[Row]:
     """Reads a Parquet table, with the `parquet` extra."""
-    parquet = import_extra("pyarrow.parquet", "parquet")
-    try:
-        records = parquet.ParquetFile(io.BytesIO(contents)).read(use_threads=False).to_pylist()
-    except (OSError, ValueError) as error:
+    arrow, parquet = (import_extra(name, "parquet") for name in ("pyarrow", "pyarrow.parquet"))
+    try:  # Given a Python file, Arrow's threads can abort the interpreter as it exits.
+        table = parquet.ParquetFile(arrow.BufferReader(contents)).read(use_threads=False)
+        # Python's times stop at microseconds.
+        kinds = {"timestamp": arrow.timestamp, "duration": arrow.duration, "time64": arrow.time64}
+        columns = {
+            name: column.cast(kinds[kind[1]]("us"), safe=False)
+            if (kind := re.match(r"(\w+)\[ns", str(column.type)))
+            else column
+            for name, column in zip(table.column_names, table.columns, strict=True)
+            if not name.startswith("__index_level_")
+        }
+        records = [flatten(record) for record in arrow.table(columns).to_pylist()]
+        records = [{key: _plain(value) for key, value in each.items()} for each in records]
+    except (OSError, ValueError, OverflowError, arrow.ArrowException) as error:
         raise InputError(f"{path}: not a whole Parquet file ({error}). Save it again.") from None
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, datetime.timedelta):
-            return value.total_seconds()
-        return None if value != value else str(value) if isinstance(value, _SPELLED) else value
-
-    return [
-        Row(
-            {k: plain(v) for k, v in record.items() if not k.startswith("__index_level_")},
-            f"{path}, row {number}",
-        )
-        for number, record in enumerate(records, start=1)
-    ]
+    return [Row(record, f"{path}, row {at}") for at, record in enumerate(records, start=1)]
 
 
 def excel_rows(contents: bytes, path: File, columns: Columns) -> list[Row]:
@@ -163,24 +163,47 @@ def _sheets(contents: bytes, path: File) -> dict[str, list[_Line]]:
         raise InputError(
             f"{path}: not an Excel workbook that can be read ({error}). Save it as .xlsx or CSV."
         ) from None
-    return {
-        sheet.title: [
-            (f"{path}, sheet {sheet.title}, row {number}", [*map(_shown, *row)])
-            for number, row in enumerate(zip(sheet, written[sheet.title], strict=True), start=1)
+    sheets = {}
+    for sheet in book.worksheets:
+        cells = [[*map(_stored, *row)] for row in zip(sheet, written[sheet.title], strict=True)]
+        for column, top, _, bottom in (merged.bounds for merged in sheet.merged_cells):
+            for row in cells[top:bottom]:
+                row[column - 1] = cells[top - 1][column - 1]
+        rows = zip(*map(_with_clocks, zip(*cells, strict=True), sheet.columns), strict=True)
+        sheets[sheet.title] = [
+            (f"{path}, sheet {sheet.title}, row {at}", row) for at, row in enumerate(rows, start=1)
         ]
-        for sheet in book.worksheets
-    }
+    return sheets
 
 
-def _shown(cell: Any, written: Any) -> Any:
-    """Returns a time as Excel shows it. It takes a typed 12:34 for hours and minutes."""
+def _stored(cell: Any, written: Any) -> Any:
     value = cell.value
     if written.data_type == "f" and value is None and cell.data_type != "str":  # Not empty text.
         return _Formula(written.value)
     if isinstance(value, datetime.time):
-        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        short = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
-        return f"{short}:{seconds:06.3f}" if "s" in cell.number_format.lower() else short
+        return datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if isinstance(value, str):  # Excel escapes control characters, as in _x000D_.
+        value = re.sub(r"_x(00[0-9A-Fa-f]{2})_", lambda code: chr(int(code[1], 16)), value)
+        return re.sub(r"\r\n?", "\n", value)
     return "" if value is None else str(value) if isinstance(value, datetime.date) else value
+
+
+def _with_clocks(column: Sequence[Any], cells: Sequence[Any]) -> Iterator[Any]:
+    """Excel takes a typed 12:34 for hours and minutes. Those shown so have no seconds to hide."""
+    shown = [(v, "s" in c.number_format.lower()) for v, c in zip(column, cells, strict=True)]
+    hides_seconds = any(getattr(v, "seconds", 0) % 60 for v, shows in shown if not shows)
+    for value, shows_seconds in shown:
+        if isinstance(value, datetime.timedelta):
+            minutes, seconds = divmod(abs(value).total_seconds(), 60)
+            short = f"{'-' * (value.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}"
+            yield f"{short}:{seconds:06.3f}" if shows_seconds or hides_seconds else short
+        else:
+            yield value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, list | bytes):
+        return value.decode() if isinstance(value, bytes) else [*map(_plain, value)]
+    return None if value != value else str(value) if isinstance(value, _SPELLED) else value

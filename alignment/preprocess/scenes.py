@@ -188,7 +188,7 @@ def build_scenes(
         written = "tokens" if names.matching == "tokens" else "spelling"
         window, names = Window(), dataclasses.replace(names, matching=written)
     # Matching names can take gigabytes, so the limits come first. Offsets barely change the counts.
-    require_few_candidates(corpus.utterances, count_candidates(corpus, window))
+    require_few_candidates(corpus.utterances, count_candidates(corpus, window), timed)
     logged, splitter = by_clock(corpus.events), names.splitter_for(corpus.events)
     periods = {
         key: _Period(
@@ -203,7 +203,7 @@ def build_scenes(
     placed = [periods[clock(said)].placed[index] for index, said in enumerate(corpus.utterances)]
     spans = [(said.start - offset, said.end - offset) for said, offset in placed]
     candidates = find_near(corpus, window, spans)
-    require_few_candidates(corpus.utterances, candidates)
+    require_few_candidates(corpus.utterances, candidates, timed)
     fields = {attribute for event in corpus.events for attribute in event.attributes}
     if timed and fields.isdisjoint(names.attributes):
         _LOG.warning(

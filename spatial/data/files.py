@@ -16,11 +16,8 @@ from spatial.errors import InputError, require
 Record = TypeVar("Record")
 
 _LOG = logging.getLogger(__name__)
-_ENCODINGS = {  # With their prior weights. In a short file, chardet alone often rules out cp1252.
-    **dict.fromkeys("utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252".split(), 1.0),
-    **dict.fromkeys("utf-32-le utf-32-be cp1250 cp1254".split(), 0.85),
-    **dict.fromkeys("cp1251 cp1253 cp1255 cp1256 cp932 gb18030 cp949".split(), 0.35),
-}
+_ENCODINGS = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be
+    cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 cp949""".split()
 
 
 def read_tasks(path: str | os.PathLike[str], encoding: str = "") -> list[Task]:
@@ -51,22 +48,17 @@ def _read_text(path: str | os.PathLike[str], encoding: str) -> str:
         data = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give the path of a task file.") from None
-    guesses = chardet.detect_all(
-        data,
-        ignore_threshold=True,
-        max_bytes=len(data) + 1,
-        compat_names=False,
-        include_encodings=_ENCODINGS,
-    )
-    best = max(guesses, key=lambda g: g["confidence"] * _ENCODINGS.get(g["encoding"] or "", 1))
-    found = encoding or best["encoding"] or "utf-8"
+    found = encoding or _detect(data)
     try:
         text = data.decode(found)
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Name one such as cp1251.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not {found.upper()}. Give --encoding.") from None
+        raise InputError(
+            f"{path}, line {line}: not {found.upper()}. Retype that line or, if the whole file "
+            "is in another encoding, give --encoding."
+        ) from None
     if not (encoding or found.startswith("utf")) and (word := re.search(r"\w*[^\0-~]\w*", text)):
         _LOG.warning("Reading %s as %s. If %r is wrong, give --encoding.", path, found, word[0])
     return text
@@ -103,3 +95,13 @@ def _parse(text: str, path: str | os.PathLike[str], first_line: int) -> Any:
     raise InputError(
         f"{path}, line {line}: not valid JSON {cause}. Write each task as one object on one line."
     )
+
+
+def _detect(data: bytes) -> str:
+    """UTF-8 with a stray byte is still UTF-8. In a code page, few letters are valid UTF-8."""
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, compat_names=False, include_encodings=_ENCODINGS
+    )["encoding"]
+    letters = re.findall(r"[^\0-~]", data.decode(errors="replace"))
+    is_utf8 = 3 * letters.count("\ufffd") <= 2 * len(letters)
+    return found if found and (found.startswith("utf") or not is_utf8) else "utf-8"

@@ -20,8 +20,8 @@ from experiments import load_run
 from experiments.runs import exporting as runs_exporting
 from experiments.runs.exporting import export
 from experiments.runs.folder import Run
-from experiments.systems.spatial import analysis, exporting
-from spatial.text import exported_minilm, minilm
+from experiments.systems.spatial import analysis, exporting, vendoring
+from spatial.text import exported_minilm, minilm, tokens
 from tests.builders import snapshot, task
 
 load_file = pytest.importorskip("safetensors.numpy", reason="needs the export extra").load_file
@@ -123,6 +123,14 @@ def test_with_only_jax_and_safetensors_it_gives_the_runs_answers(groundlab, monk
     stored = (tmp_path / "out" / "predictor-7x7x32.jaxexport").read_bytes()
     assert jax.export.deserialize(bytearray(stored)).platforms == ("cpu", "cuda", "tpu")
     assert os.fsencode(Path(spatial.__file__).parent) not in stored
+
+
+def test_the_copied_text_handling_finds_the_same_words_without_regex():
+    exec(source := vendoring.read_source("spatial.text", "tokens.py"), copied := {})
+    assert b"import regex" not in source
+    text = "तारे 星の上 ยิงเข้า it's ❤\ufe0f e\u0301"
+    for splitting in tokens.WORDS:
+        assert copied["tokenize"](text, splitting) == tokens.tokenize(text, splitting)
 
 
 def test_tasks_of_any_size_and_number_keep_their_order(export_as):

@@ -2,10 +2,11 @@
 
 `fixtures/format-1` has tiny runs on synthetic data, and in `expected.json` what they gave when
 they were made. `fixtures/format-1-project` is a whole project in the same way: data, labels, runs,
-sweeps and an export, which lacks its copies of other people's packages. Never change them: add a
-folder for a new format.
+sweeps and an export, which lacks its copies of other people's packages. `format-1-devanagari` is an
+aligner whose words ended at their vowel signs. Never change them: add a folder for a new format.
 """
 
+import dataclasses
 import json
 import shutil
 import subprocess
@@ -22,7 +23,7 @@ from experiments.registry import flatten
 from experiments.sweeps.folder import Sweep
 from experiments.sweeps.launching import Request
 from experiments.sweeps.results import summarize
-from spatial import InputError, read_tasks
+from spatial import InputError, Vocabulary, read_tasks
 from spatial.models.base import apply_model
 from spatial.text import minilm
 from tests.builders import task
@@ -152,3 +153,24 @@ def test_a_stored_export_predicts_as_it_did(project):
 def test_a_stored_mover_is_not_scored_on_other_moves(groundlab, project):
     shutil.copy(project / "data" / "train_moves.jsonl", project / "data" / "validation_moves.jsonl")
     assert "has changed" in groundlab("eval", project / "blocks_open", status=2).err
+
+
+@pytest.mark.slow
+def test_a_stored_aligner_reads_devanagari_and_unix_times_as_it_did(groundlab, tmp_path):
+    folder = shutil.copytree(STORED.with_name("format-1-devanagari"), tmp_path / "project")
+    scores = json.loads(groundlab("eval", folder / "joint", "--json").out)
+    assert scores["utterance"] == pytest.approx(expected("utterance", folder))
+    flags = [f"--{name}={folder}/data/{name}.jsonl" for name in ("utterances", "events")]
+    flags += ["--utterance-clock=unit=s", "--event-clock=unit=s"]
+    records = map(
+        json.loads, groundlab("align", "--run", folder / "joint", *flags).out.splitlines()
+    )
+    found = [[f["start"], f["end"], *f["events"]] for each in records for f in each["fragments"]]
+    assert found == expected("fragments", folder)
+
+
+def test_a_stored_vocabulary_splits_words_as_it_did_and_a_new_one_tells_them_apart():
+    stored = json.loads((STORED / "value_map" / "vocabulary.json").read_text())
+    assert Vocabulary.from_record(stored).read("तारे तीर 星の上") == ["त", "र", "त", "र", "星の上"]
+    new = Vocabulary.from_tasks([task(instruction="तारे तीर")])
+    assert Vocabulary.from_record(dataclasses.asdict(new)).tokens("तीर तारे") == [3, 2]

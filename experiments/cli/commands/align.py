@@ -10,7 +10,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from alignment import Aligner, Alignment, Scene, format_records, score
-from alignment.evaluation.diagnosis import find_faults
+from alignment.evaluation.diagnosis import find_faults, find_gaps
 from alignment.evaluation.metrics import score_details
 from alignment.evaluation.page import render_scenes
 from alignment.evaluation.suggestions import suggest_labels
@@ -37,8 +37,7 @@ from experiments.systems.base import Trained
 
 _LOG = logging.getLogger(__name__)
 _DEFAULT_CONFIG = "align_joint"
-_FEW = 0.05  # A share of the utterances.
-_NO_FAULT = "The clocks and the names fit, so try a lower --threshold."
+_LOWER = "A lower --threshold keeps fainter links."
 _CHECK = "`groundlab data check` shows how the files were read."
 
 
@@ -54,16 +53,11 @@ def run(args: argparse.Namespace) -> None:
     alignments = aligner.align_scenes(data.scenes)
 
     aligned = sum(bool(alignment.fragments) for alignment in alignments)
-    if faults := find_faults(data.corpus, data.scenes) or (aligned < _FEW * len(alignments)) * [
-        _NO_FAULT
-    ]:
-        _LOG.warning(
-            "%d of %d utterances were aligned. %s %s",
-            aligned,
-            len(alignments),
-            " ".join(faults),
-            _CHECK,
-        )
+    faults, gaps = find_faults(data.corpus, data.scenes), find_gaps(data.scenes, alignments)
+    if faults or gaps:
+        remedy = [_CHECK] if faults else [_LOWER] * bool(config.model.get("threshold"))
+        told = " ".join([*(faults or gaps), *remedy])
+        _LOG.warning("%d of %d utterances were aligned. %s", aligned, len(alignments), told)
 
     if args.output and args.output.suffix.lower() in DELIMITERS:
         write_records(args.output, _by_link(data.scenes, alignments))

@@ -6,6 +6,7 @@ import io
 import json
 import random
 import re
+from unittest import mock
 
 import openpyxl
 import pytest
@@ -64,6 +65,14 @@ FILES = {
     "minutes": f"min|sec|end|text\n12|34.5|757|{ONE}\nmin|sec|end|text\n62|3|3724|{TWO}\n",
     "srt": "1\n00:12:34,500 --> 00:12:37,000\n<i>Özil</i> “crosses”,\nit's in\n\n\n"
     f"2\n01:02:03,000 --> 01:02:04,000\n{TWO}\n",
+    "close_vtt": f"WEBVTT\n12:34.500 --> 12:37.000\n{ONE}\n01:02:03.000 --> 01:02:04.000\n{TWO}",
+    "close_srt": f"1\n12:34,5 --> 12:37,0\n{ONE}\n2\n01:02:03,0 --> 01:02:04,0\n{TWO}\n",
+    "objects": json.dumps(
+        [{"at": {"from": r["start"], "to": r["end"]}, "body": {"text": r["text"]}} for r in RECORDS]
+    ),
+    "pairs": json.dumps(
+        [{"timestamp": [r["start"], r["end"]], "text": r["text"]} for r in RECORDS]
+    ),
     "vtt": f"WEBVTT - match\n\nNOTE a note\n\n12:34.500 --> 12:37.000 align:start\n<v Jo>{ONE}\n\n"
     "01:02:03.000 --> 01:02:04.000\nA &amp; B",
 }
@@ -94,6 +103,30 @@ def test_a_workbook_may_hold_both_and_its_times_are_read_as_shown(save):
     assert (read_utterances(path), read_events(path)) == (SAID, LOGGED)
     with pytest.raises(InputError, match="the sheets A, B could each hold the events"):
         read_events(save(workbook(A=logged, B=logged)))
+
+
+def test_a_workbook_is_read_as_it_looks(save):
+    rows = [
+        ["game", "period", "start", "text"],
+        ["g", 1, datetime.time(0, 12, 34), "One_x000D_\ntwo"],
+        [None, None, datetime.time(0, 13), "Three"],
+    ]
+    book = openpyxl.load_workbook(io.BytesIO(workbook(A=rows)))
+    for cells in ("A2:A3", "B2:B3"):
+        book["A"].merge_cells(cells)
+    book.save(path := save(""))
+    assert read_utterances(path) == [
+        Utterance(0, "One\ntwo", 754, game="g", period="1"),
+        Utterance(1, "Three", 780, game="g", period="1"),
+    ]
+
+
+def test_parquet_may_have_binary_text_and_nanoseconds(save):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    times = arrow.array([1_500_000_001], arrow.duration("ns"))
+    columns = {"time": times, "player": ["Özil".encode()], "period": [{"value": 2}]}
+    parquet.write_table(arrow.table(columns), path := save(""))
+    assert read_events(path) == [Event(0, 1.5, attributes={"player": "Özil"}, period="2")]
 
 
 def test_a_formula_without_a_result_is_not_read_as_blank(save):
@@ -133,9 +166,9 @@ def test_between_tabs_a_quotation_mark_may_be_bare(save):
         ("when,what\n1,x", "The likeliest has: when, what. Add one, or say which"),
         ("start,text\n1,a\n2,b, and c", "line 3: it has 3 cells, and the header has 2"),
         ('start,text\n1,"a\n2,b', "line 2: a quoted cell is not closed"),
-        ("start,text\n1,a\nlate,b", "line 3: \"start\" is 'late'"),
+        ("start,text\n1,a\n1o,b", "line 3: \"start\" is '1o'"),
         ("game,start,text\ng,1,a\nTotal,1,", "line 3: this is a row of totals"),
-        ("start,text\n1,a\n,b", 'line 3: "start" is missing'),
+        ("start,text\n,a\n,b", 'line 2: "start" is missing'),
         ("start,text,text\n1,a,b", "two columns are called 'text'"),
         ("start,text,TEXT\n1,a,b", "two of its fields are both 'text'"),
         ("clock,timestamp,text\n1,2,a", 'clock or timestamp could be "start"'),
@@ -143,7 +176,16 @@ def test_between_tabs_a_quotation_mark_may_be_bare(save):
         ("start,text\n00:30:00,a\n12:34:00,b\n44:10:00,c", "a spreadsheet may have taken"),
         ("start\tend\ttext\n0\t2500\ta", "If the times are in milliseconds"),
         ("1\n0:01 --> 0:02\na\n\nlost words\n", "line 5: a cue needs"),
-        ("1\n0:01 --> 0:02\na\n2\n0:03 --> 0:04\nb", "line 5: a cue needs"),
+        ("1\n0:01 --> 0:02\na\n2\n0:03 -> 0:04\nb", "line 5: a cue needs"),
+        ("start,text\n1,#REF!", 'line 2: "text" is the spreadsheet error #REF!'),
+        ("start,text\n1,Agüero\n".encode() * 200 + b"2,it\x92s", "line 401: not UTF-8"),
+        ("[Script Info]\nTitle: a".encode("utf-16"), "is ASS or SSA subtitles"),
+        ("0:00:01.000,0:00:02.000\nGoal", "is SBV"),
+        ("said:\n  - start: 1\n    text: a", "is YAML"),
+        ("<!DOCTYPE html>\ntext\n0:01 a", "is XML or HTML"),
+        (b"\x1f\x8b\x08start,text", "is compressed"),
+        (b"PK\x03\x04 word/document.xml", "is a Word"),
+        (b"RIFF\x24\x08\0\0WAVEfmt \x10\0\0\0\x01", "is binary"),
         ('{"start": 1, "start": 2, "text": "a"}', 'line 1: "start" comes twice'),
         ('[\n{"start": 1, "text": "a"},\n]', "line 3: not valid JSON"),
         ('[{"start": 1, "text": "a"}, {"start": 2}]', 'record 2: "text" is missing'),
@@ -203,7 +245,8 @@ def test_the_order_of_events_does_not_depend_on_that_of_the_rows(save, times, se
 
 @seeded
 @given(st.sampled_from([*FILES.values()]), st.integers(0, 200), st.binary(max_size=3))
-def test_a_mangled_file_keeps_both_records_or_is_refused(save, text, place, noise):
-    with contextlib.suppress(InputError):
+def test_a_mangled_file_keeps_both_records_or_says_so(save, text, place, noise):
+    with contextlib.suppress(InputError), mock.patch("alignment.io.cells.note_skipped") as note:
         contents = text.encode()
-        assert len(read_utterances(save(contents[:place] + noise + contents[place:]))) >= 2
+        found = read_utterances(save(contents[:place] + noise + contents[place:]))
+        assert len(found) + sum(len(call.args[0]) for call in note.mock_calls) >= 2

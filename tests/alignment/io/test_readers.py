@@ -51,11 +51,11 @@ def test_every_other_field_is_an_attribute_and_ids_count_records(tmp_path):
         ("{", "not valid JSON at column 2"),
         ([1], "not a JSON object"),
         ({"time": 1, "text": "x"}, '"start" is missing. It has: time, text.'),
-        ({"start": "soon", "text": "x"}, "a number of seconds"),
-        ('{"start": NaN, "text": "x"}', "a number of seconds"),
+        ({"start": "5 or so", "text": "x"}, "a number of seconds"),
+        ('{"start": [1], "text": "x"}', "a number of seconds"),
         ({"start": 2, "end": 1, "text": "x"}, '"end" is 1, before "start" at 2'),
         ({"start": 1, "text": 7}, "must be text"),
-        ({"start": 1, "text": "x", "id": [1]}, "text or a whole number"),
+        ({"start": 1, "text": "x", "id": 1.5}, "text or a whole number"),
     ],
 )
 def test_a_bad_line_is_named_with_its_cause(tmp_path, line, cause):

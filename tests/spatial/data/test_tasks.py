@@ -108,3 +108,10 @@ def test_too_many_cells_are_refused_before_any_are_made():
         encode_tasks([task()] * 10_000 + [task(["." * 128] * 128)], Vocabulary())
     with pytest.raises(InputError, match="over the limit"):
         generate_tasks(seed=0, maps=10**9)
+
+
+def test_a_stray_byte_in_utf_8_is_refused_with_its_line(tmp_path):
+    line = json.dumps(GOOD | {"instruction": "à gauche"}, ensure_ascii=False).encode() + b"\n"
+    (tmp_path / "t").write_bytes(line * 9 + line.replace(b"gauche", b"l\x92est"))
+    with pytest.raises(InputError, match="t, line 10: not UTF-8"):
+        read_tasks(tmp_path / "t")
