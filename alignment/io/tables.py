@@ -163,7 +163,7 @@ def _sheets(contents: bytes, path: File) -> dict[str, list[_Line]]:
         raise InputError(
             f"{path}: not an Excel workbook that can be read ({error}). Save it as .xlsx or CSV."
         ) from None
-    sheets = {}
+    sheets: dict[str, list[_Line]] = {}
     for sheet in book.worksheets:
         cells = [[*map(_stored, *row)] for row in zip(sheet, written[sheet.title], strict=True)]
         for column, top, _, bottom in (merged.bounds for merged in sheet.merged_cells):

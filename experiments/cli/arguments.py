@@ -394,7 +394,7 @@ def _takes_formats(parser: argparse.ArgumentParser, *records: str) -> None:
             **listed,
             metavar="SETTING=VALUE,...",
             help="direction=up|down|none, length=12:00, periods=running|restarting, "
-            "unit=s|ms|min, start=TIME",
+            "unit=s|ms|us|ns|min, start=TIME",
         )
         parser.add_argument(
             f"--{record}-columns",

@@ -98,10 +98,11 @@ def _parse(text: str, path: str | os.PathLike[str], first_line: int) -> Any:
 
 
 def _detect(data: bytes) -> str:
-    """UTF-8 with a stray byte is still UTF-8. In a code page, few letters are valid UTF-8."""
-    found = chardet.detect(
-        data, max_bytes=len(data) + 1, compat_names=False, include_encodings=_ENCODINGS
-    )["encoding"]
-    letters = re.findall(r"[^\0-~]", data.decode(errors="replace"))
-    is_utf8 = 3 * letters.count("\ufffd") <= 2 * len(letters)
-    return found if found and (found.startswith("utf") or not is_utf8) else "utf-8"
+    """UTF-8 with a stray byte is still UTF-8. Of a code page, chardet sees only the phrases."""
+    if b"\0" not in data:
+        letters = re.findall(r"[^\0-~]", data.decode(errors="replace"))
+        if 3 * letters.count("\ufffd") <= 2 * len(letters):
+            return "utf-8"
+        data = b" ".join(run for run in re.findall(rb"[ @-\xff]+", data) if not run.isascii())
+    guess = chardet.detect(data, compat_names=False, include_encodings=_ENCODINGS)
+    return (guess["encoding"] or "utf-8") if guess["confidence"] > 0.05 else "cp1252"

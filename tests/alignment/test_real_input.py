@@ -3,7 +3,9 @@ import random
 
 import pytest
 
-from alignment import Corpus, Event, InputError, Joint, NearestName, Utterance, fit, score
+from alignment import Corpus, Event, InputError, Joint, NearestName, Utterance, Window, fit, score
+from alignment.evaluation.diagnosis import find_gaps
+from alignment.preprocess.scenes import build_scenes
 
 
 @pytest.mark.parametrize("before", ["", "⚽😀 ", "“Ça” ", "e\u0301 ", "гол 进球 ", "İß "])
@@ -45,3 +47,33 @@ def test_a_corpus_past_a_limit_is_refused(utterances, words, events, cause):
     corpus = Corpus(said, [Event(n, 0.0, 0.0, {}) for n in range(events)])
     with pytest.raises(InputError, match=cause):
         fit(NearestName(), corpus)
+
+
+@pytest.mark.parametrize(
+    ("start", "advice"), [(1000, "lower window.before"), (None, 'finer "game"')]
+)
+def test_the_advice_on_too_many_candidates_works(start, advice):
+    def corpus(games):
+        times = [start and 999 + n / 1001 for n in range(1001)]
+        events = [Event(n, time, game=str(n % games)) for n, time in enumerate(times)]
+        return Corpus([Utterance(0, "a", start, game="0")], events)
+
+    with pytest.raises(InputError, match=advice):
+        build_scenes(corpus(1))
+    (scene,) = build_scenes(corpus(1), Window(0.5, 0)) if start else build_scenes(corpus(2))
+    assert 490 < len(scene.events) < 510
+
+
+def test_what_the_alignments_leave_out_is_named(simulated):
+    corpus, gold = simulated
+    scenes, passes = (
+        build_scenes(corpus),
+        {e.id for e in corpus.events if "pass" in e.attributes["type"]},
+    )
+    assert find_gaps(scenes, gold) == []
+    no_passes = [
+        a._replace(fragments=[f for f in a.fragments if f.events[0] not in passes]) for a in gold
+    ]
+    assert find_gaps(scenes, no_passes) == ["No event of these types was aligned: pass."]
+    few = [a if at % 9 == 0 else a._replace(fragments=()) for at, a in enumerate(gold)]
+    assert find_gaps(scenes, few)[0] == "Most of the text is taken to speak of no event."

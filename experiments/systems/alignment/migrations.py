@@ -29,8 +29,8 @@ def names_as_stored(names: Names, assets: Mapping[str, Any]) -> Names:
     """Returns `names`, with the splitter of the run that has these assets."""
     if SPLITTING.items() <= assets["vocabulary"].items():
         return names
-    attributes = tuple(map(_without_marks, names.attributes))
-    return _AlphanumericNames(**vars(names) | {"attributes": attributes})
+    stored, attributes = _AlphanumericNames(**vars(names)), map(_without_marks, names.attributes)
+    return dataclasses.replace(stored, attributes=tuple(attributes))
 
 
 def load_as_stored(
