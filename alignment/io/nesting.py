@@ -51,6 +51,8 @@ def field_names(values: Mapping[str, Sequence[Any]], columns: Columns) -> dict[s
     objects = collections.defaultdict[str, dict[str, str]](dict)
     for header in (each for each in values if each not in names):
         objects[header.rpartition(".")[0]][header.rpartition(".")[2]] = header
+    for header in [h for h in names if names[h] in objects and not any(values[h])]:
+        names[header] = ""  # It is null where the object is missing.
     clocks = {h for h, own in values.items() if h not in names and any(map(is_clock, own[:50]))}
     for outer, members in sorted(objects.items(), key=lambda o: clocks.isdisjoint(o[1].values())):
         have = columns.known(names.values())

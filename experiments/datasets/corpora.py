@@ -4,7 +4,8 @@ import abc
 import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from ml_collections import ConfigDict
@@ -119,11 +120,12 @@ class CorpusFiles:
         """
         if said[0].end != UNTIMED or self.event_clock or self.feed:
             return self
+        untimed = dataclasses.replace(self, event_clock=("direction=none",))
         if not self.utterance_clock:
-            with contextlib.suppress(InputError):
-                self.load_events()
-                return self
-        return dataclasses.replace(self, event_clock=("direction=none",))
+            with contextlib.suppress(InputError), quietly():
+                if len(self.load_events()) == len(untimed.load_events()):
+                    return self
+        return untimed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -196,6 +198,17 @@ class CorpusSource:
             (said for said in corpus.utterances if said.game not in held),
             (event for event in corpus.events if event.game not in held),
         )
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Holds back the notices of a file that is read more than once."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def tuned_defaults(given: Mapping[str, Any], method: type) -> dict[str, Any]:

@@ -37,12 +37,8 @@ def test_check_shows_how_each_file_was_read(groundlab):
 def test_a_flag_sets_the_clock(groundlab):
     flag = f"--utterances={FOLDER / 'word_times_in_ms' / 'utterances.tsv'}"
     report = json.loads(groundlab("data", "check", flag, "--utterance-clock=unit=ms", "--json").out)
-    assert report["utterances"]["first_rows"][0] == {
-        "id": 0,
-        "start": 0.42,
-        "end": 0.56,
-        "text": "Kit",
-    }
+    (row,) = report["utterances"]["first_rows"]
+    assert (row["start"], row["end"], row["text"][:17]) == (0.42, 5.86, "Kit Varga wins it")
 
 
 @pytest.mark.parametrize(

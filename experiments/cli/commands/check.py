@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from alignment.preprocess.candidates import describe_clock
 from alignment.preprocess.scenes import build_scenes
 from experiments.cli.commands.align import corpus_files
 from experiments.cli.output import format_words
+from experiments.datasets.corpora import quietly
 from experiments.errors import UsageError
 from experiments.reports.tables import format_table
 
@@ -64,13 +64,10 @@ def _describe(
     """A feed or a transcript has no `reading`: its format fixes its columns and its clock."""
     columns, clock = {}, "direction=up,periods=restarting"
     if reading:
-        logging.disable(logging.WARNING)  # The notices have been given.
-        try:
+        with quietly():
             sheet = read_sheet(
                 path, Columns(kind, reading["columns"]), reading["encoding"], reading["clock"]
             )
-        finally:
-            logging.disable(logging.NOTSET)
         columns, clock = sheet.fields, str(sheet.clock) or "minute stamps"
     rows = [to_record(record) for record in records]
     periods = [
@@ -101,7 +98,7 @@ def _print(name: str, report: dict[str, Any]) -> None:
         + (f" from {each['from']:g} to {each['to']:g} s" if "to" in each else "")
         for each in report["periods"]
     ]
-    columns = [f"{header} -> {field}" for header, field in report["columns"].items()]
+    columns = [f"{header} -> {field}" for header, field in report["columns"].items() if field]
     keys = [*dict.fromkeys(key for row in report["first_rows"] for key in row)][:10]
     print(f"{report['file']}: {report['count']} {name}")
     print(

@@ -96,6 +96,7 @@ def test_other_commentary_of_those_kinds(tmp_path, text, expected):
         ("Title\n0:08 One\nHT Break\n0:09 Two\n0:10 Three", [0, 1, 2], "line 1; line 3: skipping"),
         ("time,text\n,Hello\n0:08,One\nHT,Break\n0:09,Two", [1, 3], "line 2; line 4: skipping"),
         ('[{"text": "Hello"}, {"start": 8, "text": "One"}]', [1], "record 1: skipping"),
+        ('[{"time": null, "text": "a"}, {"time": {"value": 8}, "text": "b"}]', [1], "record 1: sk"),
     ],
 )
 def test_a_row_outside_the_clock_is_reported(tmp_path, caplog, text, ids, skipped):
