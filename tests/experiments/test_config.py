@@ -122,7 +122,7 @@ def test_a_config_trains_on_its_data_set_at_toy_size(name, tmp_path, monkeypatch
     write_files(tmp_path / "puddleworld", release_files())
     toy = {"train.epochs": 3, "train.warmup_episodes": 8, "train.episodes_per_epoch": 8}
     toy |= {"train.updates_per_epoch": 4, "train.replay_size": 20, "train.batch_size": 4}
-    toy |= {"model.members": 1}
+    toy |= {"model.members": 1, "model.mentions": 1, "model.depth": 1, "model.channels": (3,)}
     fields = flatten(load_config(name))
     config = load_config(name, {k: v for k, v in toy.items() if k in fields} | {"log.every": 1})
     train(config, tmp_path / "run")
