@@ -22,7 +22,7 @@ from alignment.io.gameclock import GameClock, settle
 from alignment.io.nesting import by_header, field_names
 from alignment.io.sources import File, Row, located, note_skipped
 from alignment.io.speech import are_words, join_words
-from alignment.io.timing import read_span, require_seconds, time_sources, unit_of
+from alignment.io.timing import read_span, require_no_hours, require_seconds, time_sources, unit_of
 
 _LOG = logging.getLogger(__name__)
 _MISSING = ("", "nan", "null", "n/a", "#n/a", "<na>")
@@ -51,7 +51,8 @@ def standardize(
         sources = time_sources(values, fields, kind, clock, path)
         times = [v for header, field in fields.items() if field in sources for v in values[header]]
         starts = [v for h, field in fields.items() if field in sources[:1] for v in values[h]]
-        clock = dataclasses.replace(clock, unit=unit_of(starts, clock, kind))
+        require_no_hours(times)
+        clock = dataclasses.replace(clock, unit=unit_of(starts, times, clock, kind))
 
     decimal, records = decimal_mark(times), []
     for row, origin in rows:
@@ -68,6 +69,7 @@ def standardize(
             span = read_span(given, kind.time, decimal, clock) if sources else {"_untimed": True}
         records.append(Row(record | span, origin))
     if not sources:
+        _note_unplaced(records)
         return Sheet(records, fields, GameClock("none"))
     is_spelled = any(map(is_clock, times[:50]))
     records, clock = settle(records, clock, kind, path, is_spelled)
@@ -92,12 +94,16 @@ def _on_the_clock(rows: Sequence[Row], columns: Columns) -> list[Row]:
     if not kept or any(time in columns.known(row.keys() - usual) for row, _ in untimed):
         return list(rows)  # Their times are under another name, and parsing will say so.
     note_skipped([origin for _, origin in untimed])
+    _note_unplaced(kept)
+    return kept
+
+
+def _note_unplaced(rows: Sequence[Row]) -> None:
     for field in ("game", "period"):  # A minute stamp implies its period.
-        lacking = [at for row, at in kept if row.get(field) is None and f"_{field}" not in row]
-        if lacking and any(row.get(field) is not None for row, _ in kept):
+        lacking = [at for row, at in rows if row.get(field) is None and f"_{field}" not in row]
+        if lacking and any(row.get(field) is not None for row, _ in rows):
             remedy = f"Fill in all {len(lacking)} such rows, or they are left unaligned."
             _LOG.warning("%s: it has no %s, though other rows do. %s", lacking[0], field, remedy)
-    return kept
 
 
 def _choose_fields(

@@ -33,7 +33,7 @@ def json_rows(text: str, path: File, columns: Columns | None = None) -> list[Row
         place = f"line {lines[at][0]}" if lines and records is top else f"record {at + 1}"
         with located(origin := f"{path}, {place}"):
             require(isinstance(record, dict), f"not a JSON object. {_REMEDY}")
-            rows.append(Row(flatten(record) if columns else record, origin))
+            rows.append(Row(flatten(record, columns.kind) if columns else record, origin))
     return rows
 
 
@@ -52,7 +52,7 @@ def _unwrap(document: Any, top: list[Any], columns: Columns) -> list[Any]:
     """Returns the list that was chosen, or is named for its records, or alone looks like them."""
 
     def fits(records: list[Any], timed: bool = True) -> bool:
-        values = by_header(flatten(each) for each in records[:50] if isinstance(each, dict))
+        values = by_header(flatten(r, columns.kind) for r in records[:50] if isinstance(r, dict))
         return columns.is_header([*field_names(values, columns).values()], timed)
 
     chosen = columns.chosen.get(RECORDS)
@@ -112,7 +112,7 @@ def _lists(
 
 def _as_speech(key: str, parent: dict[str, Any], columns: Columns) -> list[Any]:
     """Returns a list. If it is a segment's words, they are as the segment's own text has them."""
-    words: list[Any] = parent[key][:1] if is_ranked(key) else parent[key]
+    words: list[Any] = parent[key][:1] if is_ranked(key, columns.kind) else parent[key]
     if not columns.kind.needed:
         return words
     if all(isinstance(w, list) and len(w) == 3 and isinstance(w[0], str) for w in words):

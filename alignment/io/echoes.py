@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import regex
-
 from alignment.corpus.records import Utterance
 from alignment.errors import InputError
 from alignment.io.records import parse_utterance, to_record
 from alignment.io.sources import File, Row, located, read_bytes
 from alignment.io.speech import sentences
 
-_END = regex.compile(r"[.?!]$")  # Labels name sentences by their numbers, so this cannot change.
+_ENDS = (".", "?", "!")  # Labels name sentences by their numbers, so this cannot change.
 
 
 def read_echoes(path: File, game: str = "", period: str = "") -> list[Utterance]:
@@ -22,7 +20,7 @@ def read_echoes(path: File, game: str = "", period: str = "") -> list[Utterance]
     A segment that is empty or repeats the one before is skipped.
     """
     said: list[Utterance] = []
-    for row, origin in sentences(_segments(path), _END):
+    for row, origin in sentences(_segments(path), lambda last, _: last["text"].endswith(_ENDS)):
         name = "-".join(filter(None, (game, period, f"{len(said):04d}")))
         start, end = round(row["start"], 2), round(max(row["start"], row["end"]), 2)
         said.append(Utterance(name, row["text"], start, end, game, period, origin))

@@ -32,7 +32,7 @@ def read_rows(path: File, columns: Columns, encoding: str) -> tuple[list[Row], b
     if contents.startswith(b"PK\x03\x04"):
         return tables.excel_rows(contents, path, columns), True
     if contents.startswith(b"PAR1"):
-        return tables.parquet_rows(contents, path), False
+        return tables.parquet_rows(contents, path, columns.kind), False
     _refuse_unread(text := decode(contents, path, encoding), path)
     require("\0\0" not in text, f"{path}: the file is binary, and in no format that is read.")
     if suffix in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*[{\]]|$)", text):

@@ -7,7 +7,7 @@ from typing import Any
 from alignment.corpus.attributes import normalize
 from alignment.errors import InputError
 from alignment.io.clocks import is_clock
-from alignment.io.columns import PLACES, Columns
+from alignment.io.columns import PLACES, UTTERANCES, Columns, Kind
 
 _RANKED = ("alternatives", "nbest")  # A speech service's guesses, of which the first is the best.
 
@@ -19,9 +19,9 @@ class Member(str):
     """The dotted header of a value inside an object, such as `period.value`."""
 
 
-def flatten(record: Mapping[str, Any]) -> dict[str, Any]:
+def flatten(record: Mapping[str, Any], kind: Kind) -> dict[str, Any]:
     """Returns `record` with the members of its objects in their place. Lists stay as they are."""
-    return without_repeats([pair for key, value in record.items() for pair in _leaves(key, value)])
+    return without_repeats([pair for item in record.items() for pair in _leaves(*item, kind)])
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -70,18 +70,18 @@ def field_names(values: Mapping[str, Sequence[Any]], columns: Columns) -> dict[s
     return names
 
 
-def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, list) and value and isinstance(value[0], dict) and is_ranked(key):
+def is_ranked(key: str, kind: Kind) -> bool:
+    """Returns whether a list of this name holds guesses at one thing that was said."""
+    return kind is UTTERANCES and key.casefold() in _RANKED
+
+
+def _leaves(key: str, value: Any, kind: Kind) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and value and isinstance(value[0], dict) and is_ranked(key, kind):
         value = value[0]
-    if isinstance(value, dict) and type(nanos := value.get("nanos")) is int:  # Protocol Buffers'.
-        value = {"seconds": f"{value.get('seconds', 0)}.{nanos:09d}"}
     if not isinstance(value, dict):
         yield key, value
         return
+    if value.keys() <= {"seconds", "nanos"} and type(value.get("nanos")) is int:  # A protobuf's.
+        value = {"seconds": f"{value.get('seconds', 0)}.{value['nanos']:09d}"}
     for name, inner in value.items():
-        yield from _leaves(Member(f"{normalize(key)}.{normalize(name)}"), inner)
-
-
-def is_ranked(key: str) -> bool:
-    """Returns whether a list of this name holds guesses at one thing."""
-    return key.casefold() in _RANKED
+        yield from _leaves(Member(f"{normalize(key)}.{normalize(name)}"), inner, kind)

@@ -2,7 +2,8 @@
 
 import itertools
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import regex
 
@@ -32,20 +33,18 @@ def join_words(rows: Sequence[Row]) -> list[Row]:
     """Returns the sentences that the words make. They are numbered afresh."""
     return [
         Row(row | {"id": None, "text": _NO_SPACE.sub("", " ".join(row["text"].split()))}, origin)
-        for row, origin in sentences(list(_timed_words(rows)), _END)
+        for row, origin in sentences(list(_timed_words(rows)), _is_over)
     ]
 
 
-def sentences(pieces: Iterable[Row], end: regex.Pattern[str]) -> list[Row]:
-    """Appends each piece to an unfinished sentence, if the pause and the result are short."""
+def sentences(pieces: Iterable[Row], is_over: Callable[[Any, Any], bool]) -> list[Row]:
+    """Joins pieces until `is_over(sentence, piece)`, a long pause, or the most words."""
     joined: list[Row] = []
     for piece, origin in pieces:
         last = joined[-1].fields if joined else None
         if (
             last
-            and not end.search(last["text"])
-            and all(last.get(key) == piece.get(key) for key in ("game", "period"))
-            and last["start"] - _LONGEST_PAUSE <= piece["start"]
+            and not is_over(last, piece)
             and piece["start"] - last["end"] <= _LONGEST_PAUSE
             and len(f"{last['text']} {piece['text']}".split()) <= _MOST_WORDS
         ):
@@ -53,6 +52,15 @@ def sentences(pieces: Iterable[Row], end: regex.Pattern[str]) -> list[Row]:
         else:
             joined.append(Row(dict(piece), origin))
     return joined
+
+
+def _is_over(sentence: dict[str, Any], word: dict[str, Any]) -> bool:
+    """Another period, or another channel's words, may begin in the middle of one."""
+    return (
+        bool(_END.search(sentence["text"]))
+        or any(sentence.get(key) != word.get(key) for key in ("game", "period"))
+        or word["start"] < sentence["start"] - _LONGEST_PAUSE
+    )
 
 
 def _timed_words(rows: Sequence[Row]) -> Iterator[Row]:

@@ -18,7 +18,7 @@ from typing import Any
 
 from alignment.corpus.attributes import normalize
 from alignment.errors import InputError, import_extra, require
-from alignment.io.columns import Columns
+from alignment.io.columns import Columns, Kind
 from alignment.io.livetext import live_text_rows
 from alignment.io.nesting import flatten
 from alignment.io.sources import File, Row
@@ -56,21 +56,21 @@ def delimited_rows(text: str, path: File, columns: Columns) -> list[Row]:
         return _under_header([*_split(lines, at, path, mark, is_spaced, quoted=False)])
 
 
-def parquet_rows(contents: bytes, path: File) -> list[Row]:
+def parquet_rows(contents: bytes, path: File, kind: Kind) -> list[Row]:
     """Reads a Parquet table, with the `parquet` extra."""
     arrow, parquet = (import_extra(name, "parquet") for name in ("pyarrow", "pyarrow.parquet"))
     try:  # Given a Python file, Arrow's threads can abort the interpreter as it exits.
         table = parquet.ParquetFile(arrow.BufferReader(contents)).read(use_threads=False)
         # Python's times stop at microseconds.
-        kinds = {"timestamp": arrow.timestamp, "duration": arrow.duration, "time64": arrow.time64}
+        times = {"timestamp": arrow.timestamp, "duration": arrow.duration, "time64": arrow.time64}
         columns = {
-            name: column.cast(kinds[kind[1]]("us"), safe=False)
-            if (kind := re.match(r"(\w+)\[ns", str(column.type)))
+            name: column.cast(times[found[1]]("us"), safe=False)
+            if (found := re.match(r"(\w+)\[ns", str(column.type)))
             else column
             for name, column in zip(table.column_names, table.columns, strict=True)
             if not name.startswith("__index_level_")
         }
-        records = [flatten(record) for record in arrow.table(columns).to_pylist()]
+        records = [flatten(record, kind) for record in arrow.table(columns).to_pylist()]
         records = [{key: _plain(value) for key, value in each.items()} for each in records]
     except (OSError, ValueError, OverflowError, arrow.ArrowException) as error:
         raise InputError(f"{path}: not a whole Parquet file ({error}). Save it again.") from None

@@ -78,14 +78,19 @@ def time_sources(
     ]
 
 
-def unit_of(times: Sequence[Any], clock: GameClock, kind: Kind) -> str:
-    """Returns the unit of a file's first times, which must count from a start that is known."""
-    unix = "" if clock.unit == "s" else unix_unit(filter(_has_digit, times))
+def unit_of(starts: Sequence[Any], times: Sequence[Any], clock: GameClock, kind: Kind) -> str:
+    """Returns the unit of a file's `starts`. All its `times` must count from a known moment."""
+    unix = "" if clock.unit == "s" else unix_unit(filter(_has_digit, starts))
     require(
         bool(clock.start) or not (unix or any(map(is_dated, times))),
         "its times are wall-clock times. Say when each period began, as in "
         f"{kind.clock_flag}=start=2031-09-07T19:00:00Z,start=2031-09-07T20:02:00Z.",
     )
+    return unix or clock.unit
+
+
+def require_no_hours(times: Sequence[Any]) -> None:
+    """Raises `InputError` on clocks to which a spreadsheet seems to have added seconds."""
     clocks = [time.strip() for time in times if isinstance(time, str) and time.count(":") == 2]
     whole = [re.fullmatch(r"(\d{1,9}):\d\d:00(?:\.0+)?", each) for each in clocks]
     if len(clocks) > 2 and all(whole) and any(int(each[1]) > 3 for each in whole if each):
@@ -93,7 +98,6 @@ def unit_of(times: Sequence[Any], clock: GameClock, kind: Kind) -> str:
             f"times such as {clocks[-1]} all end in :00, so a spreadsheet may have taken "
             "minutes and seconds for hours and minutes. Write them as 12:34, or in seconds."
         )
-    return unix or clock.unit
 
 
 def read_span(

@@ -177,6 +177,7 @@ def test_between_tabs_a_quotation_mark_may_be_bare(save):
         ("start\tend\ttext\n0\t2500\ta", "If the times are in milliseconds"),
         ("1\n0:01 --> 0:02\na\n\nlost words\n", "line 5: a cue needs"),
         ("1\n0:01 --> 0:02\na\n2\n0:03 -> 0:04\nb", "line 5: a cue needs"),
+        ("start,end,text\n0:05,2031-09-07T19:00:48Z,a", "wall-clock times"),
         ("start,text\n1,#REF!", 'line 2: "text" is the spreadsheet error #REF!'),
         ("start,text\n1,Agüero\n".encode() * 200 + b"2,it\x92s", "line 401: not UTF-8"),
         ("[Script Info]\nTitle: a".encode("utf-16"), "is ASS or SSA subtitles"),

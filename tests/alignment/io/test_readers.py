@@ -127,3 +127,21 @@ def test_simulated_fragments_name_their_events_actor(simulated):
 def test_a_corpus_knows_no_sports_clock():
     late = said("Moss", 4000, period="2")
     assert Corpus([late], [Event("e", 0, 0, {}, period="2")]).utterances[0].start == 4000
+
+
+def test_an_event_keeps_what_would_be_a_speech_services_guesses_or_times(tmp_path):
+    record = {"time": 1, "alternatives": [{"n": "a"}, {"n": "b"}], "lag": {"nanos": 5, "by": "x"}}
+    (found,) = read_events(written(tmp_path, record))
+    assert found.attributes == {"alternatives.n": ("a", "b"), "lag.nanos": ("5",), "lag.by": ("x",)}
+
+
+def test_a_transcripts_segment_that_starts_early_still_joins_its_sentence(tmp_path):
+    segments = {"0": [10, 11, "Moss"], "1": [5, 12, "runs."]}
+    assert [u.text for u in read_echoes(written(tmp_path, {"segments": segments}))] == [
+        "Moss runs."
+    ]
+
+
+def test_an_untimed_row_that_alone_lacks_a_game_gets_a_notice(tmp_path, caplog):
+    read_utterances(written(tmp_path, "game,text", "g,a", ",b"))
+    assert "line 3: it has no game" in caplog.text

@@ -67,7 +67,7 @@ def test_the_flag_that_a_message_offers(tmp_path, caplog, text, advice, filled, 
     ("broken", "advice", "mended"),
     [
         (b"start,text\n1,a, b", "Put quotes around", b'start,text\n1,"a, b"'),
-        (b'start,text\n1,"a" b"', 'write " as ""', b'start,text\n1,"a, b"'),
+        (b'start;text;n\n1;a, b;"x"y"', 'write " as ""', b'start;text;n\n1;a, b;"x""y"'),
         (b"start,text,text\n1,x,y", "Rename one", b'start,text,note\n1,"a, b",y'),
         (b'start,text\n1,"a, b"\nTotal,1', "Delete it", b'start,text\n1,"a, b"'),
         (b"start;text\n1,000;a, b", "Write a decimal point", b"start;text\n1.000;a, b"),
