@@ -55,10 +55,12 @@ def find_gaps(scenes: Sequence[Scene], alignments: Sequence[Alignment]) -> list[
         gaps.append("Most of the text is taken to speak of no event.")
     near, linked = collections.defaultdict(set), set()
     for scene, alignment in zip(scenes, alignments, strict=True):
+        said = set(alignment.events)
         for event in scene.events:
             for kind in event.attributes.get("type", ()):
                 near[kind].add((clock(event), event.id))
-                linked |= {kind} if event.id in alignment.events else set()
+                if event.id in said:
+                    linked.add(kind)
     if unsaid := sorted(kind for kind in near.keys() - linked if len(near[kind]) >= _MANY):
         gaps.append(f"No event of these types was aligned: {', '.join(unsaid)}.")
     return gaps

@@ -138,10 +138,6 @@ class Columns:
             f"{self.kind.flag}={','.join(f'{field}=HEADER' for field in needed)}."
         )
 
-    def is_text(self, header: str) -> bool:
-        """Returns whether `header` would name the text."""
-        return self._claim(normalize(header))[1] == "text"
-
     def rename(self, names: Mapping[str, str]) -> dict[str, str]:
         """Returns each header's field, from its normalized name. The strongest claim wins."""
         wanted = {normalize(h): h for field, h in self.chosen.items() if field != RECORDS}

@@ -117,11 +117,15 @@ def _as_speech(key: str, parent: dict[str, Any], columns: Columns) -> list[Any]:
         return words
     if all(isinstance(w, list) and len(w) == 3 and isinstance(w[0], str) for w in words):
         words = [dict(zip(("text", "start", "end"), each, strict=True)) for each in words]
-    texts = [v.split() for k, v in parent.items() if isinstance(v, str) and columns.is_text(k)]
+
+    def is_text(key: str) -> bool:
+        return "text" in columns.known([key])
+
+    texts = [v.split() for k, v in parent.items() if isinstance(v, str) and is_text(k)]
     if [*map(len, texts)] != [len(words)] or not all(isinstance(each, dict) for each in words):
         return words
     return [
-        word | {k: text for k, v in word.items() if columns.is_text(k) and _bare(v) == _bare(text)}
+        word | {k: text for k, v in word.items() if is_text(k) and _bare(v) == _bare(text)}
         for word, text in zip(words, texts[0], strict=True)
     ]
 

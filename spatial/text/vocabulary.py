@@ -142,11 +142,16 @@ class Vocabulary:
     def named_objects(self, instruction: str, naming: Mapping[str, Sequence[int]]) -> list[str]:
         """Returns the objects that `instruction` names, by name or by a token of `naming`."""
 
-        def singulars(text: str) -> set[str]:
-            return {word.removesuffix("s") for word in self.read(text)}
+        def singulars(words: Sequence[str]) -> set[str]:
+            return {word.removesuffix("s") for word in words}
 
-        words, tokens = singulars(instruction), {*self.tokens(instruction)}
-        return [name for name, own in naming.items() if tokens & {*own} or singulars(name) <= words]
+        words = self.read(instruction)
+        said, tokens = singulars(words), {*self.token_ids(words)}
+        return [
+            name
+            for name, own in naming.items()
+            if tokens & {*own} or singulars(self.read(name)) <= said
+        ]
 
     def name_tokens(self) -> tuple[tuple[int, ...], ...]:
         """Returns the token ids of the known words of each object's name."""
