@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 from experiments.errors import RunError, UsageError
 
 if TYPE_CHECKING:
-    from experiments.comparison.comparing import compare
-    from experiments.comparison.tables import format_comparison
+    from experiments.analysis.comparing import compare
+    from experiments.analysis.report import write_report
+    from experiments.analysis.tables import format_comparison
     from experiments.config import load_config
     from experiments.datasets.corpora import AlignmentDataset
     from experiments.datasets.tasks import SpatialDataset
-    from experiments.reports.page import write_report
-    from experiments.reports.paper.page import write_paper
-    from experiments.runs.exporting import export
     from experiments.runs.loading import SavedRun, load_run
     from experiments.runs.training import train
     from experiments.sweeps.launching import sweep
     from experiments.sweeps.search import Search
     from experiments.systems.base import Exhibit, Objective, Review, Scores, System, Trained
+    from experiments.tools.export import export
+    from experiments.tools.paper.page import write_paper
 
 __all__ = [
     "AlignmentDataset",
@@ -53,15 +53,15 @@ _MODULES = {
     "SpatialDataset": "datasets.tasks",
     "SavedRun": "runs.loading",
     "Search": "sweeps.search",
-    "compare": "comparison.comparing",
-    "export": "runs.exporting",
-    "format_comparison": "comparison.tables",
+    "compare": "analysis.comparing",
+    "export": "tools.export",
+    "format_comparison": "analysis.tables",
     "load_config": "config",
     "load_run": "runs.loading",
     "sweep": "sweeps.launching",
     "train": "runs.training",
-    "write_paper": "reports.paper.page",
-    "write_report": "reports.page",
+    "write_paper": "tools.paper.page",
+    "write_report": "analysis.report",
 }
 
 

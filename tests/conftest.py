@@ -19,9 +19,13 @@ gc.set_threshold(100_000)  # As the command does.
 
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
-    """Keeps the tests out of the user's cache, and compiles each program once."""
+    """Keeps the tests out of the user's cache, and compiles each program once.
+
+    Set `JAX_COMPILATION_CACHE_DIR` to keep the programs from one test run to the next.
+    """
     root = tmp_path_factory.getbasetemp()
-    compiled = str((root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "compiled")
+    shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    compiled = os.environ.get("JAX_COMPILATION_CACHE_DIR", str(shared / "compiled"))
     jax.config.update("jax_compilation_cache_dir", compiled)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     with pytest.MonkeyPatch.context() as patch:

@@ -11,8 +11,8 @@ from etils import epath
 from experiments.cli.ownership import holds_labels, note_output
 from experiments.errors import UsageError
 from experiments.files import Location, is_remote, write_text
+from experiments.formatting import format_csv, format_table
 from experiments.registry import flatten
-from experiments.reports.tables import format_csv, format_table
 from experiments.runs.folder import Run, is_run, own_paths
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}

@@ -77,7 +77,7 @@ class Mirror:
     def _close(self, outcome: Outcome, figures: dict[str, Any]) -> None:
         from PIL import Image  # noqa: PLC0415  It comes with Matplotlib, which is slow to import.
 
-        from experiments.reports.plots import curves  # noqa: PLC0415
+        from experiments.analysis.plots import curves  # noqa: PLC0415
 
         record = self._send()
         try:

@@ -13,7 +13,7 @@ import scipy
 
 from experiments.errors import UsageError
 from experiments.files import write_text
-from experiments.reports.tables import format_csv
+from experiments.formatting import format_csv
 from experiments.runs.folder import Run
 from experiments.runs.logs import METRICS
 from experiments.sweeps.folder import RESULTS, Sweep, Trial

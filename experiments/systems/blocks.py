@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments.comparison.statistics import clustered_interval
+from experiments.analysis.statistics import clustered_interval
 from experiments.datasets.blocks import BlankBlocks, Blocks
 from experiments.errors import UsageError
 from experiments.registry import build, defaults_of, fingerprint

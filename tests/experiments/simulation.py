@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from experiments.comparison.statistics import LEVEL, Sample, draw_clusters, paired_test
-from experiments.reports.tables import format_table
+from experiments.analysis.statistics import LEVEL, Sample, draw_clusters, paired_test
+from experiments.formatting import format_table
 
 
 class World(NamedTuple):

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import spatial
-from experiments.bench.hlo import describe_hlo
-from experiments.bench.programs import PROGRAMS
 from experiments.cli import main
-from experiments.launch import doctor
 from experiments.runs.checkpoints import Checkpoints
+from experiments.tools import doctor
+from experiments.tools.bench.hlo import describe_hlo
+from experiments.tools.bench.programs import PROGRAMS
 from spatial.platforms import batch_size
 from tests.builders import normal, random_params, random_world
 

@@ -5,8 +5,8 @@ import jax
 import pytest
 
 from experiments import RunError
-from experiments.bench import learning, scaling, suite
-from experiments.bench.measuring import Entry, Measurement, measure
+from experiments.tools.bench import learning, scaling, suite
+from experiments.tools.bench.measuring import Entry, Measurement, measure
 
 
 @pytest.fixture
@@ -37,7 +37,9 @@ def test_each_peer_gives_our_answer(small, name, peer):
 
 def test_a_peer_that_disagrees_gets_no_ratio(small, monkeypatch):
     wrong = Entry(lambda: None, lambda _: {"values": 0.0})
-    monkeypatch.setattr("experiments.bench.peers.numpy_loops.value_iteration", lambda _: wrong)
+    monkeypatch.setattr(
+        "experiments.tools.bench.peers.numpy_loops.value_iteration", lambda _: wrong
+    )
     with pytest.raises(RunError, match="give different answers"):
         suite.compare("value_iteration", suite.BENCHMARKS["value_iteration"])
 

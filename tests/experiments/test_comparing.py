@@ -12,8 +12,8 @@ import scipy
 from markdown_it import MarkdownIt
 
 from experiments import Objective, Scores, System, UsageError, sweep
-from experiments.comparison.comparing import compare
-from experiments.comparison.statistics import (
+from experiments.analysis.comparing import compare
+from experiments.analysis.statistics import (
     Sample,
     clustered_interval,
     draw_clusters,
@@ -21,7 +21,7 @@ from experiments.comparison.statistics import (
     mean_interval,
     paired_test,
 )
-from experiments.comparison.tables import format_comparison
+from experiments.analysis.tables import format_comparison
 from experiments.runs.checkpoints import Checkpoints
 from tests.experiments.simulation import World, claim_rate
 

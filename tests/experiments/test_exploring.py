@@ -14,7 +14,7 @@ import pytest
 
 from alignment import Alignment, Fragment, format_records, simulate
 from experiments import UsageError, load_config, load_run, train
-from experiments.explore.labels import LabelsFile
+from experiments.tools.explore.labels import LabelsFile
 from spatial import Agent, Task, format_tasks
 from spatial.drawing import greedy_path
 from tests.builders import snapshot

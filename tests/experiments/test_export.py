@@ -17,10 +17,10 @@ from flax import traverse_util
 
 import spatial
 from experiments import load_run
-from experiments.runs import exporting as runs_exporting
-from experiments.runs.exporting import export
 from experiments.runs.folder import Run
 from experiments.systems.spatial import analysis, exporting, vendoring
+from experiments.tools import export as runs_exporting
+from experiments.tools.export import export
 from spatial.text import exported_minilm, minilm, tokens
 from tests.builders import snapshot, task
 

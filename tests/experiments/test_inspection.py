@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from experiments import load_run, sweep
-from experiments.reports.inspection import dead_units, describe_array
+from experiments.analysis.inspection import dead_units, describe_array
 from spatial import Task
 from tests.builders import snapshot
 

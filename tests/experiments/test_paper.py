@@ -9,10 +9,10 @@ from PIL import Image
 from rapidfuzz.distance import OSA
 
 from experiments import compare, load_config, sweep, train, write_paper
-from experiments.reports.paper.galleries import same_words
-from experiments.reports.paper.rows import published_tasks
-from experiments.reports.paper.scores import Scores
-from experiments.reports.paper.typos import with_typos
+from experiments.tools.paper.galleries import same_words
+from experiments.tools.paper.rows import published_tasks
+from experiments.tools.paper.scores import Scores
+from experiments.tools.paper.typos import with_typos
 from spatial import generate_tasks
 from tests.builders import blocks_files, release_files, write_files
 

@@ -10,15 +10,15 @@ from etils import epath
 
 from alignment import Alignment, Corpus, Fragment, Utterance
 from experiments import compare, load_config, sweep
-from experiments.comparison.pairing import score_run
+from experiments.analysis.pairing import score_run
 from experiments.config import read_sweep
 from experiments.datasets.corpora import CorpusSource
 from experiments.registry import fingerprint
-from experiments.reports.paper.alignment import parts
-from experiments.reports.paper.alignment.study import find_studies
-from experiments.reports.paper.alignment.tallies import resample, tally
 from experiments.runs.folder import Run
 from experiments.systems.alignment.tuning import METHODS, candidates
+from experiments.tools.paper.alignment import parts
+from experiments.tools.paper.alignment.study import find_studies
+from experiments.tools.paper.alignment.tallies import resample, tally
 from tests.alignment.builders import event
 
 SMALL = {"data.games": 3, "data.minutes": 3}

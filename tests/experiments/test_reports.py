@@ -10,7 +10,7 @@ from matplotlib.patches import Circle, FancyArrowPatch
 
 from alignment import Alignment, Corpus, Event, Fragment, Utterance
 from experiments import Exhibit, Scores, load_config, load_run, sweep, train
-from experiments.reports import plots
+from experiments.analysis import plots
 from experiments.runs.folder import Run
 from experiments.systems.alignment.system import AlignmentSystem
 from experiments.systems.alignment.wording import Wording

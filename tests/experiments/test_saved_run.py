@@ -10,7 +10,7 @@ import treescope
 from jax.flatten_util import ravel_pytree
 
 from experiments import load_run
-from experiments.reports.inspection import describe_run
+from experiments.analysis.inspection import describe_run
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 

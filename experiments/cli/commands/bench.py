@@ -6,13 +6,13 @@ import json
 import logging
 from typing import Any
 
-from experiments.bench import scaling, suite
-from experiments.bench.compiling import describe_program
-from experiments.bench.devices import describe_machine
-from experiments.bench.measuring import in_fresh_process
-from experiments.bench.programs import PROGRAMS
 from experiments.errors import UsageError
-from experiments.reports.tables import format_table
+from experiments.formatting import format_table
+from experiments.tools.bench import scaling, suite
+from experiments.tools.bench.compiling import describe_program
+from experiments.tools.bench.devices import describe_machine
+from experiments.tools.bench.measuring import in_fresh_process
+from experiments.tools.bench.programs import PROGRAMS
 
 _LOG = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from experiments.cli.commands.align import corpus_files
 from experiments.cli.output import format_words
 from experiments.datasets.corpora import quietly
 from experiments.errors import UsageError
-from experiments.reports.tables import format_table
+from experiments.formatting import format_table
 
 _SHOWN = 5
 

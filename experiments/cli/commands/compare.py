@@ -4,8 +4,8 @@ import argparse
 import json
 import logging
 
-from experiments.comparison.comparing import compare
-from experiments.comparison.tables import format_comparison
+from experiments.analysis.comparing import compare
+from experiments.analysis.tables import format_comparison
 from experiments.errors import UsageError
 
 _LOG = logging.getLogger(__name__)

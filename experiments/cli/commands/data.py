@@ -11,7 +11,7 @@ from experiments.datasets.folders import data_folder
 from experiments.datasets.published import Published
 from experiments.errors import UsageError
 from experiments.files import write_text
-from experiments.reports.tables import format_table
+from experiments.formatting import format_table
 
 _LOG = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from alignment import render_page, simulate
+from experiments.analysis.report import write_report
 from experiments.cli.output import print_results
 from experiments.config import load_config
 from experiments.files import write_text
 from experiments.registry import flatten
-from experiments.reports.page import write_report
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
 from experiments.runs.training import train

@@ -4,7 +4,7 @@ import argparse
 import json
 
 from experiments.errors import RunError
-from experiments.launch.doctor import examine
+from experiments.tools.doctor import examine
 
 
 def run(args: argparse.Namespace) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 from experiments.cli.output import check_output, print_results, write_records
 from experiments.config import resolve
 from experiments.errors import UsageError
+from experiments.formatting import format_table, format_value
 from experiments.registry import flatten
-from experiments.reports.tables import format_table, format_value
 from experiments.runs.folder import Run
 from experiments.systems.base import System
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from experiments.cli.output import check_writable
 from experiments.errors import UsageError
-from experiments.explore.labels import LabelsFile
-from experiments.explore.runs import Runs
 from experiments.imports import import_extra
 from experiments.registry import flatten
 from experiments.runs.folder import Run
+from experiments.tools.explore.labels import LabelsFile
+from experiments.tools.explore.runs import Runs
 
 _LOG = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ _LOG = logging.getLogger(__name__)
 def run(args: argparse.Namespace) -> None:
     """Prints the page's address, and serves it until it is interrupted."""
     import_extra("flask", "explore")
-    from experiments.explore.server import listen  # noqa: PLC0415
+    from experiments.tools.explore.server import listen  # noqa: PLC0415
 
     if args.input and not args.input.is_file():
         raise UsageError(f"{args.input} is not a file. Check the path.")

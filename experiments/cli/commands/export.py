@@ -2,7 +2,7 @@
 
 import argparse
 
-from experiments.runs.exporting import export
+from experiments.tools.export import export
 
 
 def run(args: argparse.Namespace) -> None:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from etils import epath
 
+from experiments.analysis.inspection import as_json, compare_runs, describe_run
 from experiments.errors import UsageError
+from experiments.formatting import format_table, format_value
 from experiments.registry import flatten
-from experiments.reports.inspection import as_json, compare_runs, describe_run
-from experiments.reports.tables import format_table, format_value
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import SavedRun, load_run
 

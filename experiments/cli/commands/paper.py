@@ -2,7 +2,7 @@
 
 import argparse
 
-from experiments.reports.paper.page import write_paper
+from experiments.tools.paper.page import write_paper
 
 
 def run(args: argparse.Namespace) -> None:

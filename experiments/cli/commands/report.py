@@ -2,9 +2,9 @@
 
 import argparse
 
+from experiments.analysis.report import write_report
 from experiments.cli.output import check_output
 from experiments.errors import UsageError
-from experiments.reports.page import write_report
 
 
 def run(args: argparse.Namespace) -> None:

@@ -5,7 +5,7 @@ import collections
 import datetime
 import json
 
-from experiments.reports.tables import format_table
+from experiments.formatting import format_table
 from experiments.sweeps.progress import read_progress
 
 

@@ -5,8 +5,8 @@ import json
 import logging
 
 from experiments.errors import UsageError
+from experiments.formatting import format_table, format_value
 from experiments.launch.runtime import Runtime
-from experiments.reports.tables import format_table, format_value
 from experiments.sweeps.folder import RESULTS
 from experiments.sweeps.launching import Request, fill_devices
 from experiments.sweeps.results import ranking_table

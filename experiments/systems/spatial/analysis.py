@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.comparison.statistics import clustered_interval
+from experiments.analysis.statistics import clustered_interval
 from experiments.datasets.tasks import TaskSource, checksum
 from experiments.errors import UsageError
 from experiments.systems.base import Exhibit, Objective, Review, Scores, Trained

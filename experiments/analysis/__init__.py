@@ -1,0 +1,1 @@
+"""Scores, intervals, tables, plots and reports of runs and sweeps."""

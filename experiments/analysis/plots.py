@@ -1,0 +1,169 @@
+"""The report's figures. Users' text in them is never read as mathematics."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from experiments.formatting import format_value
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_REST = "#b8bec6"
+_WIDE_RANGE = 10  # A positive quantity that spans this factor or more gets a logarithmic axis.
+_PRUNED: dict[str, Any] = {"color": "#6e7781", "marker": "x", "ms": 6, "ls": ""}
+_BINS = 10  # Those of `calibration_error`.
+
+History = Sequence[Mapping[str, float]]
+
+
+class Trial(NamedTuple):
+    """What a sweep's figures show of a trial."""
+
+    setting: Mapping[str, Any]
+    history: History
+    score: float | None
+    is_pruned: bool
+
+
+def as_image(figure: Figure) -> str:
+    """Returns `figure` as the `src` of an image."""
+    contents = io.BytesIO()
+    figure.savefig(contents, format="png", dpi=110)
+    return f"data:image/png;base64,{base64.b64encode(contents.getvalue()).decode()}"
+
+
+def curves(history: History) -> Figure | None:
+    """Draws each metric that was logged at more than one step."""
+    names = dict.fromkeys(name for row in history for name in row if name != "step")
+    drawn = [name for name in names if sum(name in row for row in history) > 1]
+    if not drawn:
+        return None
+    figure, each = panels(drawn, columns=3 if len(drawn) % 3 == 0 else min(4, len(drawn)))
+    for name, axes in zip(drawn, each, strict=True):
+        values = _line(axes, history, name, color=COLOURS[name.startswith("validation.")])
+        if name.endswith("loss") and _is_wide(values):
+            axes.set_yscale("log")
+    return figure
+
+
+def sweep_curves(
+    ranked: Mapping[str, Sequence[Trial]], others: Sequence[Trial], metric: str
+) -> Figure:
+    """Draws every trial. The first settings have colours, and a pruned trial ends in a cross."""
+    figure, (axes,) = panels([metric], columns=1, size=(11, 3.8))
+    ends = []
+    for place, (label, trials) in enumerate([*ranked.items(), ("", others)]):
+        is_named = place < min(len(COLOURS), len(ranked))
+        style = {"color": COLOURS[place] if is_named else _REST, "zorder": -place}
+        for seed, trial in enumerate(trials):
+            _line(axes, trial.history, metric, label=label * (is_named and not seed), **style)
+            if trial.is_pruned:
+                ends += [(row["step"], row[metric]) for row in trial.history if metric in row][-1:]
+    if ends:
+        axes.plot(*zip(*ends, strict=True), label="pruned", **_PRUNED)
+    if ranked or ends:
+        legend = figure.legend(loc="outside right upper", frameon=False, fontsize=8)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return figure
+
+
+def hyperparameters(trials: Sequence[Trial], fields: Sequence[str], metric: str) -> Figure:
+    """Draws the score of each trial against its value of each field."""
+    figure, each = panels(fields, columns=min(3, len(fields)), size=(3.7, 2.9))
+    for field, axes in zip(fields, each, strict=True):
+        own = [trial for trial in trials if field in trial.setting]
+        values = [trial.setting[field] for trial in own]
+        distinct = list(dict.fromkeys(values))
+        if all(type(value) in (int, float) for value in values):
+            places = list(values)
+            axes.set_xscale("log" if _is_wide(values) else "linear")
+        else:
+            places = [distinct.index(value) for value in values]
+            axes.set_xlim(-0.5, len(distinct) - 0.5)
+        if len(distinct) <= len(COLOURS) or places != list(values):
+            ticks = list(dict.fromkeys(places))
+            axes.set_xticks(ticks, [format_value(v)[-24:] for v in distinct], parse_math=False)
+            axes.set_xticks([], minor=True)
+        points = np.array([places, [trial.score for trial in own]], float)
+        is_pruned = np.array([trial.is_pruned for trial in own])
+        axes.plot(*points[:, is_pruned], **_PRUNED)
+        axes.plot(*points[:, ~is_pruned], "o", color=COLOURS[0], alpha=0.7)
+        axes.set_ylabel(metric)
+    return figure
+
+
+def calibration(confidences: Sequence[tuple[float, bool]]) -> Figure:
+    """Draws each bin's accuracy against its mean confidence, and how many answers it holds.
+
+    The bars are Wilson's 95% intervals, which take the answers to be independent.
+    """
+    confidence, right = np.array(confidences, float).T
+    confidence = np.nan_to_num(confidence).clip(0, 1)
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    filled, index, counts = np.unique(bins, return_inverse=True, return_counts=True)
+    mean, hits = np.bincount(index, confidence) / counts, np.bincount(index, right).astype(int)
+    tests = map(scipy.stats.binomtest, hits, counts)
+    low, high = np.array([test.proportion_ci(method="wilson") for test in tests]).T
+
+    figure, (reliability, histogram) = panels(["accuracy", "answers"], columns=2, size=(4.2, 3.2))
+    reliability.plot([0, 1], [0, 1], "--", color=_REST)
+    reliability.vlines(mean, low, high, color=COLOURS[0], alpha=0.35)
+    reliability.plot(mean, hits / counts, "o-", color=COLOURS[0], clip_on=False)
+    reliability.set_ylim(0, 1)
+    bars = histogram.bar((filled + 0.5) / _BINS, counts, 0.92 / _BINS, color=COLOURS[0])
+    histogram.bar_label(bars, fontsize=8)
+    histogram.locator_params(axis="y", integer=True)
+    histogram.margins(y=0.08)
+    for axes in (reliability, histogram):
+        axes.set_xlim(0, 1)
+        axes.set_xlabel("confidence", fontsize=8)
+    return figure
+
+
+def heatmaps(grids: Mapping[str, Any], size: float, one_scale: bool = False) -> Figure:
+    """Draws matrices with white at 0."""
+    figure, each = panels(list(grids), min(len(grids), round(11 / size)), (size, 0.85 * size))
+    matrices = [np.nan_to_num(np.array(grid, float)) for grid in grids.values()]
+    for values, axes in zip(matrices, each, strict=True):
+        norm = CenteredNorm(halfrange=np.abs(matrices if one_scale else values).max() or 1)
+        figure.colorbar(axes.imshow(values, cmap="RdBu_r", norm=norm), ax=axes).ax.tick_params(
+            labelsize=7
+        )
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set_visible(True)
+    return figure
+
+
+def panels(
+    titles: Sequence[str], columns: int, size: tuple[float, float] = (2.9, 2.2)
+) -> tuple[Figure, list[Axes]]:
+    """Returns a figure with a titled panel of `size` inches for each title."""
+    rows = -(-len(titles) // columns)
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    each = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
+    for title, axes in zip(titles, each, strict=True):
+        axes.set_title(title, fontsize=10, parse_math=False)
+        axes.tick_params(which="both", labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, each
+
+
+def _line(axes: Axes, history: History, name: str, **style: Any) -> list[float]:
+    rows = [row for row in history if name in row]
+    values = [row[name] for row in rows]
+    axes.plot([row["step"] for row in rows], values, marker="." if len(rows) < 20 else "", **style)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_xlabel("step", fontsize=8)
+    return values
+
+
+def _is_wide(values: Sequence[float]) -> bool:
+    return min(values) > 0 and max(values) >= _WIDE_RANGE * min(values)

@@ -1,0 +1,137 @@
+"""A comparison as text, CSV, Markdown or LaTeX."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tabulate import tabulate
+
+from experiments.errors import UsageError
+from experiments.formatting import format_csv, format_table, format_value
+
+Comparison = Mapping[str, Any]
+
+_METRICS_ACROSS = 3  # More would not fit a terminal or a page.
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "#$%&_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[*`"}  # After `\\` or `!`, these mean something else.
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+class _Table(NamedTuple):
+    caption: str
+    rows: list[list[Any]]  # The header first.
+
+
+def format_comparison(comparison: Comparison, form: str = "text") -> str:
+    """Returns what `compare` gave as `text`, `markdown`, `latex`, or `csv`, which has no notes."""
+    if form == "csv":
+        return format_csv(list(_csv_rows(comparison)))
+    if form not in _FORMS:
+        raise UsageError(f"There is no format {form!r}. Choose one of: csv, {', '.join(_FORMS)}.")
+    escape, draw = _FORMS[form]
+
+    def clean(value: Any) -> str:
+        return escape("".join(c if c.isprintable() else " " for c in format_value(value)))
+
+    blocks = []
+    for caption, rows in (*_means(comparison), _tests(comparison), *_flips(comparison)):
+        cells = [[clean(value) for value in row] for row in rows]
+        blocks += [clean(caption), draw(cells) if cells[1:] else ""]
+    blocks += [clean(f"Note: {note}") for note in comparison["notes"]]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _means(comparison: Comparison) -> Iterator[_Table]:
+    settings, examples = comparison["settings"], comparison.get("split") or comparison["input"]
+    size = f"{comparison['count']} examples" if comparison["count"] else "no records"
+    if comparison["unit"] != "example" and comparison["clusters"]:
+        size += f" in {comparison['clusters']} {comparison['unit']}s"
+    caption, metrics = f"Means and 95% intervals on {examples} ({size}).", [*settings[0]["metrics"]]
+    for start in range(0, len(metrics), _METRICS_ACROSS):
+        shown = metrics[start : start + _METRICS_ACROSS]
+        rows = [
+            [each["name"], len(each["runs"])]
+            + [_estimate(*map(each["metrics"].get(m, {}).get, ("mean", "interval"))) for m in shown]
+            for each in settings
+        ]
+        yield _Table("" if start else caption, [["setting", "seeds", *shown], *rows])
+
+
+def _tests(comparison: Comparison) -> _Table:
+    tests = comparison["comparisons"]
+    columns = {"p": "p"} | ({"p_holm": "p (Holm)"} if len(tests) > 1 else {})
+    rows = [
+        [
+            test["setting"],
+            _estimate(test["difference"], test["interval"]),
+            *(None if test[key] is None else _p_value(test[key]) for key in columns),
+            test["verdict"] + " (these runs only)" * (test["scope"] == "runs"),
+        ]
+        for test in tests
+    ]
+    return _Table(
+        f"Difference in {comparison['metric']} from {tests[0]['baseline']}. "
+        f"{'Higher' if comparison['maximize'] else 'Lower'} is better.",
+        [["setting", "difference", *columns.values(), "verdict"], *rows],
+    )
+
+
+def _flips(comparison: Comparison) -> Iterator[_Table]:
+    for test in comparison["comparisons"] if comparison["clusters"] else ():
+        flips = test["flips"]
+        listed = [(way, example) for way in flips for example in flips[way]["examples"]]
+        keys = ["id", "before", "after", *["text"] * any(each["text"] for _, each in listed)]
+        yield _Table(
+            f"With {test['setting']}, examples got better: {flips['better']['count']}, "
+            f"and worse: {flips['worse']['count']}.",
+            [["change", *keys], *([way, *map(each.get, keys)] for way, each in listed)],
+        )
+
+
+def _csv_rows(comparison: Comparison) -> Iterator[dict[str, Any]]:
+    """Yields a row for each setting and metric, with the test where there is one."""
+
+    def ends(prefix: str, interval: Sequence[float] | None) -> dict[str, float | None]:
+        return dict(zip((f"{prefix}low", f"{prefix}high"), interval or (None, None), strict=True))
+
+    for setting, test in zip(
+        comparison["settings"], [None, *comparison["comparisons"]], strict=True
+    ):
+        for metric, figures in setting["metrics"].items():
+            row = {"setting": setting["name"], "seeds": len(setting["runs"]), "metric": metric}
+            row |= {"mean": figures["mean"], **ends("", figures["interval"])}
+            if test and metric == comparison["metric"]:
+                row |= {"difference": test["difference"], **ends("difference_", test["interval"])}
+                row |= {key: test[key] for key in ("p", "p_holm", "verdict", "scope")}
+            yield row
+
+
+def _estimate(value: float | None, interval: Sequence[float] | None) -> str:
+    return format_value(value) + (" ({:.3g} to {:.3g})".format(*interval) if interval else "")
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _escape_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
+
+
+def _escape_latex(text: str) -> str:
+    """Also sets a minus sign as one, and keeps two hyphens from becoming a dash."""
+    return re.sub(r"(?<![^\s(=])-(?=\d)", "$-$", text.translate(_LATEX)).replace("--", "-{}-")
+
+
+def _drawn_as(style: str) -> Callable[[list[list[str]]], str]:
+    return lambda cells: tabulate(cells, "firstrow", style, disable_numparse=True)
+
+
+_FORMS: dict[str, tuple[Callable[[str], str], Callable[[list[list[str]]], str]]] = {
+    "text": (str, format_table),
+    "markdown": (_escape_markdown, _drawn_as("github")),
+    "latex": (_escape_latex, _drawn_as("latex_raw")),
+}

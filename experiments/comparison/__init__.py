@@ -1,1 +1,0 @@
-"""Compares runs and sweeps. docs/comparing.md gives the method."""

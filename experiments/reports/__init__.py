@@ -1,1 +1,0 @@
-"""What is shown of runs and sweeps: summaries, text tables, pages and the paper's figures."""
