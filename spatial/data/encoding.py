@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spatial.aliases import renamed
 from spatial.data.tasks import Task
 from spatial.envs.world import Env, World, extent, make_world
 from spatial.errors import InputError, require
@@ -26,7 +25,6 @@ Batch = TypeVar("Batch")
 _MOST_CELLS, _MOST_PLANE_CELLS = 100_000_000, 2_000_000_000
 
 
-@renamed(inside="mask", things="object_planes")
 class Observation(NamedTuple):
     """A batch of maps and instructions, each padded to the largest."""
 

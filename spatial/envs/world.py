@@ -17,7 +17,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from spatial.aliases import renamed
 from spatial.errors import require
 
 MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
@@ -106,7 +105,6 @@ class _Cells(NamedTuple):
     mask: Bool[Array, "H W"]  # False on walls and padding.
 
 
-@renamed(inside="mask")
 class World(_Cells):
     """The decision process that one instruction sets on one map. Reward belongs to the cell.
 
@@ -132,7 +130,6 @@ jax.tree_util.register_pytree_with_keys(
 )
 
 
-@renamed(inside="mask")
 def make_world(
     water: Bool[Array, "H W"],
     goal: Int[Array, "*G 2"],

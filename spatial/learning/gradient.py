@@ -12,7 +12,6 @@ from flax import serialization, struct
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from spatial.aliases import renamed
 from spatial.data.encoding import Observation, TrainingSet, take
 from spatial.errors import require, require_choice, require_fraction, require_positive
 from spatial.learning.base import Learner
@@ -37,7 +36,6 @@ def static(default: Value) -> Value:
 _STORED_AS = {"ema_params": "average", "opt_state": "optimizer", "step": "updates"}
 
 
-@renamed(**{stored: field for field, stored in _STORED_AS.items()})
 @struct.dataclass
 class TrainState:
     """Weights in training."""
