@@ -29,14 +29,14 @@ from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
 from spatial.learning.trials import train_trials
 from spatial.models.base import Model
-from spatial.models.belief import BeliefModel
-from spatial.models.cnn_lstm import CnnLstm
-from spatial.models.goal_map import GoalMap
-from spatial.models.lstm import read_instruction
-from spatial.models.open.model import OpenPlanner
-from spatial.models.planner.model import Planner
-from spatial.models.uvfa import UvfaPos, UvfaText
-from spatial.models.value_map import NoGradient, ValueMap
+from spatial.models.goal.belief import BeliefModel
+from spatial.models.goal.goal_map import GoalMap
+from spatial.models.goal.open_planner import OpenPlanner
+from spatial.models.goal.planner import Planner
+from spatial.models.paper.cnn_lstm import CnnLstm
+from spatial.models.paper.lstm import read_instruction
+from spatial.models.paper.uvfa import UvfaPos, UvfaText
+from spatial.models.paper.value_map import NoGradient, ValueMap
 from spatial.text.encoders import TextEncoder
 from spatial.text.minilm import MiniLM
 from spatial.text.vocabulary import Reading, Vocabulary

@@ -23,10 +23,10 @@ from experiments.systems.starting import WarmStart, first_state, known_vocabular
 from spatial import Builder, Move, Reading, Vocabulary, train_epochs
 from spatial.blocks.encoding import encode_answers, encode_tables
 from spatial.blocks.learning import MoveLearner, score_moves
-from spatial.blocks.model import Mover
 from spatial.data.files import read_records
 from spatial.data.mirrors import with_mirrors
 from spatial.errors import require, require_choice
+from spatial.models.blocks.model import Mover
 
 _LOG = logging.getLogger(__name__)
 _DATASETS = {"blocks": Blocks, "blocks_blank": BlankBlocks}

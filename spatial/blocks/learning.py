@@ -14,13 +14,13 @@ from jaxtyping import Array, PRNGKeyArray
 
 from spatial.agent import by_batch, pad_words
 from spatial.blocks.encoding import Table, encode_answers, encode_tables
-from spatial.blocks.grounding import GRID
-from spatial.blocks.model import Mover
 from spatial.blocks.moves import Move
 from spatial.data.encoding import take
 from spatial.errors import require_fraction
 from spatial.learning.goals import descend_by_length
 from spatial.learning.gradient import GradientLearner, LearnerState
+from spatial.models.blocks.grounding import GRID
+from spatial.models.blocks.model import Mover
 from spatial.platforms import batch_size
 from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Vocabulary

@@ -14,7 +14,7 @@ from spatial.data.encoding import Observation, TrainingSet, take
 from spatial.errors import require_fraction
 from spatial.learning.gradient import GradientLearner, LearnerState, TrainState
 from spatial.models.base import Model, apply_model
-from spatial.models.belief import reward_features
+from spatial.models.goal.belief import reward_features
 from spatial.platforms import on_cpu
 from spatial.text.vocabulary import PADDING
 

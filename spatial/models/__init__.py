@@ -1,12 +1,12 @@
 """Models: Flax modules from a batch of observations to value maps that are zero on padding."""
 
 from spatial.models.base import Model
-from spatial.models.cnn_lstm import CnnLstm
-from spatial.models.goal_map import GoalMap
-from spatial.models.open.model import OpenPlanner
-from spatial.models.planner.model import Planner
-from spatial.models.uvfa import UvfaPos, UvfaText
-from spatial.models.value_map import NoGradient, ValueMap
+from spatial.models.goal.goal_map import GoalMap
+from spatial.models.goal.open_planner import OpenPlanner
+from spatial.models.goal.planner import Planner
+from spatial.models.paper.cnn_lstm import CnnLstm
+from spatial.models.paper.uvfa import UvfaPos, UvfaText
+from spatial.models.paper.value_map import NoGradient, ValueMap
 
 MODELS: dict[str, type[Model]] = {
     "value_map": ValueMap,

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from spatial import InputError, Move, Reading, Vocabulary, read_moves
-from spatial.blocks.grounding import geometric_median
 from spatial.blocks.learning import score_moves
 from spatial.data.mirrors import mirror_task
-from spatial.models.open.grounding import RANK_FEATURES, prefer_ranks
+from spatial.models.blocks.grounding import geometric_median
+from spatial.models.goal.open_grounding import RANK_FEATURES, prefer_ranks
 from spatial.text import minilm
 from spatial.text.mirroring import HORIZONTAL, VERTICAL, mirror_text
 from tests.builders import blocks_files, task, write_files

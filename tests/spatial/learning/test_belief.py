@@ -18,7 +18,7 @@ from spatial.data.encoding import take
 from spatial.learning.belief import Experience, remember
 from spatial.learning.goals import negative_log_likelihood
 from spatial.models.base import apply_model, predict_values
-from spatial.models.planner.grounding import Grounding
+from spatial.models.goal.grounding import Grounding
 from tests.builders import task
 
 KEY = jax.random.key(0)

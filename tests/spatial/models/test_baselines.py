@@ -12,8 +12,8 @@ import pytest
 from spatial import Agent, CnnLstm, InputError, UvfaPos, UvfaText, Vocabulary
 from spatial.data.encoding import encode_observations
 from spatial.models.base import apply_model
-from spatial.models.lstm import LSTM
-from spatial.models.positional import once_per_scene
+from spatial.models.paper.lstm import LSTM
+from spatial.models.paper.positional import once_per_scene
 from tests.builders import random_params, task
 
 SHAPE = (7, 8)

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from spatial.models.planner.gru import BidirectionalGRU
+from spatial.models.goal.gru import BidirectionalGRU
 from tests.builders import normal, random_params
 
 

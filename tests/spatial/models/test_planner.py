@@ -7,7 +7,7 @@ import scipy.signal
 
 from spatial import Vocabulary
 from spatial.data.encoding import encode_observations
-from spatial.models.planner.grounding import (
+from spatial.models.goal.grounding import (
     BANDS,
     CELL_FEATURES,
     RANK_FEATURES,

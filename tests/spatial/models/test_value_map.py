@@ -10,9 +10,9 @@ import pytest
 from spatial import NoGradient, ValueMap, Vocabulary
 from spatial.data.encoding import encode_observations
 from spatial.models.base import apply_model, predict_values
-from spatial.models.convolution import Convolution, from_strip, to_strip
-from spatial.models.lstm import LSTM
-from spatial.models.value_map import gradient_map, local_map
+from spatial.models.paper.convolution import Convolution, from_strip, to_strip
+from spatial.models.paper.lstm import LSTM
+from spatial.models.paper.value_map import gradient_map, local_map
 from tests.builders import normal, random_params, task
 
 pytestmark = pytest.mark.usefixtures("full_precision")

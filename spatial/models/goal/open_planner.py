@@ -12,9 +12,10 @@ from jaxtyping import Array, Float, Int
 from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
 from spatial.errors import require_fraction, require_positive
-from spatial.models.belief import BeliefModel, ensemble
-from spatial.models.open.explanation import explain_open_planner
-from spatial.models.open.grounding import (
+from spatial.models.goal.belief import BeliefModel, ensemble
+from spatial.models.goal.grounding import Grounding
+from spatial.models.goal.open_explanation import explain_open_planner
+from spatial.models.goal.open_grounding import (
     CELL_FEATURES,
     LINE_FEATURES,
     RANK_FEATURES,
@@ -24,9 +25,8 @@ from spatial.models.open.grounding import (
     ground,
     kind_planes,
 )
-from spatial.models.planner.grounding import Grounding
-from spatial.models.planner.reader import GAIN, heads, join_offsets, pooled_kinds
-from spatial.models.slots import SlotReader, choose_parents
+from spatial.models.goal.reader import GAIN, heads, join_offsets, pooled_kinds
+from spatial.models.goal.slots import SlotReader, choose_parents
 from spatial.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

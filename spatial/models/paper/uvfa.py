@@ -9,8 +9,8 @@ from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
 from spatial.errors import require, require_positive
-from spatial.models.lstm import read_instruction
-from spatial.models.positional import Positional
+from spatial.models.paper.lstm import read_instruction
+from spatial.models.paper.positional import Positional
 
 
 class _Embedding(nn.Module):

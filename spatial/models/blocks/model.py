@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from spatial.blocks.encoding import Answers, Table
-from spatial.blocks.grounding import (
+from spatial.errors import require_fraction, require_positive
+from spatial.models.blocks.grounding import (
     BLOCK_FEATURES,
     GRID,
     PLACE_FEATURES,
@@ -20,11 +21,10 @@ from spatial.blocks.grounding import (
     grid_lines,
     resting_points,
 )
-from spatial.errors import require_fraction, require_positive
-from spatial.models.belief import ensemble
-from spatial.models.planner.grounding import BANDS
-from spatial.models.planner.reader import GAIN, heads, join_offsets
-from spatial.models.slots import SlotReader
+from spatial.models.goal.belief import ensemble
+from spatial.models.goal.grounding import BANDS
+from spatial.models.goal.reader import GAIN, heads, join_offsets
+from spatial.models.goal.slots import SlotReader
 from spatial.text.vocabulary import Vocabulary
 
 _SHAPES = 2

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from spatial.data.tasks import Task
-from spatial.models.open.grounding import OTHER_KINDS, RELATIONS, OpenParse
-from spatial.models.planner.explanation import explain_belief, label_words, summarize_mentions
-from spatial.models.planner.grounding import Grounding
+from spatial.models.goal.explanation import explain_belief, label_words, summarize_mentions
+from spatial.models.goal.grounding import Grounding
+from spatial.models.goal.open_grounding import OTHER_KINDS, RELATIONS, OpenParse
 
 if TYPE_CHECKING:
     from spatial.agent import Agent

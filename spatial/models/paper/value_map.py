@@ -13,9 +13,9 @@ from spatial.data.tasks import Task
 from spatial.envs.world import extent
 from spatial.errors import require, require_choice, require_positive
 from spatial.models.base import Model, trace
-from spatial.models.convolution import LEAK, Convolution, from_strip, shift_and_add, to_strip
 from spatial.models.linear import linear_heads
-from spatial.models.lstm import read_instruction
+from spatial.models.paper.convolution import LEAK, Convolution, from_strip, shift_and_add, to_strip
+from spatial.models.paper.lstm import read_instruction
 from spatial.text.vocabulary import FIRST_WORD
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
 from spatial.envs.world import extent
-from spatial.models.planner.grounding import (
+from spatial.models.goal.grounding import (
     BANDS,
     BETWEEN_FLOOR,
     VOTE_FLOOR,

@@ -15,8 +15,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from spatial.data.encoding import Observation
-from spatial.models.planner.grounding import BANDS, CELL_FEATURES, RANK_FEATURES, Parse
-from spatial.models.planner.gru import BidirectionalGRU
+from spatial.models.goal.grounding import BANDS, CELL_FEATURES, RANK_FEATURES, Parse
+from spatial.models.goal.gru import BidirectionalGRU
 from spatial.platforms import lookup
 from spatial.text.vocabulary import PADDING
 

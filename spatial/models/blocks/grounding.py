@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from spatial.blocks.encoding import Table
-from spatial.models.planner.grounding import BANDS, VOTE_FLOOR
+from spatial.models.goal.grounding import BANDS, VOTE_FLOOR
 
 GRID, REACH = 25, 7
 BLOCK_FEATURES, PLACE_FEATURES = 49, 6

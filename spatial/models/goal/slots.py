@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from spatial.models.planner.gru import BidirectionalGRU
-from spatial.models.planner.reader import GAIN
+from spatial.models.goal.gru import BidirectionalGRU
+from spatial.models.goal.reader import GAIN
 from spatial.platforms import lookup
 from spatial.text.vocabulary import PADDING
 

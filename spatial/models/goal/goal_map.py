@@ -9,8 +9,8 @@ from jaxtyping import Array, Float
 
 from spatial.data.encoding import Observation
 from spatial.errors import require_positive
-from spatial.models.belief import BeliefModel, ensemble
-from spatial.models.value_map import ValueMap
+from spatial.models.goal.belief import BeliefModel, ensemble
+from spatial.models.paper.value_map import ValueMap
 
 
 class GoalMap(BeliefModel):

@@ -9,8 +9,8 @@ import numpy as np
 
 from spatial.data.tasks import Task
 from spatial.models.base import apply_model
-from spatial.models.planner.grounding import Grounding, Parse
-from spatial.models.planner.reader import QUESTIONS, Sources
+from spatial.models.goal.grounding import Grounding, Parse
+from spatial.models.goal.reader import QUESTIONS, Sources
 
 if TYPE_CHECKING:
     from spatial.agent import Agent

@@ -11,10 +11,10 @@ from jaxtyping import Array, Float
 from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
 from spatial.errors import require_fraction, require_positive
-from spatial.models.belief import BeliefModel, ensemble
-from spatial.models.planner.explanation import explain_planner
-from spatial.models.planner.grounding import Grounding, Parse, ground
-from spatial.models.planner.reader import Reader, Sources, pooled_kinds
+from spatial.models.goal.belief import BeliefModel, ensemble
+from spatial.models.goal.explanation import explain_planner
+from spatial.models.goal.grounding import Grounding, Parse, ground
+from spatial.models.goal.reader import Reader, Sources, pooled_kinds
 from spatial.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from jaxtyping import Array, Float
 
 from spatial.data.encoding import Observation
 from spatial.errors import require, require_positive
-from spatial.models.convolution import LEAK, shifts
-from spatial.models.lstm import read_instruction
-from spatial.models.positional import Positional, once_per_scene, only_where_asked
+from spatial.models.paper.convolution import LEAK, shifts
+from spatial.models.paper.lstm import read_instruction
+from spatial.models.paper.positional import Positional, once_per_scene, only_where_asked
 
 _UNPADDED = 3  # The last layers, each of which takes a cell off every side.
 

@@ -1,0 +1,1 @@
+"""The model that moves blocks in continuous coordinates."""

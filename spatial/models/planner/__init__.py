@@ -1,1 +1,0 @@
-"""The planner. `reader` parses, `grounding` finds the goal, and `model` plans a way there."""
