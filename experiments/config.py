@@ -23,6 +23,7 @@ from ml_collections import ConfigDict
 from experiments.errors import UsageError
 from experiments.files import Location, is_remote
 from experiments.imports import describe_error, search_folders
+from experiments.migrations import upgrade_config
 from experiments.registry import flatten
 from experiments.relocation import relocate
 from experiments.systems import SYSTEM
@@ -68,7 +69,12 @@ def read_config(name_or_file: Location) -> dict[str, Any]:
     config = _call(path, "get_config")
     if not isinstance(config, ConfigDict | dict):
         raise UsageError(f"{path} gives a {type(config).__name__}. {_WHAT_A_CONFIG_IS}")
-    return relocate(flatten(config), path.parent) if path.suffix == ".json" else flatten(config)
+    return restore_config(config, path.parent) if path.suffix == ".json" else flatten(config)
+
+
+def restore_config(stored: Mapping[str, Any], folder: Location) -> dict[str, Any]:
+    """Returns the fields of a config that was stored in `folder`, as they apply today and here."""
+    return relocate(upgrade_config(flatten(stored)), folder)
 
 
 def read_sweep(name_or_file: Location) -> Any:

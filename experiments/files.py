@@ -91,15 +91,6 @@ def read_json(location: Location) -> Any:
         raise UsageError(f"{location} cannot be read ({error}). Restore it from a copy.") from None
 
 
-def require_format(folder: Location, version: object, readable: int) -> None:
-    """Raises `UsageError` unless `folder` has the format version that this release reads."""
-    if version != readable:
-        raise UsageError(
-            f"{folder} has format version {version}, and this release reads {readable}. "
-            "Upgrade groundlab."
-        )
-
-
 @contextlib.contextmanager
 def sole_writer(folder: epath.Path) -> Iterator[None]:
     """Makes and locks `folder`, until the process ends at the latest. A bucket has no locks."""

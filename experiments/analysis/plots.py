@@ -7,20 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from experiments.formatting import format_value
+from experiments.runs.curves import COLOURS, History, draw_metric, is_wide, panels
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _REST = "#b8bec6"
-_WIDE_RANGE = 10  # A positive quantity that spans this factor or more gets a logarithmic axis.
 _PRUNED: dict[str, Any] = {"color": "#6e7781", "marker": "x", "ms": 6, "ls": ""}
 _BINS = 10  # Those of `calibration_error`.
-
-History = Sequence[Mapping[str, float]]
 
 
 class Trial(NamedTuple):
@@ -39,20 +34,6 @@ def as_image(figure: Figure) -> str:
     return f"data:image/png;base64,{base64.b64encode(contents.getvalue()).decode()}"
 
 
-def curves(history: History) -> Figure | None:
-    """Draws each metric that was logged at more than one step."""
-    names = dict.fromkeys(name for row in history for name in row if name != "step")
-    drawn = [name for name in names if sum(name in row for row in history) > 1]
-    if not drawn:
-        return None
-    figure, each = panels(drawn, columns=3 if len(drawn) % 3 == 0 else min(4, len(drawn)))
-    for name, axes in zip(drawn, each, strict=True):
-        values = _line(axes, history, name, color=COLOURS[name.startswith("validation.")])
-        if name.endswith("loss") and _is_wide(values):
-            axes.set_yscale("log")
-    return figure
-
-
 def sweep_curves(
     ranked: Mapping[str, Sequence[Trial]], others: Sequence[Trial], metric: str
 ) -> Figure:
@@ -63,7 +44,7 @@ def sweep_curves(
         is_named = place < min(len(COLOURS), len(ranked))
         style = {"color": COLOURS[place] if is_named else _REST, "zorder": -place}
         for seed, trial in enumerate(trials):
-            _line(axes, trial.history, metric, label=label * (is_named and not seed), **style)
+            draw_metric(axes, trial.history, metric, label=label * (is_named and not seed), **style)
             if trial.is_pruned:
                 ends += [(row["step"], row[metric]) for row in trial.history if metric in row][-1:]
     if ends:
@@ -84,7 +65,7 @@ def hyperparameters(trials: Sequence[Trial], fields: Sequence[str], metric: str)
         distinct = list(dict.fromkeys(values))
         if all(type(value) in (int, float) for value in values):
             places = list(values)
-            axes.set_xscale("log" if _is_wide(values) else "linear")
+            axes.set_xscale("log" if is_wide(values) else "linear")
         else:
             places = [distinct.index(value) for value in values]
             axes.set_xlim(-0.5, len(distinct) - 0.5)
@@ -140,30 +121,3 @@ def heatmaps(grids: Mapping[str, Any], size: float, one_scale: bool = False) -> 
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set_visible(True)
     return figure
-
-
-def panels(
-    titles: Sequence[str], columns: int, size: tuple[float, float] = (2.9, 2.2)
-) -> tuple[Figure, list[Axes]]:
-    """Returns a figure with a titled panel of `size` inches for each title."""
-    rows = -(-len(titles) // columns)
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    each = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
-    for title, axes in zip(titles, each, strict=True):
-        axes.set_title(title, fontsize=10, parse_math=False)
-        axes.tick_params(which="both", labelsize=8)
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, each
-
-
-def _line(axes: Axes, history: History, name: str, **style: Any) -> list[float]:
-    rows = [row for row in history if name in row]
-    values = [row[name] for row in rows]
-    axes.plot([row["step"] for row in rows], values, marker="." if len(rows) < 20 else "", **style)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.set_xlabel("step", fontsize=8)
-    return values
-
-
-def _is_wide(values: Sequence[float]) -> bool:
-    return min(values) > 0 and max(values) >= _WIDE_RANGE * min(values)

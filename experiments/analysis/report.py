@@ -18,6 +18,7 @@ from experiments.errors import UsageError, mistakes
 from experiments.files import Location, write_text
 from experiments.formatting import format_value
 from experiments.registry import flatten
+from experiments.runs.curves import curves
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
 from experiments.sweeps.folder import Sweep, is_sweep
@@ -90,7 +91,7 @@ def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str,
     section: dict[str, Any] = {
         "title": f"{title} {folder.name or folder}",
         "data": _describe_data(run.config.get("data", {})),
-        "curves": plots.curves(run.history()),
+        "curves": curves(run.history()),
         "config": flatten(run.config),
         "launches": [flatten(launch) for launch in run.launches],
     }

@@ -124,7 +124,6 @@ def open_run(experiment: System, folder: epath.Path) -> Iterator[ActiveRun]:
         run = Run(folder)
         if run.launches and not jax.config.values["jax_default_matmul_precision"]:
             cleanup.enter_context(jax.default_matmul_precision(run.launches[-1].get("precision")))
-        experiment.resume(run.read_assets())
         step = run.checkpoints.resumable()
         hosts.by_leader(lambda: None)  # All must have read before anything is moved.
         hosts.by_leader(lambda: run.checkpoints.clear_after(step))

@@ -28,12 +28,14 @@ from orbax.checkpoint import v1 as ocp
 from experiments.errors import DamagedError, RunError, UsageError
 from experiments.files import Location, absolute, is_remote
 from experiments.launch import hosts
+from experiments.migrations import FORMAT_VERSION, upgrade_arrays
 from experiments.systems.base import Objective
 
 _LOG = logging.getLogger(__name__)
 _COMMITTED = "commit_success.txt"  # In a bucket, which cannot rename, Orbax writes this last.
 _CHECKSUMS = "crc32"  # Beside the metrics. Orbax does not notice a changed byte of an array.
 _ONLY_WHILE_BEST = "only_while_best"  # Beside them too.
+_FORMAT = "format_version"  # And this.
 _UNFINISHED = ("*.orbax-checkpoint-tmp*", "*.deleting")
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
 _PASSING = re.compile(r"UNAVAILABLE|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|PERMISSION_DENIED|UNAUTH")
@@ -96,6 +98,7 @@ class Checkpoints:
         """Writes a step, whole or not at all, and waits for it. Every process must call this."""
         items = jax.device_get(serialization.to_state_dict({"state": state, "weights": weights}))
         metadata: dict[str, Any] = {**metrics, _ONLY_WHILE_BEST: only_while_best}
+        metadata[_FORMAT] = FORMAT_VERSION
         metadata[_CHECKSUMS] = {name: _checksum(each) for name, each in items.items()}
         # In a distributed launch, Orbax waits for all processes and writes only process 0's arrays.
         hosts.unjoined_if_apart(_write, self._folder / str(step), items, metadata)
@@ -144,7 +147,8 @@ class Checkpoints:
         )
 
     def _load(self, step: int, name: str) -> Any:
-        expected = self._metadata(step).get(_CHECKSUMS, {}).get(name)
+        metadata = self._metadata(step)
+        expected = metadata.get(_CHECKSUMS, {}).get(name)
 
         def load(path: epath.Path) -> Any:
             stored = ocp.metadata(path, name).metadata
@@ -154,7 +158,7 @@ class Checkpoints:
                 raise ValueError(f"the checksum of its {name} has changed")
             return loaded
 
-        return self._read(step, load)
+        return upgrade_arrays(self._read(step, load), metadata.get(_FORMAT, 1))
 
     def _withdraw(self, step: int, name: str) -> epath.Path:
         """Makes a step stop counting as finished, at a stroke, and returns where it now is."""

@@ -9,18 +9,17 @@ from typing import Any
 from etils import epath
 from ml_collections import ConfigDict
 
-from experiments.config import resolve
+from experiments.config import resolve, restore_config
 from experiments.errors import MissingError, UsageError
-from experiments.files import Location, read_json, require_format, write_json
+from experiments.files import Location, read_json, write_json
+from experiments.migrations import FORMAT_VERSION, require_readable, upgrade_assets
 from experiments.registry import flatten, source_hashes
-from experiments.relocation import DIGESTS, digest, relocate
+from experiments.relocation import DIGESTS, digest
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.logs import METRICS, SUPERSEDED, read_history
 from experiments.runs.provenance import describe_launch
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, Trained
-
-FORMAT_VERSION = 1
 
 _LOG = logging.getLogger(__name__)
 _MANIFEST, _CONFIG, _CHECKPOINTS = "run.json", "config.json", "checkpoints"
@@ -41,10 +40,10 @@ class Run:
                 "Give the --workdir of a `groundlab train`, or one trial's folder of a sweep."
             )
         self._manifest = self._read(_MANIFEST)
-        require_format(folder, self._manifest.get("format_version"), FORMAT_VERSION)
+        require_readable(folder, self._manifest.get("format_version"))
         self.missing: MissingError | None = None
         try:
-            self.config = resolve(relocate(flatten(stored := self._read(_CONFIG)), self.folder))
+            self.config = resolve(restore_config(stored := self._read(_CONFIG), self.folder))
         except MissingError as error:
             if not tolerant:
                 raise
@@ -88,6 +87,7 @@ class Run:
         self.reconfigure(experiment.config)
         launch = describe_launch(step) | {"components": source_hashes(self.config)}
         self.launches.append(launch)
+        self._manifest["format_version"] = FORMAT_VERSION
         self.note("launches", self.launches)
 
     def reconfigure(self, config: ConfigDict) -> None:
@@ -146,11 +146,13 @@ class Run:
             found, weights = self.checkpoints.latest_whole(self.checkpoints.weights)
         else:
             weights = self.checkpoints.weights(found)
-        return Trained(self.config, self.read_assets(), self.checksums, found, weights)
+        return self.begun()._replace(step=found, weights=weights)
 
-    def read_assets(self) -> dict[str, Any]:
-        """Returns what the weights need beside them, by name."""
-        return {name: self._read(f"{name}.json") for name in self.assets}
+    def begun(self) -> Trained:
+        """Returns what it stored as it began: everything but weights."""
+        assets = {name: self._read(f"{name}.json") for name in self.assets}
+        assets = upgrade_assets(self.config.system, assets)
+        return Trained(self.config, assets, self.checksums, step=0, weights=None)
 
     def history(self) -> list[dict[str, Any]]:
         """Returns the metrics of each logged step."""

@@ -87,10 +87,10 @@ def load_run(workdir: Location, step: int | str | None = None) -> SavedRun:
 
 
 def _optimizers(state: Any, weights: Any) -> dict[str, Any]:
-    """Returns what stands under `optimizer`, at any depth. Several keep the names above them."""
+    """Returns the `opt_state` or `optimizer` at any depth. Several keep the names above them."""
     if not isinstance(state, dict):
         return {}
-    if isinstance(own := state.get("optimizer"), dict):
+    if isinstance(own := state.get("opt_state", state.get("optimizer")), dict):
         like = state.get("params", weights)
         return jax.tree.map(functools.partial(_by_parameter, like), own)
     found = {name: own for name, each in state.items() if (own := _optimizers(each, weights))}

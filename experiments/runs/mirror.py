@@ -77,7 +77,7 @@ class Mirror:
     def _close(self, outcome: Outcome, figures: dict[str, Any]) -> None:
         from PIL import Image  # noqa: PLC0415  It comes with Matplotlib, which is slow to import.
 
-        from experiments.analysis.plots import curves  # noqa: PLC0415
+        from experiments.runs.curves import curves  # noqa: PLC0415
 
         record = self._send()
         try:
@@ -94,13 +94,13 @@ class Mirror:
         if not (hosts.is_alone() and self._run.validation(self._length)):
             return {}
         try:
-            exhibits = self._run.system.exhibits(self._run.load(), _EXHIBITS)
+            review = self._run.system.review(self._run.load(), "validation", "", _EXHIBITS)
         except Exception as error:  # A user's own system can raise anything.
             _LOG.warning("No predictions are drawn for %s: %s", self._tracker, error)
             return {}
         return {
             f"{kind}-{place}": exhibit.figure
-            for kind, each in exhibits.items()
+            for kind, each in review.exhibits.items()
             for place, exhibit in enumerate(each, start=1)
         }
 

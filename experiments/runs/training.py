@@ -18,7 +18,7 @@ from experiments.launch import hosts
 from experiments.launch.signals import holding_signals
 from experiments.registry import flatten
 from experiments.runs.active import ActiveRun, open_run
-from experiments.runs.folder import Run
+from experiments.runs.folder import Run, is_run
 from experiments.runs.heartbeat import Heartbeat
 from experiments.runs.logs import TENSORBOARD
 from experiments.runs.trackers import require_tracker
@@ -44,17 +44,25 @@ def train(
         RunError: If the run diverges or collapses. Its earlier checkpoints stay.
         KeyboardInterrupt: After Ctrl-C or SIGTERM, once the run has been saved.
     """
-    experiment = build_experiment(resolve(flatten(config)))
+    experiment = build_experiment(resolve(flatten(config)), workdir=workdir)
     return run_experiment(experiment, workdir, shard_batch or not hosts.is_alone(), profile)
 
 
-def build_experiment(config: ConfigDict, like: System | None = None) -> System:
-    """Returns the experiment of `config`, which shares its data with `like` if it can."""
+def build_experiment(
+    config: ConfigDict, like: System | None = None, workdir: Location | None = None
+) -> System:
+    """Returns the experiment of `config`, to go on from any run in `workdir`.
+
+    It shares its data with `like` if it can.
+    """
     require_tracker(config)
     start = Run(config.init.run).load(config.init.step or None) if config.init.run else None
     if start and (system := start.config.system) != config.system:
         raise UsageError(f"That run is of the {system} system. Give another as init.run.")
-    return SYSTEM.find(config.system)(config, start, like)
+    kind = SYSTEM.find(config.system)
+    if workdir and is_run(epath.Path(workdir)) and (run := Run(workdir)).system is kind:
+        return kind.resume(run.begun(), config, start, like)
+    return kind(config, start, like)
 
 
 def run_experiment(

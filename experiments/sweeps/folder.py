@@ -10,14 +10,14 @@ from ml_collections import ConfigDict
 
 from experiments.config import free_changes, override, require_same, resolve
 from experiments.errors import UsageError
-from experiments.files import Location, read_json, require_format, write_json
+from experiments.files import Location, read_json, write_json
+from experiments.migrations import FORMAT_VERSION, require_readable, upgrade_config
 from experiments.registry import fingerprint, flatten
 from experiments.runs.folder import Run, is_run
 from experiments.sweeps.space import Point, require_few_trials
 from experiments.systems import SYSTEM
 from experiments.systems.base import Outline
 
-FORMAT_VERSION = 1
 MANIFEST, FAILURE, RESULTS = "sweep.json", "failure.json", "results.csv"
 
 
@@ -73,8 +73,8 @@ class Sweep:
     def __init__(self, folder: Location) -> None:
         self.folder = epath.Path(folder)
         stored = read_json(self.folder / MANIFEST) if is_sweep(self.folder) else {}
-        require_format(folder, stored.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
-        self.base: dict[str, Any] = stored.get("base", {})
+        require_readable(folder, stored.get("format_version", FORMAT_VERSION))
+        self.base: dict[str, Any] = upgrade_config(stored.get("base", {}))
         self.swept: list[str] = stored.get("swept", [])
         self.metric: str | None = stored.get("metric")
         self.rank: str = stored.get("rank", "last")
@@ -83,7 +83,7 @@ class Sweep:
         self.search: dict[str, Any] = stored.get("search", {})
         self.widths: dict[str, int] = stored.get("widths", {})
         self.trials = [
-            Trial(self.folder / name, resolve(fields))
+            Trial(self.folder / name, resolve(upgrade_config(fields)))
             for name, fields in stored.get("trials", {}).items()
         ]
 

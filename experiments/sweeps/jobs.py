@@ -75,7 +75,7 @@ class Worker:
         """Raises now, before anything is written, if the data that all trials have is bad."""
         if not any(field.startswith(("data.", "init.")) for field in sweep.swept):
             first = next(trial for trial in sweep.trials if trial.name in job.trials)
-            self._last = build_experiment(first.config, like=self._last)
+            self._last = build_experiment(first.config, self._last, first.folder)
 
     def check_data(self, sweep: Sweep) -> None:
         """Raises if the data has changed since a trial began, since all are ranked together."""
@@ -85,7 +85,7 @@ class Worker:
             if is_run(trial.folder):
                 begun.setdefault(json.dumps(data), []).append(trial)
         for trials in begun.values():
-            self._last = build_experiment(trials[0].config, like=self._last)
+            self._last = build_experiment(trials[0].config, self._last, trials[0].folder)
             for trial in trials:
                 Run(trial.folder).require_same_data(self._last)
 
@@ -139,7 +139,7 @@ class Worker:
 
     def _build(self, sweep: Sweep, trial: Trial) -> System:
         with self._building:
-            self._last = experiment = build_experiment(trial.config, like=self._last)
+            self._last = experiment = build_experiment(trial.config, self._last, trial.folder)
         experiment.swept = sweep.swept
         for other in () if trial.outline.stacks else sweep.trials:
             if other is not trial and other.outline.family == trial.outline.family and other.step():

@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import jax
 import numpy as np
@@ -26,14 +26,17 @@ class Trained(NamedTuple):
     step: int
     weights: Any  # `System.weights` at that step, as NumPy arrays.
 
+    def changed(self, checksums: Mapping[str, str]) -> list[str]:
+        """Returns the names of the data that is not what the run was trained or set up with."""
+        return [name for name, each in checksums.items() if self.checksums.get(name, each) != each]
+
     def require_unchanged(self, checksums: Mapping[str, str], called: str = "") -> None:
-        """Raises `UsageError` unless this data is what the run was trained or set up with."""
-        for name, checksum in checksums.items():
-            if self.checksums.get(name, checksum) != checksum:
-                raise UsageError(
-                    f"The {called or name} data has changed since this run was trained. Restore "
-                    "it, or give the new data as --input=FILE, or a new corpus to `align --run`."
-                )
+        """Raises `UsageError` if any of this data has `changed`."""
+        if changed := self.changed(checksums):
+            raise UsageError(
+                f"The {called or changed[0]} data has changed since this run was trained. Restore "
+                "it, or give the new data as --input=FILE, or a new corpus to `align --run`."
+            )
 
 
 class Objective(NamedTuple):
@@ -130,12 +133,6 @@ class System(abc.ABC):
     view: ClassVar[str] = "scores"
     swept: Collection[str] = ()
 
-    def __init_subclass__(cls) -> None:
-        """An inherited `review` would pass over the subclass's own `score` and `exhibits`."""
-        super().__init_subclass__()
-        if {"score", "exhibits"} & vars(cls).keys() and "review" not in vars(cls):
-            cls.review = vars(System)["review"]  # type: ignore[method-assign]
-
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         """Raises on any bad setting or data, so that nothing has been written by then.
 
@@ -150,6 +147,11 @@ class System(abc.ABC):
         self.length, self.start = self.outline(self.config).length, start
         self.assets: dict[str, Any] = {}
         self.checksums: dict[str, str] = {}
+
+    @classmethod
+    def resume(cls, run: Trained, config: ConfigDict, start: Trained | None, like: Any) -> Self:
+        """Returns the experiment that goes on from `run`, whose assets it may have to take."""
+        return cls(config, start, like)
 
     @classmethod
     def objective(cls) -> Objective:
@@ -179,9 +181,6 @@ class System(abc.ABC):
     @abc.abstractmethod
     def evaluate(self, weights: Any) -> dict[str, float]:
         """Returns the validation metrics, or none if there is no validation data."""
-
-    def resume(self, assets: Mapping[str, Any]) -> None:  # noqa: B027
-        """Takes the stored assets of the run that it is about to train on from."""
 
     def weights(self, state: Any) -> Any:
         """Returns the part of `state` that predicts, as nested dictionaries."""

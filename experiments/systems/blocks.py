@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -114,9 +114,12 @@ class BlocksSystem(System):
         model = _build_model(self.config, known)
         return _init.eval_shape(self._learner, model, self._init_key, self._data).network.params
 
-    def resume(self, assets: Mapping[str, Any]) -> None:
-        if (stored := Vocabulary.from_record(assets["vocabulary"])) != self._vocabulary:
+    @classmethod
+    def resume(cls, run: Trained, config: ConfigDict, start: Trained | None, like: Any) -> Self:
+        self, stored = cls(config, start, like), Vocabulary.from_record(run.assets["vocabulary"])
+        if stored != self._vocabulary and not run.changed(self.checksums):
             self._set_up(stored)
+        return self
 
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:

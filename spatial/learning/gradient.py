@@ -1,14 +1,12 @@
 """Gradient descent as every learner does it: clipped, decayed and averaged."""
 
-import dataclasses
-import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import optax
-from flax import serialization, struct
+from flax import struct
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -33,31 +31,13 @@ def static(default: Value) -> Value:
     return struct.field(pytree_node=False, default=default)
 
 
-_STORED_AS = {"ema_params": "average", "opt_state": "optimizer", "step": "updates"}
-
-
-@struct.dataclass
-class TrainState:
+class TrainState(NamedTuple):
     """Weights in training."""
 
     params: optax.Params
     ema_params: optax.Params  # The moving average of `params`: the weights to predict with.
     opt_state: optax.OptState
     step: Int[Array, ""]  # The number of updates.
-
-    _replace = dataclasses.replace  # As the other states have, which are named tuples.
-
-
-def _store(state: TrainState) -> dict[str, Any]:
-    return serialization.to_state_dict({_STORED_AS.get(k, k): v for k, v in vars(state).items()})
-
-
-def _restore(like: TrainState, stored: dict[str, Any]) -> TrainState:
-    parts = ((each, stored[_STORED_AS.get(name, name)]) for name, each in vars(like).items())
-    return TrainState(*itertools.starmap(serialization.from_state_dict, parts))
-
-
-serialization.register_serialization_state(TrainState, _store, _restore, override=True)
 
 
 class LearnerState(NamedTuple):

@@ -16,7 +16,7 @@ _LETTER = r"(?![\p{Variation_Selector}])[\p{L}\p{N}\p{Mn}\p{Mc}_][\p{M}\p{Join_C
 
 WORDS = {
     "unicode": rf"(?={_UNSPACED}){_LETTER}|(?:(?!{_UNSPACED}){_LETTER})+",
-    "alphanumeric": r"[\p{L}\p{N}_]+",  # That of a stored vocabulary which names none.
+    "alphanumeric": r"[\p{L}\p{N}_]+",  # Of some stored runs. It ends a word at a mark.
 }
 """What a word is. In Chinese, Japanese, Thai and the like, it is one letter with its marks."""
 

@@ -76,7 +76,6 @@ class Vocabulary:
         """Undoes `dataclasses.asdict`, and a trip through JSON."""
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in record.items()}
         fields["reading"] = Reading(**record.get("reading", {}))
-        fields.setdefault("splitting", "alphanumeric")
         return cls(**fields)
 
     def sized_for(self, tasks: Sequence["Task"]) -> "Vocabulary":

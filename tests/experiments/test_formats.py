@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 
 from alignment import format_records, read_alignments, simulate
-from experiments import Search, load_run
+from experiments import Search, load_config, load_run
 from experiments.registry import flatten
 from experiments.sweeps.folder import Sweep
 from experiments.sweeps.launching import Request
@@ -57,14 +57,36 @@ def test_a_stored_aligner_aligns_as_it_did(name):
 
 
 @pytest.mark.slow
-def test_a_stored_run_trains_on(groundlab, tmp_path):
-    copy = shutil.copytree(STORED / "value_map", tmp_path / "run")
-    groundlab(
-        "train", "--config", copy / "config.json", "--workdir", copy, config={"train.epochs": 3}
-    )
-    run = load_run(copy)
-    assert [launch["step"] for launch in run.launches] == [0, 2]
-    assert (run.history[:2], run.step) == (load_run(STORED / "value_map").history, 3)
+@pytest.mark.parametrize("name", ["value_map", "planner"])
+def test_a_stored_run_trains_on_and_keeps_its_old_steps(groundlab, tmp_path, name):
+    stored, copy = load_run(STORED / name), shutil.copytree(STORED / name, tmp_path / "run")
+    longer = {"train.epochs": stored.step + 1, "checkpoint.keep": 2}
+    groundlab("train", "--config", copy / "config.json", "--workdir", copy, config=longer)
+    run, old = load_run(copy), load_run(copy, stored.step)
+    assert [launch["step"] for launch in run.launches] == [0, stored.step]
+    assert run.history[:-1] == stored.history
+    assert run.state["network"]["step"] > old.state["network"]["step"] > 0
+    np.testing.assert_equal(old.state, stored.state)
+    assert json.loads((copy / "run.json").read_text())["format_version"] == 2
+
+
+@pytest.mark.slow
+def test_an_unfinished_stored_aligner_resumes_to_the_same_templates(groundlab, tmp_path):
+    """Its files have Unix times and headers with vowel signs, which are read otherwise today."""
+    run = shutil.copytree(STORED.with_name("format-1-devanagari"), tmp_path / "project") / "joint"
+    finished = load_run(run)
+    shutil.rmtree(run / "checkpoints" / "2")
+    groundlab("train", "--config", run / "config.json", "--workdir", run)
+    resumed = load_run(run)
+    assert resumed.validation["utterance.f1"] == pytest.approx(finished.validation["utterance.f1"])
+    np.testing.assert_equal(*(each.weights["templates"]["texts"] for each in (resumed, finished)))
+
+
+def test_a_stored_config_that_left_out_ghosts_leaves_out_null_events(tmp_path):
+    path = shutil.copytree(STORED / "joint", tmp_path / "run") / "config.json"
+    path.write_text(path.read_text().replace('"without": []', '"without": ["lag", "ghosts"]'))
+    assert load_run(path.parent).model.method.without == ("lag", "null_events")
+    assert load_config(path).model.without == ("lag", "null_events")
 
 
 def test_a_stored_sweep_keeps_its_results():
@@ -170,7 +192,7 @@ def test_a_stored_aligner_reads_devanagari_and_unix_times_as_it_did(groundlab, t
 
 
 def test_a_stored_vocabulary_splits_words_as_it_did_and_a_new_one_tells_them_apart():
-    stored = json.loads((STORED / "value_map" / "vocabulary.json").read_text())
-    assert Vocabulary.from_record(stored).read("तारे तीर 星の上") == ["त", "र", "त", "र", "星の上"]
+    stored = load_run(STORED / "value_map").model.vocabulary
+    assert stored.read("तारे तीर 星の上") == ["त", "र", "त", "र", "星の上"]
     new = Vocabulary.from_tasks([task(instruction="तारे तीर")])
     assert Vocabulary.from_record(dataclasses.asdict(new)).tokens("तीर तारे") == [3, 2]

@@ -202,12 +202,6 @@ class TestAnOutsideSystem:
         printed = groundlab("inspect", run, "--input", config, "--id=p3", "--json")
         assert json.loads(printed.out)["example"] == {"id": "p3", "score": 3}
 
-    def test_its_own_hooks_win_over_an_inherited_review(self):
-        class Mine(AlignmentSystem):
-            score, exhibits = ScoredHill.score, Hill.exhibits
-
-        assert Mine.review(None, "validation", "", 1).exhibits == Hill.exhibits(None, 1)
-
 
 @pytest.mark.slow
 def test_a_sweeps_report_crosses_pruned_trials_and_plots_no_seed(groundlab, tmp_path, monkeypatch):

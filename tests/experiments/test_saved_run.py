@@ -17,7 +17,7 @@ STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 
 def test_an_optimizer_state_that_is_stored_flat_is_shown_by_parameter():
     saved = load_run(STORED / "planner")
-    stored, unravel = saved.state["network"]["optimizer"]["1"], ravel_pytree(saved.weights)[1]
+    stored, unravel = saved.state["network"]["opt_state"]["1"], ravel_pytree(saved.weights)[1]
     assert stored["mu"].ndim == 1
     expected = {"count": stored["count"]} | {name: unravel(stored[name]) for name in ("mu", "nu")}
     np.testing.assert_equal(saved.optimizer["1"], jax.device_get(expected))

@@ -78,7 +78,7 @@ def private(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_curves(monkeypatch):
-    monkeypatch.setattr("experiments.analysis.plots.curves", lambda history: None)
+    monkeypatch.setattr("experiments.runs.curves.curves", lambda history: None)
 
 
 @pytest.fixture

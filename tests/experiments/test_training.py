@@ -72,7 +72,7 @@ def test_another_seed_gives_other_weights(tmp_path, toy, finished):
 
 def test_a_run_folder_explains_itself(finished):
     manifest = json.loads((finished / "run.json").read_text())
-    assert manifest["format_version"] == 1
+    assert manifest["format_version"] == 2
     assert manifest["launches"][0]["packages"]["jax"] == jax.__version__
     assert "star" in json.loads((finished / "vocabulary.json").read_text())["words"]
     assert [record["step"] for record in logged(finished)] == [1, 2, 3, 4, 5, 6]

@@ -35,7 +35,7 @@ class Commentator:
             "templates" in aligner.weights,
             "This aligner has no templates. Use the last step of a run of align_joint.",
         )
-        templates = Templates.from_weights(aligner.weights["templates"])
+        templates = Templates(**aligner.weights["templates"])
         return cls(templates, aligner.vocabulary, aligner.names.attributes)
 
     def mention_probability(self, event: Event) -> float:

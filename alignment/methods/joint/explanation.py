@@ -22,7 +22,7 @@ def describe_params(aligner: Aligner) -> dict[str, Any]:
     A top word's figure is how many times likelier the value makes it.
     """
     learned, vocabulary = aligner.weights["trellis"], aligner.vocabulary
-    known, params = Lexicon.from_weights(learned["lexicon"]), Params.from_weights(learned["tables"])
+    known, params = Lexicon(**learned["lexicon"]), Params(**learned["tables"])
     totals = scipy.special.logsumexp(params.value_words, 1, known.unigram, keepdims=True)
     logs = params.value_words - totals
     ratios = np.zeros((vocabulary.value_count, vocabulary.word_count), np.float32)

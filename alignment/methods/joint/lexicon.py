@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ PAUSE, RARE, NAME, MORE_NAME, FIRST_WORD = range(5)
 """Word ids. Every name is one word, so that what is learned holds for players never seen."""
 
 _MOST_WORDS, _MOST_TYPES = 5_000, 31
-_STORED_AS = ("words", "usual", "types", "type_shares", "type_values")
 
 
 class Text(NamedTuple):
@@ -74,15 +73,6 @@ class Lexicon(NamedTuple):
             type_shares=(sizes / sizes.sum()).astype(np.float32),
             type_values=(members @ has / sizes[:, None]).astype(np.float32),
         )
-
-    def to_weights(self) -> dict[str, np.ndarray]:
-        """Returns the fields under the names that a run stores."""
-        return dict(zip(_STORED_AS, self, strict=True))
-
-    @classmethod
-    def from_weights(cls, stored: Mapping[str, np.ndarray]) -> "Lexicon":
-        """Undoes `to_weights`."""
-        return cls(*(stored[name] for name in _STORED_AS))
 
     def read(self, scenes: Sequence[Scene], vocabulary: Vocabulary) -> Text:
         """Returns the words of `scenes`, by their places in this lexicon."""

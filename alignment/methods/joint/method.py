@@ -35,7 +35,6 @@ PARTS = {
     "order": ("jump_within", "jump_between"),
     "roles": ("roles",),
     "null_events": ("null_events",),
-    "ghosts": ("null_events",),  # An alias.
     "splits": (),
     "copies": (),
 }
@@ -116,7 +115,7 @@ class Joint(Method):
         confident = self._align(scenes, vocabulary, weights, self.template_confidence)
         types = weights["trellis"]["lexicon"]["types"]
         templates = induce_templates(scenes, confident, vocabulary, types)
-        return templates.to_weights(), {"count": len(templates.uses) - 1}
+        return templates._asdict(), {"count": len(templates.uses) - 1}
 
     def align(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
@@ -135,10 +134,10 @@ class Joint(Method):
         """Reads the scenes twice: the second time, each knows what the one before was about."""
         learned = weights["trellis"]
         scenes = [scene._replace(label=None) for scene in with_copies(scenes, _copied(weights))]
-        lexicon = Lexicon.from_weights(learned["lexicon"])
+        lexicon = Lexicon(**learned["lexicon"])
         splits = Splits(**{side: Edges(**edges) for side, edges in learned["splits"].items()})
         packed = self._pack(scenes, vocabulary, lexicon, lexicon.read(scenes, vocabulary), splits)
-        inputs = model.Params.from_weights(learned["tables"]), packed.value_sets, lexicon.unigram
+        inputs = model.Params(**learned["tables"]), packed.value_sets, lexicon.unigram
 
         def read(previous: np.ndarray) -> list[jax.Array]:
             return [model.posteriors(*inputs, previous, batches) for batches in packed.groups]
@@ -194,9 +193,9 @@ class Joint(Method):
             previous, gain = packed.previous(found), float(counts.log_likelihood)
             del found  # Or two iterations' posteriors would be held at once.
         learned = {
-            "lexicon": lexicon.to_weights(),
+            "lexicon": lexicon._asdict(),
             "splits": {side: edges._asdict() for side, edges in splits._asdict().items()},
-            "tables": params.to_weights(),
+            "tables": params._asdict(),
             "copied": np.frombuffer(json.dumps(copied).encode(), np.uint8),  # A run stores arrays.
         }
         return learned, {"log_likelihood": gain / max(text.length, 1)}

@@ -10,7 +10,6 @@ count under the posterior and, negated, its count under the model.
 """
 
 import functools
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax
@@ -32,19 +31,6 @@ _COARSE_LAGS = np.searchsorted([-4.5, 3, 8, 18], _LAG_CENTRES)  # From "not yet"
 _ACTOR, _OTHER = 0.8, 0.1  # Prior weights of the roles: a name is most often the actor's.
 _COPIED = 0.4  # That of each value that is copied.
 _FORBIDDEN = 2e-9  # The weight of a state that a label rules out. Labels can be wrong.
-_STORED_AS = {
-    "base_words": "topics",
-    "value_words": "words",
-    "mixture": "voices",
-    "salience": "mentions",
-    "null_events": "ghosts",
-    "type_lag": "phase",
-    "previous_lag": "lead",
-    "jump_within": "within",
-    "jump_between": "between",
-    "transitions": "moves",
-    "activity": "timely",
-}
 
 
 class Params(NamedTuple):
@@ -63,15 +49,6 @@ class Params(NamedTuple):
     transitions: Float[AnyArray, "4 4"]  # From one class of state to another.
     roles: Float[AnyArray, "2 V R+1"]  # Whom a name stands for, by the word before and after it.
     activity: Float[AnyArray, "3 2"]  # Any other name is of someone active, or of anyone: by class.
-
-    def to_weights(self) -> dict[str, AnyArray]:
-        """Returns them under the names that a run stores."""
-        return {_STORED_AS.get(name, name): table for name, table in self._asdict().items()}
-
-    @classmethod
-    def from_weights(cls, stored: Mapping[str, AnyArray]) -> "Params":
-        """Undoes `to_weights`."""
-        return cls(*(stored[_STORED_AS.get(name, name)] for name in cls._fields))
 
 
 _PRIOR_COUNTS = {"base_words": 1.0, "value_words": 1.0, "roles": 3.0}  # The others have 10.

@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from alignment.preprocess.vocabulary import Vocabulary
 _SLOT = 0xF0000  # A template holds name r as this private-use character plus r.
 _REPEATED_SLOT = re.compile("([\U000f0000-\U000f00ff])(?:[ '-]\\1)+")  # A name of several words.
 _LONGEST, _MOST = 120, 2_000
-_STORED_AS = ("texts", "uses", "values", "types", "told", "logged")
 
 
 class Templates(NamedTuple):
@@ -27,15 +26,6 @@ class Templates(NamedTuple):
     types: Int[np.ndarray, " G"]  # The values that are types.
     mentioned: Float[np.ndarray, " values"]  # How many events with each value were mentioned,
     logged: Float[np.ndarray, " values"]  # of how many. Column 0 counts all events.
-
-    def to_weights(self) -> dict[str, np.ndarray]:
-        """Returns the fields under the names that a run stores."""
-        return dict(zip(_STORED_AS, self, strict=True))
-
-    @classmethod
-    def from_weights(cls, stored: Mapping[str, np.ndarray]) -> "Templates":
-        """Undoes `to_weights`."""
-        return cls(*(stored[name] for name in _STORED_AS))
 
     def text(self, index: int, names: Sequence[str]) -> str:
         """Returns a template with these names in its slots."""

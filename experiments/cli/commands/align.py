@@ -180,7 +180,7 @@ def _apply(config: ConfigDict, trained: Trained) -> tuple[Aligner, AlignmentData
 
 
 def _learn(config: ConfigDict, workdir: Location | None) -> tuple[Aligner, AlignmentData]:
-    experiment: Any = build_experiment(config)
+    experiment: Any = build_experiment(config, workdir=workdir)
     if workdir:
         run_experiment(experiment, workdir)
         state = Run(workdir).load().weights

@@ -95,11 +95,6 @@ def explain_example(
     }
 
 
-def exhibits(trained: Trained, count: int) -> dict[str, list[Exhibit]]:
-    """Returns those of `review`, for the validation labels."""
-    return review(trained, "validation", "", count).exhibits
-
-
 def review(trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
     """Exhibits go by the words that are right and wrong, and errors by the events."""
     data, predicted, labels, counts = compared = _compare(trained, examples, encoding)

@@ -20,7 +20,7 @@ from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource, checksum
 from experiments.errors import UsageError
 from experiments.registry import Kind, build
-from experiments.systems.alignment.migrations import load_as_stored, names_as_stored
+from experiments.systems.alignment.splitting import load_as_stored, names_as_stored
 from experiments.systems.base import Trained
 from experiments.systems.spatial.components import ENCODER
 from spatial import TextEncoder
@@ -75,11 +75,21 @@ class AlignmentData:
     """A corpus and its scenes, with `labels` to learn from, and other `gold` to score against."""
 
     def __init__(
-        self, source: CorpusSource, window: Window, names: Names, trained: Trained | None = None
+        self,
+        source: CorpusSource,
+        window: Window,
+        names: Names,
+        trained: Trained | None = None,
+        is_own: bool = False,
     ) -> None:
-        """With `trained`, the corpus must be that run's, and the labels are those it learned."""
+        """With `trained`, the corpus must be that run's, and the labels are those it learned.
+
+        It `is_own` where it is read again for a run that is resumed.
+        """
         self.origin, self.source, self._names = (source, window, names), source, names
-        self.corpus, gold = load_corpus(trained) if trained else load_as_stored(source, names)
+        self.corpus, gold = (
+            load_corpus(trained) if trained else load_as_stored(source, names, is_own)
+        )
         if source.start_from_gold and not gold:
             raise UsageError("data.start_from_gold needs labels. Give them as data.gold.")
         given = gold if source.start_from_gold else []

@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -19,7 +19,7 @@ from experiments.errors import UsageError
 from experiments.registry import fingerprint, flatten
 from experiments.systems.alignment import analysis
 from experiments.systems.alignment.components import LABELS, METHOD, AlignmentData, Settings
-from experiments.systems.alignment.migrations import SPLITTING
+from experiments.systems.alignment.splitting import SPLITTING
 from experiments.systems.base import Objective, Outline, System, Trained
 from experiments.systems.spatial.components import ENCODER
 
@@ -46,10 +46,17 @@ class AlignmentSystem(System):
     cluster, view = "game", "aligner"
     summarize = staticmethod(analysis.summarize_records)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
-    explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
+    explain = staticmethod(analysis.explain)
     review, explain_example = staticmethod(analysis.review), staticmethod(analysis.explain_example)
 
-    def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
+    def __init__(
+        self,
+        config: ConfigDict,
+        start: Trained | None = None,
+        like: Any = None,
+        run: Trained | None = None,
+    ) -> None:
+        """Splits words as the `run` that it resumes did, or else as `start` did."""
         super().__init__(config)
         if isinstance(method := METHOD.build(config), UsesTools):
             self.config.model.update(method.pinned())
@@ -59,9 +66,11 @@ class AlignmentSystem(System):
             raise UsageError(
                 f"The {config.model.name} method cannot learn from data.labels. Use joint."
             )
-        settings = settings.as_stored(start.assets) if start else settings
+        if earlier := run or start:
+            settings = settings.as_stored(earlier.assets)
         origin = (source, settings.window, settings.names)
-        data = like.data if like and like.data.origin == origin else AlignmentData(*origin)
+        is_shared = like and like.data.origin == origin
+        data = like.data if is_shared else AlignmentData(*origin, is_own=bool(run))
         self.data: AlignmentData = data
         self._validation = data.split("validation")
         vocabulary = analysis.restore(start).vocabulary if start else data.vocabulary
@@ -84,6 +93,10 @@ class AlignmentSystem(System):
                     "init.run has no stage that was fitted with these settings and names.*. "
                     "Use its settings, or leave it out."
                 )
+
+    @classmethod
+    def resume(cls, run: Trained, config: ConfigDict, start: Trained | None, like: Any) -> Self:
+        return cls(config, start, like, run)
 
     @classmethod
     def objective(cls) -> Objective:
@@ -124,14 +137,6 @@ class AlignmentSystem(System):
                 ", ".join(stage for stage in stages if stage not in self._borrowed) or "none",
             )
         return {"step": np.zeros((), np.int32)}
-
-    def resume(self, assets: Mapping[str, Any]) -> None:
-        """Splits words as the run did, if that made a difference to its vocabulary."""
-        if list(self._unfitted.vocabulary.words) != assets["vocabulary"]["words"]:
-            _, window, names = Settings.from_config(self.config).as_stored(assets)
-            self.data = AlignmentData(self.data.source, window, names)
-            changes: Any = {"names": names, "vocabulary": self.data.vocabulary}
-            self._unfitted, self._borrowed = dataclasses.replace(self._unfitted, **changes), {}
 
     def abstract_state(self) -> None:
         """The shapes depend on what the stages find."""

@@ -138,11 +138,6 @@ def _explain(agent: Agent, task: Task) -> dict[str, Any]:
     }
 
 
-def exhibits(trained: Trained, count: int) -> dict[str, list[Exhibit]]:
-    """Returns those of `review`, for the validation tasks."""
-    return review(trained, "validation", "", count).exhibits
-
-
 def review(trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
     """Orders the tasks by distance and then MSE, and draws those at each end, of different maps."""
     from spatial.drawing import draw_prediction, read_mentions  # noqa: PLC0415  Slow to import.

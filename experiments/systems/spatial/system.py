@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -109,7 +109,7 @@ class SpatialSystem(System):
     objectives, bounds = analysis.OBJECTIVES, analysis.BOUNDS
     cluster, view, export = "map", "agent", staticmethod(exporting.export)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
-    explain, exhibits = staticmethod(analysis.explain), staticmethod(analysis.exhibits)
+    explain = staticmethod(analysis.explain)
     review, explain_example = staticmethod(analysis.review), staticmethod(analysis.explain_example)
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
@@ -147,10 +147,13 @@ class SpatialSystem(System):
         data = data._replace(observations=data.observations._replace(objects=objects))
         return _init.eval_shape(learner, build_model(self.config, known), key, data).network.params
 
-    def resume(self, assets: Mapping[str, Any]) -> None:
+    @classmethod
+    def resume(cls, run: Trained, config: ConfigDict, start: Trained | None, like: Any) -> Self:
         """Keeps the run's vocabulary, which another release may have read differently."""
-        if (stored := Vocabulary.from_record(assets["vocabulary"])) != self._tasks.vocabulary:
+        self, stored = cls(config, start, like), Vocabulary.from_record(run.assets["vocabulary"])
+        if stored != self._tasks.vocabulary and not run.changed(self.checksums):
             self._set_up(_Tasks(self._tasks.origin, self._env, stored))
+        return self
 
     @classmethod
     def objective(cls) -> Objective:

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from experiments.analysis.plots import COLOURS, panels
 from experiments.analysis.statistics import mean_interval
+from experiments.runs.curves import COLOURS, panels
 from experiments.tools.paper.rows import Row, select
 from experiments.tools.paper.scores import Scores
 from experiments.tools.paper.successors import contenders

@@ -1,4 +1,4 @@
-"""Lets a stored aligner whose vocabulary names no `splitting` read its data as it did."""
+"""Reads an aligner's data with the `splitting` of words that its vocabulary names."""
 
 import dataclasses
 from collections.abc import Mapping
