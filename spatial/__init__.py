@@ -7,13 +7,13 @@ TACL 2018. The public names are those in `__all__` here, in `spatial.drawing` an
 
 from spatial.agent import Agent, Prediction
 from spatial.blocks.learning import Builder
-from spatial.blocks.moves import Move
 from spatial.data.blocks import read_blocks, read_moves
 from spatial.data.encoding import Observation, TrainingSet, encode_tasks
 from spatial.data.files import format_tasks, read_tasks
 from spatial.data.generated import generate_tasks
 from spatial.data.grammar.instructions import generate_open_tasks
 from spatial.data.layouts import generate_layout
+from spatial.data.moves import Move
 from spatial.data.puddleworld import read_puddleworld
 from spatial.data.tasks import Task
 from spatial.envs.episodes import Trajectory, rollout

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spatial.blocks.moves import Move
 from spatial.data.encoding import encode_text
+from spatial.data.moves import Move
 from spatial.errors import require
 from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Vocabulary

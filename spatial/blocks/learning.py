@@ -14,8 +14,8 @@ from jaxtyping import Array, PRNGKeyArray
 
 from spatial.agent import by_batch, pad_words
 from spatial.blocks.encoding import Table, encode_answers, encode_tables
-from spatial.blocks.moves import Move
 from spatial.data.encoding import take
+from spatial.data.moves import Move
 from spatial.errors import require_fraction
 from spatial.learning.goals import descend_by_length
 from spatial.learning.gradient import GradientLearner, LearnerState

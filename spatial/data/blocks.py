@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from spatial.blocks.moves import Move
+from spatial.data.moves import Move
 from spatial.data.tasks import Task
 from spatial.errors import InputError
 from spatial.text.tokens import lemmatize

@@ -1,5 +1,6 @@
-"""Episodes in which the agent follows a value map."""
+"""The episode loop, and the policy that follows a value map."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import chex
@@ -19,7 +20,37 @@ class Trajectory(NamedTuple):
     length: Int[Array, ""]
 
 
-_Walk = tuple[Timestep, Array, Array]  # The agent, the values that draw it, whether it still moves.
+Policy = Callable[[Any, Int[Array, "2"]], tuple[Any, Float[Array, "4"]]]
+"""From what the agent remembers and its cell, to what it then remembers and each move's score."""
+
+
+def run_episode(
+    world: World,
+    policy: Policy,
+    memory: Any,
+    start: Int[Array, "2"],
+    max_steps: int,
+    key: PRNGKeyArray | None,
+) -> Trajectory:
+    """Takes the best move of `policy` until a terminal cell, or until every move scores -inf.
+
+    Without a `key`, no move slips.
+    """
+
+    def act(carry: tuple[Timestep, Any, Array], key: PRNGKeyArray | None) -> Any:
+        now, memory, running = carry
+        memory, scores = policy(memory, now.cell)
+        chosen = (world, now.cell, scores.argmax())
+        following = step(*chosen) if key is None else world.env.step(key, *chosen)
+        goes_on = running & ~now.terminal & (scores.max() > -jnp.inf)
+        seen = jax.tree.map(lambda x: jnp.where(running, x, jnp.zeros_like(x)), now)
+        return (following, memory, goes_on), (seen, running)
+
+    first = (arrive(world, start), memory, jnp.array(True))
+    keys: Any = None if key is None else jax.random.split(key, max_steps)
+    steps: Any = jax.lax.scan(act, first, keys, length=max_steps)[1]
+    (cells, rewards, terminal), running = steps
+    return Trajectory(cells.astype(jnp.int16), rewards, terminal, running.sum(dtype=jnp.int32))
 
 
 def rollout(
@@ -39,34 +70,28 @@ def rollout(
     """
     chex.assert_equal_shape([values, *world])
 
-    def act(carry: _Walk, key: PRNGKeyArray | None) -> tuple[_Walk, tuple[Timestep, Array]]:
-        now, unvisited, running = carry
+    def greedy(values: Array, cell: Array) -> tuple[Array, Array]:
         if not revisit:
-            unvisited = unvisited.at[*now.cell].set(-jnp.inf)
-        options = unvisited[*destination(world.mask, now.cell, jnp.arange(4)).T]
-        goes_on = running & ~now.terminal & (options.max() > -jnp.inf)
-        seen = jax.tree.map(lambda x: jnp.where(running, x, jnp.zeros_like(x)), now)
-        chosen = (world, now.cell, options.argmax())
-        following = step(*chosen) if key is None else world.env.step(key, *chosen)
-        return (following, unvisited, goes_on), (seen, running)
+            values = values.at[*cell].set(-jnp.inf)
+        return values, values[*destination(world.mask, cell, jnp.arange(4)).T]
 
-    first = (arrive(world, start), jnp.asarray(values), jnp.array(True))
-    keys: Any = None if key is None else jax.random.split(key, max_steps)
-    walk: Any = jax.lax.scan(act, first, keys, length=max_steps)
-    _, ((cells, rewards, terminal), running) = walk
-    return Trajectory(cells.astype(jnp.int16), rewards, terminal, running.sum(dtype=jnp.int32))
+    return run_episode(world, greedy, jnp.asarray(values), start, max_steps, key)
 
 
 def play_episodes(
-    key: PRNGKeyArray, worlds: World, values: Float[Array, "N H W"], max_steps: int
+    key: PRNGKeyArray,
+    worlds: World,
+    maps: Float[Array, "N H W"],
+    max_steps: int,
+    follow: Callable[..., Trajectory] = rollout,
 ) -> Trajectory:
-    """Returns a `rollout` from a random cell in each of a batch of worlds."""
+    """Follows a map from a random cell in each of a batch of worlds, by `rollout` or `search`."""
 
-    def play(key: PRNGKeyArray, world: World, values: Array) -> Trajectory:
+    def play(key: PRNGKeyArray, world: World, own: Array) -> Trajectory:
         start = world.env.reset(key, world).cell
-        return rollout(world, values, start, max_steps=max_steps, key=jax.random.fold_in(key, 3))
+        return follow(world, own, start, max_steps=max_steps, key=jax.random.fold_in(key, 3))
 
-    return jax.vmap(play)(jax.random.split(key, len(values)), worlds, values)
+    return jax.vmap(play)(jax.random.split(key, len(maps)), worlds, maps)
 
 
 def discounted_return(trajectory: Trajectory, discount: chex.Numeric) -> Float[Array, ""]:

@@ -18,14 +18,14 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from spatial.data.encoding import TrainingSet, take
 from spatial.envs.episodes import Trajectory, play_episodes, summarize_episodes
 from spatial.envs.planning import DISCOUNT
-from spatial.envs.searching import play_searches
+from spatial.envs.searching import search
 from spatial.envs.world import MAX_STEPS
 from spatial.errors import require_choice, require_fraction, require_positive
 from spatial.learning.goals import fit_beliefs, reward_moments, shuffle_within, solve_rewards
 from spatial.learning.gradient import GradientLearner, TrainState, static
 from spatial.models.base import Model, apply_model, predict_values
 
-_DOUBT = 0.03  # The chance that a search spreads evenly, so that it sweeps once out of ideas.
+_DOUBT = 0.03  # The probability that a search spreads evenly, so that it sweeps once out of ideas.
 
 
 class Experience(NamedTuple):
@@ -157,13 +157,13 @@ class BeliefLearner(GradientLearner):
         params, possible = state.network.ema_params, state.experience.possible[task]
         observations, worlds = take(data, task)
         if self.walk == "blind":
-            return play_searches(start_key, worlds, possible * 1.0, self.max_steps)
+            return play_episodes(start_key, worlds, possible * 1.0, self.max_steps, search)
 
         unknown = ~state.experience.found[task]  # The others' posterior is the same by any belief.
         belief = predict_values(model, params, observations, unknown, method="belief")
         if self.walk == "search":
-            chances = possible * (jnp.exp(belief) + _DOUBT / belief[0].size)
-            return play_searches(start_key, worlds, chances, self.max_steps)
+            probabilities = possible * (jnp.exp(belief) + _DOUBT / belief[0].size)
+            return play_episodes(start_key, worlds, probabilities, self.max_steps, search)
 
         posterior = jnp.where(possible, belief, -jnp.inf)
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.

@@ -91,14 +91,26 @@ class Model(nn.Module):
         return {name: x[0] if x.shape[:1] == (1,) else x for name, x in inner.items()}
 
 
-def apply_model(model: Model, params: optax.Params, observations: Observation, **more: Any) -> Any:
-    """Returns the value maps of one batch, or with `method=` what that method gives."""
+def as_variables(weights: Any) -> dict[str, Any]:
+    """Returns Flax's variables, given them or the `params` of a model that has nothing else."""
+    return dict(weights) if "params" in weights else {"params": weights}
+
+
+def apply_model(
+    model: nn.Module, weights: Any, observations: Any, *inputs: Any, **more: Any
+) -> Any:
+    """Does `model.apply` to one batch, which under a mesh is split over the devices."""
     if BATCH_AXIS in jax.sharding.get_abstract_mesh().auto_axes:
         observations = jax.lax.with_sharding_constraint(observations, jax.P(BATCH_AXIS))
-    output = model.apply({"params": params}, observations, **more)
+    output = model.apply(as_variables(weights), observations, *inputs, **more)
+    return output if more else checked_maps(model, output, observations)
+
+
+def checked_maps(model: nn.Module, output: Any, observations: Observation) -> Float[Array, "B H W"]:
+    """Returns a model's `output`, or raises `InputError` unless it has a value for each cell."""
     shape, wanted = getattr(output, "shape", None), observations.mask.shape
     require(
-        bool(more) or shape == wanted,
+        shape == wanted,
         f"{type(model).__name__} gives the shape {shape}. Return a value for each cell: {wanted}.",
     )
     return output

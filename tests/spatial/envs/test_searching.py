@@ -11,7 +11,9 @@ KEY = jax.random.key(0)
 def walk(chances, goal, start, mask=None, env=None, max_steps=20):
     chances = np.array(chances, np.float32)
     world = make_world(np.zeros(chances.shape, bool), np.array(goal), mask, env)
-    played = jax.jit(search, static_argnums=4)(KEY, world, chances, np.array(start), max_steps)
+    played = jax.jit(search, static_argnames="max_steps")(
+        world, chances, np.array(start), max_steps=max_steps, key=KEY
+    )
     return [*map(tuple, played.cells[: played.length].tolist())], played
 
 
