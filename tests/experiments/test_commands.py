@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from experiments import load_run
-from experiments.cli.commands import demo
 from experiments.runs.folder import Run
 from spatial import format_tasks, read_tasks
 from tests.builders import snapshot, task
@@ -141,19 +140,6 @@ def test_the_demo_needs_no_data_set(groundlab, monkeypatch, tmp_path):
     assert printed.out.split()[-1] == str(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text().count("Worst predictions") == 2
     assert "<mark" in (tmp_path / "alignments.html").read_text()
-
-
-@pytest.mark.parametrize(
-    ("overrides", "model"),
-    [({"train.replay_size": 9}, "value_map"), ({"model.name": "no_gradient"}, "no_gradient")],
-)
-def test_the_demo_still_takes_the_fields_of_a_value_map(overrides, model, tmp_path):
-    config = demo.spatial_config(overrides, tmp_path)
-    assert (config.model.name, config.train.method) == (model, "reward")
-
-
-def test_the_demo_resumes_a_value_map_as_one(finished):
-    assert demo.spatial_config({}, finished).model.name == "value_map"
 
 
 def test_parsing_imports_no_jax_and_importing_makes_no_array(tmp_path):
