@@ -38,7 +38,7 @@ def test_each_peer_gives_our_answer(small, name, peer):
 def test_a_peer_that_disagrees_gets_no_ratio(small, monkeypatch):
     wrong = Entry(lambda: None, lambda _: {"values": 0.0})
     monkeypatch.setattr(
-        "experiments.tools.bench.peers.numpy_loops.value_iteration", lambda _: wrong
+        "experiments.tools.bench.peers.numba_loops.value_iteration", lambda _: wrong
     )
     with pytest.raises(RunError, match="give different answers"):
         suite.compare("value_iteration", suite.BENCHMARKS["value_iteration"])
@@ -47,7 +47,7 @@ def test_a_peer_that_disagrees_gets_no_ratio(small, monkeypatch):
 def test_the_ratio_is_the_peers_time_over_ours(small, groundlab):
     (row,) = json.loads(groundlab("bench", "value_iteration", "--json").out)["benchmarks"]
     times = {peer["name"]: peer["seconds"] for peer in row["peers"]}
-    assert [*times] == ["NumPy", "NumPy in threads", "parallel Numba"]
+    assert [*times] == ["parallel Numba"]
     assert row["peer_seconds"] == times[row["peer"]]
     assert row["ratio"] == row["peer_seconds"] / row["seconds"]
     assert "Choose one of: reward_epoch" in groundlab("bench", "nope", status=2).err
@@ -55,12 +55,14 @@ def test_the_ratio_is_the_peers_time_over_ours(small, groundlab):
 
 def test_the_ratio_is_to_the_fastest_peer(small, monkeypatch):
     def measure(side, *settings):
-        seconds = {"env_steps": 1, "four_rooms": 5, "xland_minigrid": 3, "navix_room": 4}
-        return Measurement({}, 9, [seconds[side.partition(":")[2]]], 0, None)
+        seconds = {"learning": 1, "eager": 5, "compiled": 3}
+        return Measurement({}, 9, [seconds[side.rpartition(".")[2]]], 0, None)
 
     monkeypatch.setattr(suite, "measure", measure)
-    row = suite.compare("env_steps", suite.BENCHMARKS["env_steps"])
-    assert (row["peer"], row["ratio"], len(row["peers"])) == ("xland-minigrid", 3, 3)
+    peers = tuple(suite.Peer(name, name) for name in ("eager", "compiled"))
+    benchmark = dataclasses.replace(suite.BENCHMARKS["env_steps"], ours="learning", peers=peers)
+    row = suite.compare("job", benchmark)
+    assert (row["peer"], row["ratio"], len(row["peers"])) == ("compiled", 3, 2)
 
 
 def test_a_scaling_job_trains_and_scores():

@@ -11,7 +11,7 @@ from experiments.tools.bench.devices import jax_entry
 from experiments.tools.bench.measuring import Entry
 from experiments.tools.bench.suite import BENCHMARKS
 
-SIDE = 13  # Of gymnax's FourRooms, whose moves also slip a third of the time.
+SIDE = 13
 
 
 def inputs(batch: int) -> np.ndarray:
@@ -36,19 +36,15 @@ def stepping(
     return jax_entry(lambda: run(start, keys, actions), lambda _: {})
 
 
-def stepping_gymnax(env: Any, actions: np.ndarray) -> Entry:
-    """Steps an environment that has gymnax's interface and four actions."""
+def env_steps(actions: np.ndarray) -> Entry:
+    """A thousand tasks in generated rooms, where a move slips a third of the time."""
+    from spatial.envs.gymnax import GymnaxEnv  # noqa: PLC0415  The peer needs no gymnax.
+
+    tasks = spatial.generate_tasks(seed=0, maps=100, height=SIDE, width=SIDE, walls="rooms")
+    env = GymnaxEnv(tasks, spatial.GridWorld(slip=1 / 3))
 
     def step(key: Any, state: Any, action: Any) -> tuple[Any, Any]:
         observation, state, reward, terminated, truncated, _ = env.step(key, state, action)
         return state, (observation, reward, terminated, truncated)
 
     return stepping(lambda key: env.reset(key)[1], step, actions % 4)
-
-
-def env_steps(actions: np.ndarray) -> Entry:
-    """A thousand tasks in generated rooms."""
-    from spatial.envs.gymnax import GymnaxEnv  # noqa: PLC0415  The other sides need no gymnax.
-
-    tasks = spatial.generate_tasks(seed=0, maps=100, height=SIDE, width=SIDE, walls="rooms")
-    return stepping_gymnax(GymnaxEnv(tasks, spatial.GridWorld(slip=1 / 3)), actions)

@@ -62,12 +62,8 @@ def _torch(module: str, job: str) -> tuple[Peer, ...]:
     )
 
 
-def _loops(job: str) -> tuple[Peer, ...]:
-    return (
-        Peer("NumPy", f"peers.numpy_loops:{job}", "threadpoolctl"),
-        Peer("NumPy in threads", f"peers.numpy_loops:threaded_{job}", "threadpoolctl"),
-        Peer("parallel Numba", f"peers.numba_loops:{job}", "numba"),
-    )
+def _numba(job: str) -> tuple[Peer, ...]:
+    return (Peer("parallel Numba", f"peers.numba_loops:{job}", "numba"),)
 
 
 BENCHMARKS = {
@@ -101,7 +97,7 @@ BENCHMARKS = {
     "value_iteration": Benchmark(
         "learning:value_iteration_inputs",
         "learning:value_iteration",
-        _loops("value_iteration"),
+        _numba("value_iteration"),
         size=160,
         tolerance=1e-5,
         runs=30,
@@ -109,11 +105,7 @@ BENCHMARKS = {
     "env_steps": Benchmark(
         "stepping:inputs",
         "stepping:env_steps",
-        (
-            Peer("gymnax's FourRooms", "peers.grid_worlds:four_rooms", "gymnax"),
-            Peer("xland-minigrid", "peers.grid_worlds:xland_minigrid", "xminigrid"),
-            Peer("navix", "peers.grid_worlds:navix_room", "navix"),
-        ),
+        (Peer("navix", "peers.navix_room:env_steps", "navix"),),
         size=1024,
         tolerance=0.0,  # The worlds differ, so there is no answer to compare.
         runs=3,
@@ -122,7 +114,7 @@ BENCHMARKS = {
     "trellis": Benchmark(
         "aligning:trellis_inputs",
         "aligning:trellis",
-        _loops("trellis"),
+        _numba("trellis"),
         size=4096,
         tolerance=1e-4,
         runs=20,
@@ -130,10 +122,7 @@ BENCHMARKS = {
     "forward_backward": Benchmark(
         "aligning:chain_inputs",
         "aligning:smoothing",
-        (
-            *_loops("forward_backward"),
-            Peer("dynamax", "peers.dynamax_hmm:forward_backward", "dynamax"),
-        ),
+        _numba("forward_backward"),
         size=32,
         tolerance=1e-4,
         runs=10,
