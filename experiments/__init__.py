@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from experiments.datasets.tasks import SpatialDataset
     from experiments.runs.loading import SavedRun, load_run
     from experiments.runs.training import train
-    from experiments.sweeps.launching import sweep
     from experiments.sweeps.search import Search
     from experiments.systems.base import Exhibit, Objective, Review, Scores, System, Trained
     from experiments.tools.export import export
     from experiments.tools.paper.page import write_paper
+    from experiments.tools.sweeping import sweep
 
 __all__ = [
     "AlignmentDataset",
@@ -58,7 +58,7 @@ _MODULES = {
     "format_comparison": "analysis.tables",
     "load_config": "config",
     "load_run": "runs.loading",
-    "sweep": "sweeps.launching",
+    "sweep": "tools.sweeping",
     "train": "runs.training",
     "write_paper": "tools.paper.page",
     "write_report": "analysis.report",

@@ -13,6 +13,7 @@ from flax import traverse_util
 
 from experiments.analysis import plots
 from experiments.analysis.inspection import as_json, describe_run
+from experiments.analysis.ranking import rank_sweep, ranking_table
 from experiments.datasets.catalog import describe_dataset
 from experiments.errors import UsageError, mistakes
 from experiments.files import Location, write_text
@@ -21,15 +22,9 @@ from experiments.registry import flatten
 from experiments.runs.curves import curves
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
+from experiments.runs.logs import best_first
 from experiments.sweeps.folder import Sweep, is_sweep
-from experiments.sweeps.results import (
-    best_first,
-    find_objective,
-    ranked_step,
-    ranking_table,
-    summarize,
-    without_seed,
-)
+from experiments.sweeps.results import find_objective, ranked_step, without_seed
 from experiments.systems.base import Review
 
 _LOG = logging.getLogger(__name__)
@@ -178,7 +173,7 @@ def _is_record(value: Any) -> bool:
 def _sweep(folder: epath.Path, request: _Request) -> list[dict[str, Any]]:
     """Returns the sweep's section, and then that of its best setting's first seed."""
     stored = Sweep(folder)
-    summary = summarize(stored)
+    summary = rank_sweep(stored)
     metric, results = summary["metric"], {each["trial"]: each for each in summary["trials"]}
     ranked = [row for row in summary["ranking"] if row["seeds"]]
     trials = {name: _trial(stored, result, metric) for name, result in results.items()}

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ _ROUNDING = 1e-9  # Relative to a mean, anything smaller is no difference.
 
 Interval = tuple[float, float]
 
+UNBOUNDED = (-math.inf, math.inf)
+
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
@@ -25,11 +27,15 @@ class Sample:
         values: For each seed.
         resampled: For each seed, on each of `draw_clusters`.
         clusters: How many were drawn from. Below 2, `resampled` is not read.
+        bounds: The least and the greatest value that the metric can take.
+        uses_seed: Whether other seeds could give other values.
     """
 
     values: Float[np.ndarray, "K"]
     resampled: Float[np.ndarray, "K B"]
     clusters: int
+    bounds: Interval = UNBOUNDED
+    uses_seed: bool = True
 
     @property
     def mean(self) -> float:
@@ -58,17 +64,20 @@ def draw_clusters(count: int) -> Int[np.ndarray, "B M"]:
     return np.sort(np.random.default_rng(0).integers(count, size=(_RESAMPLES, count)))
 
 
-def mean_interval(sample: Sample, bounds: Interval) -> Interval | None:
+def mean_interval(sample: Sample) -> Interval | None:
     """Returns a score interval, whose variance shrinks to 0 at each finite bound.
 
     For a proportion it is Wilson's, at the effective sample size. A mean that lies on a bound shows
-    no variance, so the number of clusters is taken for that size.
+    no variance, so the number of clusters is taken for that size. Elsewhere, where nothing varies,
+    there is no interval.
     """
     if sample.seeds < 2 and sample.clusters < 2:
         return None
     variance, freedom = _satterthwaite(_seed_variances([sample]) + _cluster_variance(sample))
-    low, high = bounds
+    low, high = sample.bounds
     mean = min(max(sample.mean, low), high)
+    if low < mean < high and math.sqrt(variance) <= _ROUNDING * abs(mean):
+        return None
     # The variance at `mean + x` is in proportion to the product of these polynomials in x.
     factors = [[mean - low, 1.0]] * math.isfinite(low) + [[high - mean, -1.0]] * math.isfinite(high)
     shape = functools.reduce(np.convolve, factors, np.ones(1))
@@ -80,21 +89,9 @@ def mean_interval(sample: Sample, bounds: Interval) -> Interval | None:
     return float(max(ends[0], low)), float(min(ends[1], high))
 
 
-def clustered_interval(
-    scores: Float[np.ndarray, "N"], clusters: Sequence[Hashable], bounds: Interval | None
-) -> Interval | None:
-    """Returns the `mean_interval` of one run's scores, each of which is in one of `clusters`."""
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(clusters))}
-    index, drawn = [numbers[name] for name in clusters], draw_clusters(len(numbers))
-    totals, counts = np.bincount(index, scores), np.bincount(index)
-    resampled = totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
-    sample = Sample(np.array([totals.sum() / len(index)]), resampled[None], len(numbers))
-    return mean_interval(sample, bounds or (-math.inf, math.inf))
-
-
-def paired_test(baseline: Sample, other: Sample, bounds: Interval) -> Difference:
+def paired_test(baseline: Sample, other: Sample) -> Difference:
     """Returns the difference of the means, and its two-sided test by Student's t."""
-    estimate, span = other.mean - baseline.mean, bounds[1] - bounds[0]
+    estimate, span = other.mean - baseline.mean, other.bounds[1] - other.bounds[0]
     if not (parts := _seed_variances([baseline, other]) + _cluster_variance(other, baseline)):
         return Difference(estimate, None, None)
     variance, freedom = _satterthwaite(parts)
@@ -143,7 +140,7 @@ def _cluster_variance(sample: Sample, baseline: Sample | None = None) -> list[_V
 
 def _shares(samples: Sequence[Sample]) -> list[tuple[Sample, float]]:
     """Returns those with several seeds, and what to multiply the variance of one seed by."""
-    single = sum(sample.seeds == 1 for sample in samples)
+    single = sum(sample.seeds == 1 and sample.uses_seed for sample in samples)
     return [(sample, 1 / sample.seeds + single) for sample in samples if sample.seeds > 1]
 
 

@@ -1,4 +1,4 @@
-"""A comparison as text, CSV, Markdown or LaTeX."""
+"""Figures with their intervals, and tables of them, as text, Markdown, LaTeX or CSV."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,6 +23,11 @@ _LATEX = str.maketrans(
 class _Table(NamedTuple):
     caption: str
     rows: list[list[Any]]  # The header first.
+
+
+def format_interval(interval: Sequence[float], spec: str = ".3g") -> str:
+    """Returns the two ends."""
+    return " to ".join(format(end, spec) for end in interval)
 
 
 def format_comparison(comparison: Comparison, form: str = "text") -> str:
@@ -110,7 +115,7 @@ def _csv_rows(comparison: Comparison) -> Iterator[dict[str, Any]]:
 
 
 def _estimate(value: float | None, interval: Sequence[float] | None) -> str:
-    return format_value(value) + (" ({:.3g} to {:.3g})".format(*interval) if interval else "")
+    return format_value(value) + (f" ({format_interval(interval)})" if interval else "")
 
 
 def _p_value(p: float) -> str:

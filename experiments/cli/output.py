@@ -11,7 +11,7 @@ from etils import epath
 from experiments.cli.ownership import holds_labels, note_output
 from experiments.errors import UsageError
 from experiments.files import Location, is_remote, write_text
-from experiments.formatting import format_csv, format_table
+from experiments.formatting import format_csv, format_table, format_value
 from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run, own_paths
 
@@ -29,7 +29,7 @@ def _format(value: Any) -> str:
         return " to ".join(map(_format, value))
     if isinstance(value, list):
         return format_words(value)
-    return f"{value:.3f}" if isinstance(value, float) else str(value)
+    return f"{value:.3f}" if isinstance(value, float) else format_value(value)
 
 
 def format_words(words: Sequence[Any], most: int = 20) -> str:

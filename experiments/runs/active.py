@@ -17,7 +17,8 @@ from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run
 from experiments.runs.logs import MetricLog
 from experiments.runs.mirror import Mirror
-from experiments.systems.base import System
+from experiments.runs.scores import keep_scores
+from experiments.systems.base import PER_EXAMPLE, System
 
 _LOG = logging.getLogger(__name__)
 
@@ -100,10 +101,13 @@ class ActiveRun:
         self.track()
 
     def _score_and_log(self, state: Any, training: Mapping[str, float]) -> dict[str, float]:
-        validation = self.experiment.evaluate(self.experiment.weights(state))
+        validation = dict(self.experiment.evaluate(self.experiment.weights(state)))
+        records = validation.pop(PER_EXAMPLE, [])
         validation = {name: float(value) for name, value in validation.items()}
         assert self._log, "`start` comes first."
         self._log.write(self.step, flatten({"train": training, "validation": validation}))
+        if records:
+            keep_scores(self.run.folder, self.step, records, self.experiment.objectives)
         if self._mirror:
             self._mirror.update()
         return validation

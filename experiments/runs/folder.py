@@ -18,6 +18,7 @@ from experiments.relocation import DIGESTS, digest
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.logs import METRICS, SUPERSEDED, read_history
 from experiments.runs.provenance import describe_launch
+from experiments.runs.scores import SCORES
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, Trained
 
@@ -186,7 +187,7 @@ def last_launch(folder: epath.Path) -> dict[str, Any]:
 def own_paths(folder: epath.Path, assets: Iterable[str]) -> list[epath.Path]:
     """Returns the paths at the top of `folder` that a run with these `assets` may write."""
     files = [f"{name}.json" for name in (*_USUAL_ASSETS, *assets)]
-    names = (_MANIFEST, _CONFIG, METRICS, SUPERSEDED, _CHECKPOINTS, *files)
+    names = (_MANIFEST, _CONFIG, METRICS, SUPERSEDED, SCORES, _CHECKPOINTS, *files)
     return [folder / name for name in names]
 
 

@@ -2,9 +2,10 @@
 
 import json
 import logging
+import math
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from etils import epath
 
 from experiments.errors import UsageError
 from experiments.files import is_remote, write_text
+from experiments.systems.base import Objective
 
 METRICS, TENSORBOARD = "metrics.jsonl", "tensorboard"
 SUPERSEDED = "metrics-superseded.jsonl"
@@ -81,3 +83,10 @@ def read_history(folder: epath.Path) -> list[dict[str, Any]]:
         except ValueError:
             raise UsageError(f"{path}, line {number}: not valid JSON. Delete that line.") from None
     return rows
+
+
+def best_first(history: Sequence[dict[str, Any]], objective: Objective) -> list[dict[str, Any]]:
+    """Returns the logged steps that have the metric, from its best value to its worst."""
+    key = f"validation.{objective.metric}"
+    rows = [row for row in history if math.isfinite(row.get(key, math.nan))]
+    return sorted(rows, key=lambda row: (row[key] * (-1) ** objective.maximize, -row["step"]))

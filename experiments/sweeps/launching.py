@@ -31,42 +31,6 @@ from experiments.sweeps.space import Point, as_points, require_few_trials
 _POLL_SECONDS = 1.0
 
 
-def sweep(
-    name_or_file: Location,
-    workdir: Location,
-    grid: Any = None,
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    search: Search | None = None,
-    metric: str | None = None,
-    parallel: int | None = None,
-    rank: str | None = None,
-    prune: str | None = None,
-) -> dict[str, Any]:
-    """Runs a sweep in `workdir`, or resumes it there. Returns its `ranking` and its `trials`.
-
-    Args:
-        name_or_file: The config, as for `load_config`.
-        workdir: A folder, or a path in a bucket.
-        grid: Values by dotted name, or a list of points. Unless there is a search, the default is
-            the config file's `get_sweep()`.
-        overrides: Fields that every trial has.
-        search: Draws more fields, which are crossed with `grid`.
-        metric: The validation metric to rank and search by. The default is the system's.
-        parallel: The most trials that a host trains at once. The default fills its devices.
-        rank: The step at which a trial is ranked: `last`, which is the default, or `best`.
-        prune: `median` or `halving`, to stop poor settings early, or `none`.
-
-    Raises:
-        UsageError: On a bad config, grid or folder, or if bad data stopped every trial.
-        RunError: If every trial failed. Otherwise a failure is only recorded.
-    """
-    parallel = fill_devices() if parallel is None else parallel
-    return Request(
-        name_or_file, workdir, grid, overrides or {}, search, metric, parallel, rank, prune
-    ).run()
-
-
 def fill_devices() -> int:
     """Returns the `parallel` that suits this host. It starts the backend."""
     hosts.require_joined()
@@ -75,7 +39,7 @@ def fill_devices() -> int:
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """The arguments of `sweep`, and the three things to do with them."""
+    """The arguments of `experiments.sweep`, and the three things to do with them."""
 
     name_or_file: Location
     workdir: Location
@@ -87,7 +51,7 @@ class Request:
     rank: str | None = None
     prune: str | None = None
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> None:
         """Trains every trial in this process, or in all the processes of a distributed launch."""
         worker, seen = Worker(), set[str]()
         with contextlib.ExitStack() as stack:
@@ -103,7 +67,7 @@ class Request:
             # In an adaptive search, or with pruning, a round depends on the rounds before it.
             while jobs := hosts.by_leader(lambda: self._next_round(seen)):
                 self._run_round(worker, [Job(tuple(names), width) for names, width in jobs])
-            return hosts.by_leader(self._conclude)
+            hosts.by_leader(self._conclude)
 
     def dry_run(self) -> tuple[Sweep, list[Job]]:
         """Returns the sweep as it would be, and its first jobs. It writes nothing."""
@@ -221,14 +185,13 @@ class Request:
             points += drawn
         return trials_of(points)
 
-    def _conclude(self) -> dict[str, Any]:
+    def _conclude(self) -> None:
         stored = Sweep(self.workdir)
-        summary = write_results(stored)
-        if all(result["status"] in ("diverged", "crashed") for result in summary["trials"]):
+        write_results(stored)
+        if all(trial.status() in ("diverged", "crashed") for trial in stored.trials):
             failure = stored.trials[0].failure() or {}
             kind = UsageError if failure.get("cause") == "input" else RunError
             raise kind(f"Every trial failed. The first: {failure['message']}")
-        return summary
 
 
 def _loss(stored: Sweep, trials: Sequence[Trial]) -> float | None:

@@ -7,9 +7,9 @@ from etils import epath
 from experiments.errors import UsageError
 from experiments.runs.folder import Run, is_run
 from experiments.runs.heartbeat import last_beat
-from experiments.runs.logs import read_history
+from experiments.runs.logs import best_first, read_history
 from experiments.sweeps.folder import Sweep, Trial, is_sweep
-from experiments.sweeps.results import best_first, find_objective
+from experiments.sweeps.results import find_objective
 from experiments.systems.base import Objective
 
 

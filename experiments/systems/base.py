@@ -3,6 +3,8 @@
 import abc
 import inspect
 import math
+import operator
+import statistics
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -15,6 +17,8 @@ from experiments.errors import UsageError
 from experiments.files import absolute
 from experiments.registry import fingerprint, flatten
 from experiments.systems.choosing import find_id
+
+PER_EXAMPLE = "per_example"  # The key under which `System.evaluate` may give records.
 
 
 class Trained(NamedTuple):
@@ -179,8 +183,12 @@ class System(abc.ABC):
         """Returns the state `steps` later, and training metrics. May consume `state`."""
 
     @abc.abstractmethod
-    def evaluate(self, weights: Any) -> dict[str, float]:
-        """Returns the validation metrics, or none if there is no validation data."""
+    def evaluate(self, weights: Any) -> dict[str, Any]:
+        """Returns the validation metrics, or none if there is no validation data.
+
+        Under `per_example` it may add a record for each example, with its `id`, its `cluster` and
+        what `summarize` reads. The run keeps those, so that a sweep's intervals can resample them.
+        """
 
     def weights(self, state: Any) -> Any:
         """Returns the part of `state` that predicts, as nested dictionaries."""
@@ -223,14 +231,22 @@ class System(abc.ABC):
             )
         experiment = cls(trained.config)
         trained.require_unchanged({k: v for k, v in experiment.checksums.items() if k != "test"})
-        metrics = experiment.evaluate(trained.weights)
-        return Scores({name: float(value) for name, value in metrics.items()}, [])
+        metrics = dict(experiment.evaluate(trained.weights))
+        records = metrics.pop(PER_EXAMPLE, [])
+        return Scores({name: float(value) for name, value in metrics.items()}, records)
+
+    @classmethod
+    def uses_seed(cls, config: ConfigDict) -> bool:
+        """Returns whether another `seed` could give other results."""
+        return True
 
     @classmethod
     def summarize(cls, records: Sequence[Mapping[str, Any]]) -> dict[str, float]:
         """Returns the metrics over some of `Scores.examples`. By default, they are means."""
         names = [metric for metric, _ in cls.objectives if metric in records[0]]
-        return {name: float(np.mean([record[name] for record in records])) for name in names}
+        return {
+            name: statistics.fmean([*map(operator.itemgetter(name), records)]) for name in names
+        }
 
     @classmethod
     def predict(cls, trained: Trained, path: Path, encoding: str) -> list[dict[str, Any]]:

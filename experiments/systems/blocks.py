@@ -11,11 +11,18 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments.analysis.statistics import clustered_interval
 from experiments.datasets.blocks import BlankBlocks, Blocks
 from experiments.errors import UsageError
 from experiments.registry import build, defaults_of, fingerprint
-from experiments.systems.base import Objective, Outline, Scores, System, Trained, TrialBatch
+from experiments.systems.base import (
+    PER_EXAMPLE,
+    Objective,
+    Outline,
+    Scores,
+    System,
+    Trained,
+    TrialBatch,
+)
 from experiments.systems.records import with_own_keys
 from experiments.systems.spatial.batches import Setup, StackedTrials, traced_fields
 from experiments.systems.spatial.components import ENCODER, describe_reading
@@ -159,12 +166,19 @@ class BlocksSystem(System):
     def weights(self, state: Any) -> Any:
         return state.network.ema_params
 
-    def evaluate(self, weights: Any) -> dict[str, float]:
+    def evaluate(self, weights: Any) -> dict[str, Any]:
         builder, moves = (
             Builder(self._model, weights, self._vocabulary, self._encoder),
             self._validation,
         )
-        return _summarize(score_moves(builder.predict(moves), moves)) if moves else {}
+        if not moves:
+            return {}
+        scores = score_moves(builder.predict(moves), moves)
+        records = [
+            {"id": move.id, "map": move.map} | {k: float(v[index]) for k, v in scores.items()}
+            for index, move in enumerate(moves)
+        ]
+        return _summarize(scores) | {PER_EXAMPLE: records}
 
     @classmethod
     def restore(cls, trained: Trained) -> Builder:
@@ -184,13 +198,8 @@ class BlocksSystem(System):
         if not moves:
             raise UsageError(f"This run has no {examples} moves. Use --input=FILE.")
         predicted = (builder := cls.restore(trained)).predict(moves)
-        scores, sequences = score_moves(predicted, moves), [move.map for move in moves]
+        scores = score_moves(predicted, moves)
         summary: dict[str, Any] = _summarize(scores) | {"count": len(moves)}
-        if len(set(sequences)) > 1:
-            named = {"source_accuracy": scores["source_accuracy"], "mean_error": scores["error"]}
-            summary["intervals"] = {
-                k: clustered_interval(v, sequences, cls.bounds[k]) for k, v in named.items()
-            }
         records = [
             {key: value for key, value in vars(move).items() if key != "blocks"}
             | {"predicted": _record(guess)}

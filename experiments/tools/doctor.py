@@ -18,8 +18,8 @@ from experiments.errors import RunError
 from experiments.launch.runtime import Runtime, share_gpu_memory
 from experiments.runs.loading import load_run
 from experiments.runs.training import build_experiment, train
-from experiments.sweeps.launching import sweep
 from experiments.systems.base import System
+from experiments.tools.sweeping import sweep
 
 _TASKS = {"data.name": "generated", "data.maps": 16, "data.height": 6, "data.width": 6}
 _TASKS |= {"train.epochs": 4, "log.every": 2}

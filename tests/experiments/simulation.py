@@ -30,12 +30,12 @@ def claim_rate(world, repeats):
         odds = odds + rng.normal(0, world.seed_spread, (seeds, 1))
         odds = odds + rng.normal(0, 0.3, (seeds, count))
         accuracy = rng.binomial(world.size, expit(odds)) / world.size
-        return Sample(accuracy.mean(axis=1), accuracy @ weights / count, count)
+        return Sample(accuracy.mean(axis=1), accuracy @ weights / count, count, (0, 1))
 
     def claims():
         difficulty = rng.normal(1, 1, count)
         pair = map(sample, world.seeds, (difficulty, difficulty + world.effect))
-        return paired_test(*pair, (0, 1)).p < LEVEL
+        return paired_test(*pair).p < LEVEL
 
     return np.mean([claims() for _ in range(repeats)])
 

@@ -13,9 +13,9 @@ from markdown_it import MarkdownIt
 
 from experiments import Objective, Scores, System, UsageError, sweep
 from experiments.analysis.comparing import compare
+from experiments.analysis.scores import ScoreTable
 from experiments.analysis.statistics import (
     Sample,
-    clustered_interval,
     draw_clusters,
     holm,
     mean_interval,
@@ -23,55 +23,67 @@ from experiments.analysis.statistics import (
 )
 from experiments.analysis.tables import format_comparison
 from experiments.runs.checkpoints import Checkpoints
+from experiments.systems.spatial.system import SpatialSystem
 from tests.experiments.simulation import World, claim_rate
 
-ANY = (-math.inf, math.inf)
 HOSTILE = "[a] 5% & $x_1$ | <b>*#\\end{tabular}\n~^"
 
 
-def over_seeds(*values):
-    return Sample(np.array(values, float), np.empty((len(values), 0)), clusters=0)
+def over_seeds(*values, **more):
+    return Sample(np.array(values, float), np.empty((len(values), 0)), clusters=0, **more)
 
 
 def over_clusters(values):
     """Its draws have the bootstrap's exact variance."""
     drawn = values[draw_clusters(len(values))].mean(axis=1)
     drawn *= values.std() / math.sqrt(len(values)) / (drawn.std() or 1)
-    return Sample(values.mean(keepdims=True), drawn[None], len(values))
+    return Sample(values.mean(keepdims=True), drawn[None], len(values), (0, 1))
 
 
 class TestStatistics:
     def test_over_seeds_alone_it_is_welchs_test(self):
         ours, theirs = [1, 2, 4], [3, 5, 6, 9]
         expected = scipy.stats.ttest_ind(theirs, ours, equal_var=False)
-        _, interval, p = paired_test(over_seeds(*ours), over_seeds(*theirs), ANY)
+        _, interval, p = paired_test(over_seeds(*ours), over_seeds(*theirs))
         assert (*interval, p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
 
     def test_one_run_against_several_is_students_test(self):
         expected = scipy.stats.ttest_ind([7], [1, 2, 4]).pvalue
-        assert paired_test(over_seeds(1, 2, 4), over_seeds(7), ANY).p == pytest.approx(expected)
+        assert paired_test(over_seeds(1, 2, 4), over_seeds(7)).p == pytest.approx(expected)
 
     def test_over_clusters_alone_it_is_the_paired_t_test(self):
         ours = np.array([10.0, 50, 30, 90, 70, 20])
         theirs, draws = ours + np.array([1, 3, -1, 2, 2, 0]), draw_clusters(6)
         pair = (Sample(x.mean(keepdims=True), x[draws].mean(1)[None], 6) for x in (ours, theirs))
         expected = scipy.stats.ttest_rel(theirs, ours).pvalue
-        assert paired_test(*pair, ANY).p == pytest.approx(expected, rel=0.2)
+        assert paired_test(*pair).p == pytest.approx(expected, rel=0.2)
 
     @pytest.mark.parametrize("right", [0, 1, 1_000, 1_999, 2_000])
     def test_a_proportion_has_wilsons_interval(self, right):
         expected = scipy.stats.binomtest(right, 2_000).proportion_ci(method="wilson")
         sample = over_clusters((np.arange(2_000) < right).astype(float))
-        assert mean_interval(sample, (0, 1)) == pytest.approx(tuple(expected), rel=2e-3)
+        assert mean_interval(sample) == pytest.approx(tuple(expected), rel=2e-3)
 
     def test_an_interval_stays_inside_the_range_where_students_would_not(self):
-        sample = over_seeds(0.01, 0.3)
-        assert mean_interval(sample, ANY)[0] < 0 < mean_interval(sample, (0, math.inf))[0]
-        assert 0 < mean_interval(sample, (0, 1))[0] < 0.155 < mean_interval(sample, (0, 1))[1] < 1
+        free, positive, share = (
+            mean_interval(over_seeds(0.01, 0.3, bounds=bounds))
+            for bounds in ((-math.inf, math.inf), (0, math.inf), (0, 1))
+        )
+        assert free[0] < 0 < positive[0]
+        assert 0 < share[0] < 0.155 < share[1] < 1
+
+    def test_seeds_that_agree_give_no_interval_by_themselves(self):
+        assert mean_interval(over_seeds(0.1, 0.1, 0.1, bounds=(0, 1))) is None
+        assert mean_interval(over_seeds(0, 0)) is None
+
+    def test_a_run_that_uses_no_seed_is_tested_as_a_constant(self):
+        expected = scipy.stats.ttest_1samp([1, 2, 4], 7).pvalue
+        constant = over_seeds(7, uses_seed=False)
+        assert paired_test(over_seeds(1, 2, 4), constant).p == pytest.approx(expected)
 
     def test_where_nothing_varies_there_is_no_test(self):
-        assert paired_test(over_seeds(1), over_seeds(2), ANY) == (1, None, None)
-        assert paired_test(over_seeds(1, 1), over_seeds(2, 2), ANY) == (1, None, None)
+        assert paired_test(over_seeds(1), over_seeds(2)) == (1, None, None)
+        assert paired_test(over_seeds(1, 1), over_seeds(2, 2)) == (1, None, None)
 
     def test_holms_steps(self):
         assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
@@ -250,15 +262,41 @@ def test_a_built_in_system_has_the_means_of_eval(request, groundlab, tmp_path, f
     assert (test["difference"], test["p"], test["flips"]["worse"]["count"]) == (0, 1, 0)
 
 
-def test_evals_interval_is_as_wide_as_the_maps_differ_however_many_tasks_they_have():
-    means = np.random.default_rng(0).normal(size=200)
-    low, high = clustered_interval(means.repeat(30), np.arange(200).repeat(30).tolist(), None)
-    assert (low + high) / 2 == pytest.approx(means.mean(), abs=0.01)
-    assert high - low == pytest.approx(2 * 1.96 * means.std() / 200**0.5, rel=0.08)
+def table(metric, maps, *seeds):
+    records = [[{"map": m, metric: x} for m, x in zip(maps, xs, strict=True)] for xs in seeds]
+    return ScoreTable(SpatialSystem, [Scores(SpatialSystem.summarize(r), r) for r in records])
 
 
-def test_a_perfect_score_has_wilsons_interval_over_its_maps():
-    maps, t = np.arange(30).repeat(10).tolist(), 2.04523  # Student's, at 29 degrees of freedom.
-    wilson = 30 / (30 + t**2)
-    assert clustered_interval(np.ones(300), maps, (0, 1)) == pytest.approx((wilson, 1), abs=1e-5)
-    assert clustered_interval(np.zeros(300), maps, (0, np.inf))[1] > 0.1
+def interval(metric, maps, values):
+    return mean_interval(table(metric, maps, values).sample(metric))
+
+
+class TestScoreTable:
+    def test_an_interval_is_as_wide_as_the_maps_differ_however_many_tasks_they_have(self):
+        means = np.random.default_rng(0).normal(size=200)
+        low, high = interval("policy_quality", np.arange(200).repeat(5), means.repeat(5))
+        assert (low + high) / 2 == pytest.approx(means.mean(), abs=0.01)
+        assert high - low == pytest.approx(2 * 1.96 * means.std() / 200**0.5, rel=0.08)
+
+    def test_a_perfect_score_has_wilsons_interval_over_its_maps(self):
+        maps, t = np.arange(30).repeat(10), 2.04523  # Student's, at 29 degrees of freedom.
+        wilson = 30 / (30 + t**2)
+        assert interval("accuracy", maps, np.ones(300)) == pytest.approx((wilson, 1), abs=1e-5)
+        assert interval("distance", maps, np.zeros(300))[1] > 0.1
+
+    def test_the_order_of_the_examples_changes_no_interval(self):
+        values = [0.0, 1, 5, 2, 9, 4]
+        assert interval("mse", "aabcde", values) == interval("mse", "edcbaa", values[::-1])
+
+    def test_a_draw_of_maps_pools_the_tasks_that_count(self):
+        scores = table("mse", "aabc", [1, 0, 1, 9], [1, 1, 1, 9])
+        sample = scores.where(lambda record: record["mse"] < 9).sample("mse")
+        assert (sample.values.tolist(), sample.clusters) == (pytest.approx([2 / 3, 1]), 2)
+        assert np.unique(sample.resampled[0]).tolist() == pytest.approx([1 / 2, 2 / 3, 1])
+
+    def test_a_metric_that_a_draw_leaves_undefined_varies_over_seeds_alone(self):
+        class Ratio(SpatialSystem):
+            summarize = staticmethod(lambda records: {"mse": 1 / sum(r["mse"] for r in records)})
+
+        scores = Scores({"mse": 1.0}, [{"map": "a", "mse": 0}, {"map": "b", "mse": 1}])
+        assert ScoreTable(Ratio, [scores]).sample("mse").clusters == 0

@@ -19,10 +19,10 @@ import pytest
 
 from alignment import format_records, read_alignments, simulate
 from experiments import Search, load_config, load_run
+from experiments.analysis.ranking import rank_sweep
 from experiments.registry import flatten
 from experiments.sweeps.folder import Sweep
 from experiments.sweeps.launching import Request
-from experiments.sweeps.results import summarize
 from spatial import InputError, Vocabulary, read_tasks
 from spatial.models.base import apply_model
 from spatial.text import minilm
@@ -90,7 +90,7 @@ def test_a_stored_config_that_left_out_ghosts_leaves_out_null_events(tmp_path):
 
 
 def test_a_stored_sweep_keeps_its_results():
-    (trial,) = summarize(Sweep(STORED / "sweep"))["trials"]
+    (trial,) = rank_sweep(Sweep(STORED / "sweep"))["trials"]
     assert (trial["status"], trial["point"]) == ("finished", {"model.paths": 2})
     assert trial["validation"]["utterance.f1"] == pytest.approx(0.8718, abs=1e-4)
 
@@ -135,7 +135,7 @@ def test_stored_labels_are_read_whole():
 
 @pytest.mark.parametrize("name", ["pruned", "search"])
 def test_a_stored_pruned_sweep_or_search_keeps_its_results(name):
-    trials = summarize(Sweep(PROJECT / name))["trials"]
+    trials = rank_sweep(Sweep(PROJECT / name))["trials"]
     found = [[t["status"], t["step"], t["point"], t["validation"].get("mse")] for t in trials]
     assert found == expected(name, PROJECT)
 

@@ -10,7 +10,7 @@ from etils import epath
 
 from alignment import Alignment, Corpus, Fragment, Utterance
 from experiments import compare, load_config, sweep
-from experiments.analysis.pairing import score_run
+from experiments.analysis.settings import Setting
 from experiments.config import read_sweep
 from experiments.datasets.corpora import CorpusSource
 from experiments.registry import fingerprint
@@ -44,7 +44,7 @@ def numbers(cell):
 
 
 def scored(folder):
-    return score_run(Run(folder), None, "test", "").metrics
+    return Setting("", [Run(folder)], "test").scores.summaries[0]
 
 
 def best(trials):

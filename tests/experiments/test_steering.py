@@ -5,13 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+import scipy
 
-from experiments import Objective, Search, UsageError, load_run, sweep
+from experiments import Search, UsageError, load_run, sweep
 from experiments.runs.active import ActiveRun
 from experiments.runs.checkpoints import Checkpoints
 from experiments.sweeps.progress import read_progress
 from experiments.sweeps.pruning import find_poor
-from experiments.sweeps.results import rank
 from experiments.systems.spatial.system import SpatialSystem
 from tests.builders import snapshot
 from tests.experiments.counting import Counting
@@ -159,12 +159,40 @@ def test_ranking_by_the_best_step_forgives_a_decline(curves, tmp_path):
     assert (tmp_path / "s/results.csv").read_text().splitlines()[1].endswith(",1")
 
 
-def test_an_interval_stays_within_the_metrics_range():
-    results = [
-        {"trial": "", "status": "finished", "point": {"seed": seed}, "validation": {"m": value}}
-        for seed, value in enumerate((0.2, 0.9))
-    ]
-    assert rank(results, Objective("m", True), (0, 1))[0]["interval"] == (0, 1)
+def test_settings_rank_by_their_mean_with_students_interval(curves, monkeypatch):
+    values = {1: [1, 2, 3], 2: [5], 3: [9, None], 4: [None]}
+    monkeypatch.setattr(
+        Curve, "evaluate", lambda s, _: {"score": float(values[s.config.level][s.config.seed])}
+    )
+    points = [{"level": x, "seed": n} for x, each in values.items() for n in range(len(each))]
+    ranking = curves(points, overrides={"train.epochs": 1})["ranking"]
+    assert [row["setting"]["level"] for row in ranking] == [2, 1, 3, 4]
+    half = 4.302653 / 3**0.5  # From a table of t with two degrees of freedom.
+    assert [row["interval"] for row in ranking[:2]] == [None, pytest.approx((2 - half, 2 + half))]
+
+
+def test_an_interval_stays_within_the_metrics_range(curves, monkeypatch):
+    monkeypatch.setattr(Curve, "bounds", {"score": (0, 1)})
+    fields = {"train.epochs": 1, "level": 0.2, "luck": 0.7}
+    (row,) = curves({"seed": [0, 1]}, overrides=fields)["ranking"]
+    assert 0 < row["interval"][0] < 0.2 < 0.9 < row["interval"][1] < 1
+
+
+def test_the_examples_of_the_ranked_step_are_kept_and_resampled(curves, tmp_path, monkeypatch):
+    def evaluate(self, weights):
+        records = [{"score": -abs(int(weights["step"]) - 2) + x} for x in np.linspace(-1, 1, 21)]
+        return Curve.summarize(records) | {"per_example": records}
+
+    monkeypatch.setattr(Curve, "evaluate", evaluate)
+    (row,) = curves({"seed": [0, 1]}, rank="best")["ranking"]
+    expected = scipy.stats.ttest_1samp(np.linspace(-1, 1, 21), 0).confidence_interval()
+    assert (row["interval"], row["clusters"]) == (pytest.approx(tuple(expected), rel=0.08), 21)
+    kept = tmp_path / "s" / "trial-000" / "validation-scores"
+    assert sorted(path.name for path in kept.iterdir()) == ["2.jsonl", "9.jsonl"]
+
+    (kept / "2.jsonl").unlink()  # Seeds that agree are then all that there is.
+    (row,) = curves({"seed": [0, 1]})["ranking"]
+    assert (row["interval"], row["clusters"]) == (None, 0)
 
 
 def test_status_follows_a_sweep_while_it_runs(curves, groundlab, tmp_path, monkeypatch):

@@ -9,10 +9,8 @@ from experiments import Search, load_run, sweep, train
 from experiments.config import builtin_configs
 from experiments.runs.active import ActiveRun
 from experiments.runs.folder import Run
-from experiments.sweeps.results import rank
 from experiments.sweeps.search import suggest
 from experiments.sweeps.space import parse_axes
-from experiments.systems.base import Objective
 from experiments.systems.spatial.system import SpatialSystem
 from spatial import RewardLearner, train_epochs, train_trials
 from tests.builders import snapshot
@@ -212,28 +210,6 @@ def test_bad_data_in_every_trial_is_a_mistake_that_can_be_corrected(quick, tmp_p
 def test_users_text_is_no_formula_in_the_results(quick, tmp_path):
     quick("--grid=data.feed==1+1")
     assert rows(tmp_path / "s")[0]["data.feed"] == "'=1+1"
-
-
-def test_settings_rank_by_their_mean_with_students_interval():
-    def result(x, seed, value):
-        status = "diverged" if value is None else "finished"
-        validation = {} if value is None else {"m": value}
-        return {
-            "trial": "",
-            "status": status,
-            "point": {"x": x, "seed": seed},
-            "validation": validation,
-        }
-
-    values = {"a": [1, 2, 3], "b": [5], "lucky": [9, None], "none": [None]}
-    results = [result(x, seed, v) for x, each in values.items() for seed, v in enumerate(each)]
-    ranking = rank(results, Objective("m", maximize=True))
-    assert [row["setting"]["x"] for row in ranking] == ["b", "a", "lucky", "none"]
-    half = 4.302653 / 3**0.5  # From a table of t with two degrees of freedom.
-    assert (ranking[0]["interval"], ranking[1]["interval"]) == (
-        None,
-        pytest.approx((2 - half, 2 + half)),
-    )
 
 
 def test_commas_in_brackets_part_nothing():

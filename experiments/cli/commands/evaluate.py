@@ -1,18 +1,20 @@
 """`groundlab eval`."""
 
 import argparse
-import collections
-from collections.abc import Sequence
+import logging
 from pathlib import Path
 from typing import Any
 
+from experiments.analysis.scores import ScoreTable
+from experiments.analysis.statistics import mean_interval
 from experiments.cli.output import check_output, print_results, write_records
 from experiments.config import resolve
 from experiments.errors import UsageError
 from experiments.formatting import format_table, format_value
 from experiments.registry import flatten
 from experiments.runs.folder import Run
-from experiments.systems.base import System
+
+_LOG = logging.getLogger(__name__)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -29,25 +31,38 @@ def run(args: argparse.Namespace) -> None:
     trained = trained._replace(config=resolve(flatten(trained.config) | args.overrides))
     examples = args.input or args.split or "validation"
     scores = saved.system.score(trained, examples, args.encoding)
-    tables = {key: _break_down(saved.system, scores.examples, key) for key in args.by or ()}
+    table = ScoreTable(saved.system, [scores])
+    tables = {key: _break_down(table, key) for key in args.by or ()}
     if args.per_example:
         write_records(args.per_example, scores.examples)
     results = {"input" if args.input else "split": str(examples), "step": trained.step}
+    results |= scores.summary
+    if intervals := _intervals(table):
+        results.setdefault("intervals", intervals)
     if args.json:
-        print_results(results | scores.summary | ({"by": tables} if tables else {}), as_json=True)
+        print_results(results | ({"by": tables} if tables else {}), as_json=True)
         return
-    print_results(results | scores.summary, as_json=False)
-    for key, rows in tables.items():
-        header = [key, *next(iter(rows.values()))]
-        print(f"\n{format_table([header, *([name, *row.values()] for name, row in rows.items())])}")
+    print_results(results, as_json=False)
+    for key, groups in tables.items():
+        columns = list(dict.fromkeys(name for figures in groups.values() for name in figures))
+        rows = [[name, *map(figures.get, columns)] for name, figures in groups.items()]
+        print(f"\n{format_table([[key, *columns], *rows])}")
 
 
-def _break_down(system: type[System], records: Sequence[Any], key: str) -> dict[str, Any]:
+def _intervals(table: ScoreTable) -> dict[str, Any]:
+    """Returns the interval of each metric that is known example by example."""
+    samples = {metric: table.sample(metric) for metric in table.metrics}
+    intervals = {name: mean_interval(each) for name, each in samples.items() if each.clusters}
+    if intervals and table.caveat:
+        _LOG.warning("%s", table.caveat)
+    return intervals
+
+
+def _break_down(table: ScoreTable, key: str) -> dict[str, Any]:
     """Returns the count and the metrics for each value of `key`, in the order first met."""
-    groups = collections.defaultdict(list)
-    for record in records:
-        groups[format_value(record.get(key.strip().casefold()))].append(record)
+    groups = table.by(lambda record: format_value(record.get(key.strip().casefold())))
     if not groups.keys() - {format_value(None)}:
+        records = table.records[0].values()
         keys = dict.fromkeys(k for record in records for k, v in record.items() if v is not None)
         raise UsageError(f"No example has the key {key!r}. Choose from: {', '.join(keys)}.")
-    return {name: {"count": len(each), **system.summarize(each)} for name, each in groups.items()}
+    return {name: {"count": len(g.records[0]), **g.summaries[0]} for name, g in groups.items()}

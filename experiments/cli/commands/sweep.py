@@ -4,15 +4,16 @@ import argparse
 import json
 import logging
 
+from experiments.analysis.ranking import ranking_table
 from experiments.errors import UsageError
 from experiments.formatting import format_table, format_value
 from experiments.launch.runtime import Runtime
 from experiments.sweeps.folder import RESULTS
 from experiments.sweeps.launching import Request, fill_devices
-from experiments.sweeps.results import ranking_table
 from experiments.sweeps.scheduling import default_parallel
 from experiments.sweeps.search import Search
 from experiments.sweeps.space import parse_axes
+from experiments.tools.sweeping import run_and_rank
 
 _LOG = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     elif args.slurm:
         _submit(request, args)
     else:
-        summary = request.run()
+        summary = run_and_rank(request)
         _LOG.info("Each trial's results are in %s", args.workdir / RESULTS)
         print(json.dumps(summary) if args.json else format_table(ranking_table(summary)))
 

@@ -5,21 +5,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from flax import traverse_util
 
 from alignment import Aligner, Alignment, read_alignments
 from alignment.evaluation.metrics import (
     LEVELS,
     Counts,
+    calibration_error,
+    clause_hits,
     count_pairs,
     judge_confidences,
-    score_details,
-    summarize,
 )
 from alignment.io.records import to_record
 from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
-from experiments.registry import flatten
 from experiments.systems.alignment.components import AlignmentData, Settings
 from experiments.systems.alignment.wording import Wording
 from experiments.systems.base import Exhibit, Review, Scores, Trained
@@ -45,20 +45,37 @@ def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
     said = {str(u.id): {"game": u.game, "text": u.text} for u in data.corpus.utterances}
     records = [
-        to_record(ours)
-        | said[str(ours.id)]
-        | {"gold": to_record(theirs)["fragments"]}
-        | {level: each._asdict() for level, each in row.items()}
+        to_record(ours) | said[str(ours.id)] | {"gold": to_record(theirs)["fragments"]} | row
         for ours, theirs, row in zip(predicted, labels, counts, strict=True)
     ]
     return Scores(_summarize(trained, compared), records)
 
 
+def count_records(
+    data: AlignmentData, predicted: Sequence[Alignment], labels: Sequence[Alignment]
+) -> list[dict[str, Any]]:
+    """Returns for each labelled utterance what the metrics are computed from."""
+    games = {str(said.id): said.game for said in data.corpus.utterances}
+    counts = count_pairs(data.corpus, predicted, labels, data.source.merge_identical)
+    return [
+        {"id": ours.id, "game": games[str(ours.id)]}
+        | {level: each._asdict() for level, each in pairs.items()}
+        | {"clause_hits": clause_hits(ours, gold), "confidences": judge_confidences(ours, gold)}
+        for ours, gold, pairs in zip(predicted, labels, counts, strict=True)
+    ]
+
+
 def summarize_records(records: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """Returns the micro-averages over some of the records of `score`."""
-    return flatten(
-        summarize({level: Counts(**each[level]) for level in LEVELS} for each in records)
-    )
+    """Returns the micro-averages over some of `count_records`."""
+    metrics: dict[str, float] = {}
+    for level in LEVELS:
+        total = Counts(*(sum(each[level][name] for each in records) for name in Counts._fields))
+        metrics |= {f"{level}.{name}": value for name, value in total.ratios().items()}
+    hits = [hit for each in records for hit in each["clause_hits"]]
+    metrics["clause_accuracy"] = sum(hits) / max(len(hits), 1)
+    if judged := [pair for each in records for pair in each["confidences"]]:
+        metrics["calibration_error"] = calibration_error(*zip(*judged, strict=True))
+    return metrics
 
 
 def explain(trained: Trained, instruction: str | None) -> dict[str, Any]:
@@ -100,7 +117,7 @@ def review(trained: Trained, examples: str | Path, encoding: str, count: int) ->
     data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
     wording = Wording(data.corpus, data.source.merge_identical)
     said = [wording.utterances[str(label.id)] for label in labels]
-    right, given, wanted = np.array([row["fragment"] for row in counts]).T
+    right, given, wanted = np.array([Counts(**row["fragment"]) for row in counts]).T
     wrong = given + wanted - 2 * right
 
     def exhibit(index: int) -> Exhibit:
@@ -130,7 +147,7 @@ class _Compared(NamedTuple):
     data: AlignmentData
     predicted: list[Alignment]
     labels: list[Alignment]
-    counts: list[dict[str, Counts]]
+    counts: list[dict[str, Any]]
 
 
 def _load(trained: Trained) -> tuple[Aligner, AlignmentData]:
@@ -148,12 +165,10 @@ def _compare(trained: Trained, examples: str | Path, encoding: str) -> _Compared
         remedy = "Use --split=all, or give" if data.gold else "Give"
         raise UsageError(f"This run has no {examples} labels. {remedy} some as --input=FILE.")
     predicted = data.align(aligner, labels)
-    counts = count_pairs(data.corpus, predicted, labels, data.source.merge_identical)
-    return _Compared(data, predicted, labels, counts)
+    return _Compared(data, predicted, labels, count_records(data, predicted, labels))
 
 
 def _summarize(trained: Trained, compared: _Compared) -> dict[str, Any]:
-    _, predicted, labels, counts = compared
     learned = {"learned_from_labels": True} if "labels" in trained.checksums else {}
-    details = score_details(predicted, labels)
-    return {**summarize(counts), **details, "count": len(labels), **learned}
+    metrics = traverse_util.unflatten_dict(summarize_records(compared.counts), sep=".")
+    return {**metrics, "count": len(compared.labels), **learned}

@@ -9,9 +9,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from ml_collections import ConfigDict
 
-import alignment
 from alignment import Aligner
-from alignment.evaluation.metrics import LEVELS, score_details
+from alignment.evaluation.metrics import LEVELS
 from alignment.io.records import to_record
 from alignment.methods.aligner import UsesTools, default_names, default_window
 from experiments.datasets.corpora import CorpusSource, tuned_defaults
@@ -20,10 +19,11 @@ from experiments.registry import fingerprint, flatten
 from experiments.systems.alignment import analysis
 from experiments.systems.alignment.components import LABELS, METHOD, AlignmentData, Settings
 from experiments.systems.alignment.splitting import SPLITTING
-from experiments.systems.base import Objective, Outline, System, Trained
+from experiments.systems.base import PER_EXAMPLE, Objective, Outline, System, Trained
 from experiments.systems.spatial.components import ENCODER
 
 _LOG = logging.getLogger(__name__)
+_DETERMINISTIC = ("nearest", "overlap", "liang", "joint")
 
 
 class AlignmentSystem(System):
@@ -42,7 +42,7 @@ class AlignmentSystem(System):
         ),
         Objective("clause_accuracy", maximize=True),
     )
-    bounds = dict.fromkeys((metric for metric, _ in objectives), (0.0, 1.0))
+    bounds = dict.fromkeys([*dict(objectives), "calibration_error"], (0.0, 1.0))
     cluster, view = "game", "aligner"
     summarize = staticmethod(analysis.summarize_records)
     restore, score = staticmethod(analysis.restore), staticmethod(analysis.score)
@@ -124,6 +124,10 @@ class AlignmentSystem(System):
         return Outline(max(1, len(stages)), family, stacks=False)
 
     @classmethod
+    def uses_seed(cls, config: ConfigDict) -> bool:
+        return config.model.name not in _DETERMINISTIC
+
+    @classmethod
     def predict(cls, trained: Trained, path: Path, encoding: str) -> NoReturn:
         raise UsageError("That run is of the alignment system. Use `groundlab align --run` for it.")
 
@@ -154,14 +158,13 @@ class AlignmentSystem(System):
             metrics |= {f"{stage}.{name}": float(value) for name, value in figures.items()}
         return {"step": np.asarray(state["step"] + steps, np.int32), **aligner.weights}, metrics
 
-    def evaluate(self, weights: Any) -> dict[str, float]:
+    def evaluate(self, weights: Any) -> dict[str, Any]:
         """Returns the metrics of the validation games, such as `fragment.f1`."""
         if not (labels := self._validation):
             return {}
-        data, merge = self.data, self.data.source.merge_identical
-        predicted = data.align(self.aligner(weights), labels)
-        scores = alignment.score(data.corpus, predicted, labels, merge)
-        return flatten(scores) | score_details(predicted, labels)
+        predicted = self.data.align(self.aligner(weights), labels)
+        records = analysis.count_records(self.data, predicted, labels)
+        return analysis.summarize_records(records) | {PER_EXAMPLE: records}
 
     def aligner(self, state: Any) -> Aligner:
         """Returns the aligner that has the stages finished in `state`."""

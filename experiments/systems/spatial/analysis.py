@@ -1,15 +1,15 @@
 """What can be done with a trained spatial model."""
 
+import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from experiments.analysis.statistics import clustered_interval
 from experiments.datasets.tasks import TaskSource, checksum
 from experiments.errors import UsageError
-from experiments.systems.base import Exhibit, Objective, Review, Scores, Trained
+from experiments.systems.base import PER_EXAMPLE, Exhibit, Objective, Review, Scores, Trained
 from experiments.systems.choosing import best_and_worst, find_id
 from experiments.systems.records import with_own_keys
 from experiments.systems.spatial.components import ENCODER, build_model, describe_reading
@@ -60,8 +60,14 @@ def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
     return {name: float(scores[name].mean(dtype=np.float64)) for name, _ in OBJECTIVES}
 
 
+def evaluate(agent: Agent, tasks: Sequence[Task]) -> dict[str, Any]:
+    """Returns the mean of each metric, and each task's own."""
+    scores = agent.score(tasks)
+    return means(scores) | {PER_EXAMPLE: _metrics_by_task(tasks, scores)}
+
+
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
-    """Scores a split or a task file: overall with intervals, by group, and task by task."""
+    """Scores a split or a task file: overall, by group, and task by task."""
     tasks, agent = _read(trained, examples, encoding), restore(trained)
     summary, records = _score(agent, tasks, agent.predict(tasks))
     return Scores(summary, with_own_keys(records, [task.extras for task in tasks]))
@@ -73,7 +79,20 @@ def _read(trained: Trained, examples: str | Path, encoding: str) -> Sequence[Tas
 
 
 def _map_of(task: Task) -> Hashable:
-    return (task.terrain, task.objects) if task.map is None else task.map
+    """Returns the task's `map`, or else a name that the tasks with its layout share."""
+    if task.map is not None:
+        return task.map
+    return f"layout-{zlib.crc32(repr((task.terrain, task.objects)).encode()):08x}"
+
+
+def _metrics_by_task(
+    tasks: Sequence[Task], scores: Mapping[str, np.ndarray]
+) -> list[dict[str, Any]]:
+    return [
+        {"id": task.id, "map": _map_of(task)}
+        | {name: float(each[index]) for name, each in scores.items()}
+        for index, task in enumerate(tasks)
+    ]
 
 
 def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction]) -> Scores:
@@ -87,10 +106,6 @@ def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction
         summary["groups"] = {
             str(g): summarize(groups == g) for g in np.unique(groups[groups != ""])
         }
-    if len(set(maps := [*map(_map_of, tasks)])) > 1:
-        summary["intervals"] = {
-            n: clustered_interval(scores[n], maps, BOUNDS.get(n)) for n, _ in OBJECTIVES
-        }
     if predictions[0].belief is not None:
         scores["confidence"] = np.array([each.top_goals(1)[0][1] for each in predictions])
         summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
@@ -98,9 +113,11 @@ def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction
         {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
         | {key: value for key in ("goals", "agent") if (value := getattr(task, key))}
         | {"predicted": prediction.goal}
-        | {name: float(each[index]) for name, each in scores.items()}
+        | metrics
         | describe_reading(agent.vocabulary, [task])
-        for index, (task, prediction) in enumerate(zip(tasks, predictions, strict=True))
+        for task, prediction, metrics in zip(
+            tasks, predictions, _metrics_by_task(tasks, scores), strict=True
+        )
     ]
     return Scores(summary | describe_reading(agent.vocabulary, tasks), records)
 

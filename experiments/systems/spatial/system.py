@@ -211,11 +211,11 @@ class SpatialSystem(System):
             return f"the model's values have exploded, to {scale:.1g} times the largest reward"
         return "the model has collapsed to a constant value map" if collapsed else None
 
-    def evaluate(self, weights: optax.Params) -> dict[str, float]:
+    def evaluate(self, weights: optax.Params) -> dict[str, Any]:
         """Returns the mean of each metric over the validation tasks."""
         tasks = self._tasks
         agent = Agent(self.setup.model, weights, tasks.vocabulary, tasks.origin.encoder)
-        return analysis.means(agent.score(tasks.validation)) if tasks.validation else {}
+        return analysis.evaluate(agent, tasks.validation) if tasks.validation else {}
 
     def weights(self, state: Any) -> optax.Params:
         return state.network.ema_params

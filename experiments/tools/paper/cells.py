@@ -1,5 +1,6 @@
 """What all of `paper`'s tables share: their runs, and figures with intervals and tests as text."""
 
+import dataclasses
 import logging
 import math
 from collections.abc import Iterator
@@ -31,12 +32,14 @@ def finished_runs(folder: epath.Path, system: str) -> Iterator[Run]:
 
 def estimate(sample: Sample, bounds: Interval = UNBOUNDED, digits: int = 3) -> str:
     """Returns the mean, with its 95% interval over seeds and clusters."""
-    return _with_interval(sample.mean, mean_interval(sample, bounds), f".{digits}f")
+    return _with_interval(
+        sample.mean, mean_interval(dataclasses.replace(sample, bounds=bounds)), f".{digits}f"
+    )
 
 
 def lead(baseline: Sample, other: Sample, bounds: Interval = UNBOUNDED, digits: int = 3) -> str:
     """Returns `other` less `baseline`, with the interval and p-value of their paired test."""
-    difference, interval, p = paired_test(baseline, other, bounds)
+    difference, interval, p = paired_test(baseline, dataclasses.replace(other, bounds=bounds))
     text = _with_interval(difference, interval, f"+.{digits}f")
     return text if p is None else f"{text}, p{'<0.001' if p < 0.001 else f'={p:.3f}'}"
 

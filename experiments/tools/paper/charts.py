@@ -129,7 +129,7 @@ def _band(axes: Axes, points: Mapping[int, Scores], label: str, colour: str) -> 
         return
     samples = [(scores.sample, scores.bounds) for scores in points.values()]
     axes.plot([*points], [s.mean for s, _ in samples], "o-", color=colour, label=label, ms=3)
-    low, high = np.transpose([mean_interval(*each) or (np.nan, np.nan) for each in samples])
+    low, high = np.transpose([mean_interval(s) or (np.nan, np.nan) for s, _ in samples])
     axes.fill_between([*points], low, high, color=colour, alpha=0.2, linewidth=0)
 
 

@@ -34,7 +34,7 @@ class Scores(NamedTuple):
         present = counts.any(axis=0)
         draws = np.flatnonzero(present)[draw_clusters(int(present.sum()))]
         drawn = np.maximum(counts[:, draws].sum(axis=2), 1)
-        return Sample(means, totals[:, draws].sum(axis=2) / drawn, int(present.sum()))
+        return Sample(means, totals[:, draws].sum(axis=2) / drawn, int(present.sum()), self.bounds)
 
     def estimate(self, digits: int = 3) -> str:
         return cells.estimate(self.sample, self.bounds, digits)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from etils import epath
 
-from experiments.analysis.pairing import Bootstrap, score_run
-from experiments.analysis.settings import pool_seeds
+from experiments.analysis.settings import Setting, group_seeds
 from experiments.tools.paper import cells
 from experiments.tools.paper.cells import Table
 from experiments.tools.paper.rows import Row, published_tasks, select
@@ -172,9 +171,13 @@ def open_language(rows: Sequence[Row], split: str) -> Table:
 def movers(folder: epath.Path, split: str) -> Table:
     """The mover, on the published blocks protocol."""
     table = []
-    for runs in pool_seeds(list(cells.finished_runs(folder, "blocks"))):
-        seeds, system = [score_run(run, None, split, "") for run in runs], runs[0].system
-        samples, data = Bootstrap(system, seeds[0].records).samples(seeds), runs[0].config.data
+    for runs in group_seeds(list(cells.finished_runs(folder, "blocks"))):
+        scores, system, data = (
+            Setting("blocks", runs, split).scores,
+            runs[0].system,
+            runs[0].config.data,
+        )
+        samples = {metric: scores.sample(metric) for metric in scores.metrics}
         table.append(
             {"Data": "Your files" if data.train else f"`{data.name}`"}
             | {f"`{k}`": cells.estimate(v, system.bounds[k]) for k, v in samples.items()}
