@@ -2,12 +2,16 @@
 
 A step holds `weights`, which is all that predicting needs, and `state`, to resume from. Both are
 stored as nested dictionaries, so the format does not depend on the names of our classes.
+
+Orbax's `Checkpointer` and its policies are not used, since it creates its folder when it is opened
+and belongs to the main thread. Reading a run must write nothing, and a sweep saves from threads.
 """
 
 import contextlib
 import errno
 import functools
 import itertools
+import json
 import logging
 import math
 import os
@@ -33,7 +37,8 @@ from experiments.systems.base import Objective
 
 _LOG = logging.getLogger(__name__)
 _COMMITTED = "commit_success.txt"  # In a bucket, which cannot rename, Orbax writes this last.
-_CHECKSUMS = "crc32"  # Beside the metrics. Orbax does not notice a changed byte of an array.
+_METADATA = "_CHECKPOINT_METADATA"
+_CHECKSUMS = "crc32"  # There, beside the metrics. Orbax does not notice a changed byte of an array.
 _ONLY_WHILE_BEST = "only_while_best"  # Beside them too.
 _FORMAT = "format_version"  # And this.
 _UNFINISHED = ("*.orbax-checkpoint-tmp*", "*.deleting")
@@ -142,8 +147,9 @@ class Checkpoints:
         return found
 
     def _metadata(self, step: int) -> dict[str, Any]:
+        """Orbax's reader takes a disk's fault for a missing file, and opens every array too."""
         return self._read(
-            step, lambda p: dict(ocp.checkpointables_metadata(p).custom_metadata or {})
+            step, lambda path: json.loads((path / _METADATA).read_bytes())["custom_metadata"]
         )
 
     def _load(self, step: int, name: str) -> Any:

@@ -227,7 +227,7 @@ def test_a_workdir_in_a_stand_in_for_a_bucket(tmp_path, toy, finished, monkeypat
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(gpath._PREFIX_TO_BACKEND, "az", Bucket())
     monkeypatch.setattr(gpath, "_is_tf_installed", lambda: False)
-    for name in ("save_checkpointables", "checkpointables_metadata", "metadata", "load"):
+    for name in ("save_checkpointables", "metadata", "load"):
         monkeypatch.setattr(checkpoints.ocp, name, redirect(getattr(checkpoints.ocp, name)))
 
     config = toy["puddle_rl"] | {"checkpoint.every": 1, "checkpoint.keep": 1}
