@@ -31,6 +31,7 @@ def absolute(path: Location) -> epath.Path:
 def write_bytes(location: Location, contents: bytes) -> None:
     """Replaces a file in one step and keeps its permissions. Makes its folder if need be."""
     if is_remote(location):  # An object appears only once all of it is there.
+        epath.Path(location).parent.mkdir(parents=True, exist_ok=True)
         epath.Path(location).write_bytes(contents)
         return
     path = Path(location)
