@@ -3,7 +3,8 @@
 No other module knows a former name. A checkpoint carries its own format version, since a run that
 is resumed after an upgrade holds steps of both.
 
-Format 2 stores arrays under the names of their fields. Format 1 had shorter ones.
+Format 2 stores arrays under the names of their fields. Format 1 had shorter ones, and its
+`TrainState` had no `collections`.
 """
 
 import json
@@ -69,7 +70,8 @@ def upgrade_arrays(tree: Any, version: int) -> Any:
     if version == FORMAT_VERSION or not isinstance(tree, dict):
         return tree
     names = next((each for each in _RECORDS_OF_FORMAT_1 if each.keys() == tree.keys()), {})
-    return {names.get(key, key): upgrade_arrays(value, version) for key, value in tree.items()}
+    upgraded = {names.get(key, key): upgrade_arrays(value, version) for key, value in tree.items()}
+    return upgraded | {"collections": {}} if "average" in names else upgraded
 
 
 def upgrade_config(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,7 @@ TACL 2018. The public names are those in `__all__` here, in `spatial.drawing` an
 `spatial.envs.gymnax` and `spatial.envs.gymnasium`.
 """
 
-from spatial.agent import Agent, Prediction
-from spatial.blocks.learning import Builder
+from spatial.agent import Agent, Builder, Prediction
 from spatial.data.blocks import read_blocks, read_moves
 from spatial.data.encoding import Observation, TrainingSet, encode_tasks
 from spatial.data.files import format_tasks, read_tasks
@@ -24,11 +23,12 @@ from spatial.evaluation.metrics import score
 from spatial.learning.base import Learner, train_epochs
 from spatial.learning.belief import BeliefLearner
 from spatial.learning.goals import GoalLearner
-from spatial.learning.gradient import GradientLearner, TrainState
+from spatial.learning.gradient import GradientLearner, TrainState, apply_training
 from spatial.learning.reward import RewardLearner
 from spatial.learning.supervised import SupervisedLearner
 from spatial.learning.trials import train_trials
 from spatial.models.base import Model
+from spatial.models.blocks.model import Mover
 from spatial.models.goal.belief import BeliefModel
 from spatial.models.goal.goal_map import GoalMap
 from spatial.models.goal.open_planner import OpenPlanner
@@ -58,6 +58,7 @@ __all__ = [
     "MiniLM",
     "Model",
     "Move",
+    "Mover",
     "NoGradient",
     "Observation",
     "OpenPlanner",
@@ -77,6 +78,7 @@ __all__ = [
     "ValueMap",
     "Vocabulary",
     "World",
+    "apply_training",
     "bellman_backup",
     "encode_tasks",
     "evaluate_policy",

@@ -1,4 +1,4 @@
-"""A trained model with its vocabulary: tasks in, value maps and scores out."""
+"""A trained model with its vocabulary: tasks or moves in, predictions and scores out."""
 
 import dataclasses
 import functools
@@ -8,19 +8,22 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 
+from spatial.blocks.encoding import encode_tables
 from spatial.data.encoding import Observation, encode_observations, encode_worlds
+from spatial.data.moves import Move
 from spatial.data.tasks import Cell, Task
 from spatial.envs.world import World
 from spatial.evaluation.metrics import score
-from spatial.models.base import Model, apply_model
+from spatial.models.base import Model, apply_model, as_variables
+from spatial.models.blocks.model import Mover
 from spatial.platforms import batch_size
 from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Vocabulary, refusal
 
 _CELLS = 10_000  # Of the maps that a CPU scores at once.
+_MOVES = 64  # That a CPU predicts at once.
 _SURE = 0.9  # That a word names a kind of object.
 _TEXT_WIDTH = 16
 
@@ -46,10 +49,13 @@ class Prediction(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Agent:
-    """Reads instructions. Only a baseline is limited to the map size that it trained on."""
+    """Reads instructions. Only a baseline is limited to the map size that it trained on.
+
+    `params` are the model's or, if it has other collections too, all of its variables.
+    """
 
     model: Model
-    params: optax.Params
+    params: Any
     vocabulary: Vocabulary
     encoder: TextEncoder | None = None
     text_width: int = _TEXT_WIDTH  # One compiled program serves all instructions up to this long.
@@ -84,7 +90,7 @@ class Agent:
 
     def naming_tokens(self) -> dict[str, list[int]]:
         """Returns for each kind of object the tokens that the model takes to name it."""
-        sure = self.model.lexicon(self.params, self.vocabulary).T > _SURE
+        sure = self.model.lexicon(as_variables(self.params)["params"], self.vocabulary).T > _SURE
         kinds = enumerate(self.vocabulary.objects)
         return {name: np.flatnonzero(sure[kind]).tolist() for kind, name in kinds}
 
@@ -108,9 +114,31 @@ class Agent:
         return predict_maps(self.model, self.params, self.observe_padded(tasks))
 
 
-def predict_maps(model: Model, params: optax.Params, seen: Observation) -> tuple[Any, Any]:
+@dataclasses.dataclass(frozen=True)
+class Builder:
+    """Reads which block moves, and where to. Its fields are as an `Agent`'s."""
+
+    model: Mover
+    params: Any
+    vocabulary: Vocabulary
+    encoder: TextEncoder | None = None
+
+    def predict(self, moves: Sequence[Move]) -> list[Move]:
+        """Returns the moves with the `source` and the `target` that it reads in each."""
+        tables = pad_words(encode_tables(moves, self.vocabulary, self.encoder))
+        step = functools.partial(_apply, self.model, jax.device_put(self.params), method="__call__")
+        sources, targets = by_batch(step, tables, batch_size(_MOVES))
+        return [
+            dataclasses.replace(
+                move, source=source, target=(*(target * move.side_length).tolist(),)
+            )
+            for move, source, target in zip(moves, sources.argmax(1).tolist(), targets, strict=True)
+        ]
+
+
+def predict_maps(model: Model, params: Any, seen: Observation) -> tuple[Any, Any]:
     """Returns what `Model.predict` does, on the host, for any number of observations."""
-    step = functools.partial(_predict, model, jax.device_put(params))
+    step = functools.partial(_apply, model, jax.device_put(params), method="predict")
     return by_batch(step, seen, batch_size(model.cells_at_once) // seen.mask[0].size)
 
 
@@ -137,7 +165,7 @@ def _round_up(size: int, least: int) -> int:
     return max(least, 1 << (size - 1).bit_length())
 
 
-_predict = jax.jit(functools.partial(apply_model, method="predict"), static_argnums=0)
+_apply = jax.jit(apply_model, static_argnames=("model", "method"))
 
 
 @jax.jit

@@ -20,13 +20,15 @@ class GoalSoftmax(spatial.GradientLearner):
     def train_epoch(
         self, model: spatial.Model, key: Array, state: Any, data: spatial.TrainingSet
     ) -> tuple[Any, dict[str, Array]]:
-        def loss_of(params: Any, tasks: Array) -> Array:
+        def loss_of(params: Any, key: Array, **collections: Any) -> tuple[Array, Any]:
+            task_key, dropout_key = jax.random.split(key)
+            tasks = jax.random.choice(task_key, len(data.worlds.mask), (self.batch_size,))
             seen, worlds = jax.tree.map(lambda x: x[tasks], data)
-            logits = model.apply({"params": params}, seen) / self.temperature
-            log_goal = jax.nn.log_softmax(logits, axis=(1, 2), where=seen.mask)
-            return -jnp.mean(log_goal, where=worlds.terminal)
+            variables = {"params": params, **collections}
+            values, collections = spatial.apply_training(model, variables, dropout_key, seen)
+            log_goal = jax.nn.log_softmax(values / self.temperature, axis=(1, 2), where=seen.mask)
+            return -jnp.mean(log_goal, where=worlds.terminal), collections
 
-        shape = (self.updates_per_epoch, self.batch_size)
-        batches = jax.random.randint(key, shape, 0, len(data.observations.tokens))
-        network, loss = self.descend(state.network, jax.value_and_grad(loss_of), batches)
+        keys = jax.random.split(key, self.updates_per_epoch)
+        network, loss = self.descend(state.network, jax.value_and_grad(loss_of, has_aux=True), keys)
         return state._replace(epoch=state.epoch + 1, network=network), {"loss": loss}

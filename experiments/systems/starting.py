@@ -94,18 +94,24 @@ def first_state(
         return fresh
 
     def load(path: tuple[Any, ...], new: jax.Array) -> jax.Array:
-        if (old := weights.get("/".join(path))) is None:
+        if (old := weights.get(_name(path))) is None:
             return new
         if other_kinds and old.shape[-1:] != new.shape[-1:]:
             new = new.at[*map(slice, old.shape[:-1]), -other_kinds:].set(old[..., -other_kinds:])
             old = old[..., :-other_kinds]
         return new.at[*map(slice, old.shape)].set(old)
 
-    return learner.init(model, key, data, traverse_util.path_aware_map(load, fresh.network.params))
+    start = traverse_util.path_aware_map(load, fresh.network.variables)
+    return learner.init(model, key, data, start if fresh.network.collections else start["params"])
 
 
 def _by_path(tree: Any) -> dict[str, Any]:
-    return dict(traverse_util.flatten_dict(tree, sep="/"))
+    return {_name(path): array for path, array in traverse_util.flatten_dict(tree).items()}
+
+
+def _name(path: tuple[str, ...]) -> str:
+    """A parameter has one name, whether or not its model has other collections."""
+    return "/".join(path).removeprefix("params/")
 
 
 def _listed(arrays: Mapping[str, Any], but: Collection[str]) -> str:

@@ -7,7 +7,7 @@ and of rewards comes from its own walks.
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,9 +20,10 @@ from spatial.envs.episodes import Trajectory, play_episodes, summarize_episodes
 from spatial.envs.planning import DISCOUNT
 from spatial.envs.searching import search
 from spatial.envs.world import MAX_STEPS
-from spatial.errors import require_choice, require_fraction, require_positive
-from spatial.learning.goals import fit_beliefs, reward_moments, shuffle_within, solve_rewards
-from spatial.learning.gradient import GradientLearner, TrainState, static
+from spatial.errors import require_choice, require_positive
+from spatial.learning.goals import GoalLearner, reward_moments, solve_rewards, with_rewards
+from spatial.learning.gradient import TrainState, static
+from spatial.learning.likelihood import shuffle_within
 from spatial.models.base import Model, apply_model, predict_values
 
 _DOUBT = 0.03  # The probability that a search spreads evenly, so that it sweeps once out of ideas.
@@ -70,13 +71,12 @@ def remember(
 
 
 @struct.dataclass
-class BeliefLearner(GradientLearner):
+class BeliefLearner(GoalLearner):
     """Plays episodes, and then goes once through the tasks, fitting beliefs to its experience.
 
     Attributes:
         episodes_per_epoch: Each starts in a random cell. Tasks with an unknown goal go first.
         max_steps: The most cells that an episode visits.
-        label_noise: The share of instructions taken to be wrong, so that they teach nothing.
         walk: `sample` draws a goal from the belief and follows the plan for it. `search` visits
             the likely cells in turn. `blind` searches with no belief, and so with no language.
         retry: Whether a task is played again. If not, each gets one episode in the whole run.
@@ -86,22 +86,19 @@ class BeliefLearner(GradientLearner):
     learning_rate: float = 3e-3
     episodes_per_epoch: int = static(2_000)
     max_steps: int = static(MAX_STEPS)
-    label_noise: float = 0.0
     walk: str = static("sample")
     retry: bool = static(True)
     rule_out: bool = static(True)
 
-    fits: ClassVar[str] = "beliefs"
-    short_share: ClassVar[float] = 1 / 3  # Most instructions are within this of the longest.
+    short_share: ClassVar[float] = 1 / 3
 
     def validate(self) -> None:
         super().validate()
         require_positive(self, "episodes_per_epoch", "max_steps")
-        require_fraction(self, "label_noise")
         require_choice("walk", self.walk, ("sample", "search", "blind"))
 
     def init(
-        self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: optax.Params | None = None
+        self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: Any = None
     ) -> BeliefState:
         """Returns the first weights, and no experience."""
         mask = jnp.copy(data.observations.mask)
@@ -118,8 +115,8 @@ class BeliefLearner(GradientLearner):
         experience = remember(state.experience, task, played, data.observations.water)
         teaches = (experience.found | self.rule_out)[:, None, None]
         possible = jnp.where(teaches, experience.possible, data.observations.mask)
-        known = (data.observations, possible, experience.rewards)
-        network, loss = fit_beliefs(self, model, fit_key, state.network, *known)
+        network, loss = self.fit(model, fit_key, state.network, data.observations, possible)
+        network = with_rewards(network, experience.rewards)
         return BeliefState(state.epoch + 1, network, experience), {
             "loss": loss,
             **summarize_episodes(played, DISCOUNT),
@@ -154,13 +151,13 @@ class BeliefLearner(GradientLearner):
         task: Int[Array, "E"],
     ) -> Trajectory:
         goal_key, start_key = keys
-        params, possible = state.network.ema_params, state.experience.possible[task]
+        variables, possible = state.network.ema_variables, state.experience.possible[task]
         observations, worlds = take(data, task)
         if self.walk == "blind":
             return play_episodes(start_key, worlds, possible * 1.0, self.max_steps, search)
 
         unknown = ~state.experience.found[task]  # The others' posterior is the same by any belief.
-        belief = predict_values(model, params, observations, unknown, method="belief")
+        belief = predict_values(model, variables, observations, unknown, method="belief")
         if self.walk == "search":
             probabilities = possible * (jnp.exp(belief) + _DOUBT / belief[0].size)
             return play_episodes(start_key, worlds, probabilities, self.max_steps, search)
@@ -168,5 +165,5 @@ class BeliefLearner(GradientLearner):
         posterior = jnp.where(possible, belief, -jnp.inf)
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.
         drawn = jnp.where(drawn == drawn.max(axis=(1, 2), keepdims=True), 0.0, -jnp.inf)
-        values = apply_model(model, params, observations, method="plan", belief=drawn)
+        values = apply_model(model, variables, observations, method="plan", belief=drawn)
         return play_episodes(start_key, worlds, values, self.max_steps)

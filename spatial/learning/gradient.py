@@ -1,19 +1,21 @@
 """Gradient descent as every learner does it: clipped, decayed and averaged."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from flax import struct
+from flax import struct, traverse_util
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from spatial.data.encoding import Observation, TrainingSet, take
 from spatial.errors import require, require_choice, require_fraction, require_positive
 from spatial.learning.base import Learner
-from spatial.models.base import Model
+from spatial.models.base import Model, apply_model, as_variables
 from spatial.text.vocabulary import PADDING, UNKNOWN
 
 Value = TypeVar("Value")
@@ -38,6 +40,37 @@ class TrainState(NamedTuple):
     ema_params: optax.Params  # The moving average of `params`: the weights to predict with.
     opt_state: optax.OptState
     step: Int[Array, ""]  # The number of updates.
+    collections: Mapping[str, Any] = {}  # Flax's others by name, such as `batch_stats`.
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """What `model.apply` takes."""
+        return {"params": self.params, **self.collections}
+
+    @property
+    def ema_variables(self) -> dict[str, Any]:
+        """The same with `ema_params`, to predict with."""
+        return {"params": self.ema_params, **self.collections}
+
+
+def apply_training(
+    model: nn.Module,
+    variables: Mapping[str, Any],
+    key: PRNGKeyArray,
+    observations: Any,
+    *inputs: Any,
+    method: str = "__call__",
+) -> tuple[Any, dict[str, Any]]:
+    """Applies a model as an update does. Returns its output, and its collections but `params`.
+
+    A `method` that has the argument `training` gets `training=True`. Dropout draws from `key`.
+    """
+    is_told = "training" in inspect.signature(getattr(model, method)).parameters
+    options: dict[str, Any] = {"training": True} if is_told else {}
+    options["mutable"] = [name for name in variables if name != "params"]
+    return apply_model(
+        model, variables, observations, *inputs, method=method, rngs={"dropout": key}, **options
+    )
 
 
 class LearnerState(NamedTuple):
@@ -79,53 +112,56 @@ class GradientLearner(Learner):
 
     def init(self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: Any = None) -> Any:
         """Returns a `LearnerState` with the first weights."""
-        return LearnerState(jnp.int32(0), self.init_network(model, key, data.observations, start))
+        return LearnerState(jnp.int32(0), self.init_network(model, key, data[0], start))
 
     def init_network(
-        self,
-        model: Model,
-        key: PRNGKeyArray,
-        observations: Observation,
-        start: optax.Params | None = None,
+        self, model: Model, key: PRNGKeyArray, observations: Observation, start: Any = None
     ) -> TrainState:
-        """Returns fresh weights, or those of `start`, whose tables may lack the last entries."""
-        params = model.init(key, take(observations, jnp.arange(1)))["params"]
+        """Returns fresh variables, but for those that `start` has."""
+        variables = dict(model.init(key, take(observations, jnp.arange(1))))
         if start is not None:
-            params = jax.tree.map(_overlay, params, start)
+            variables |= jax.tree.map(jnp.copy, as_variables(start))
+        params = variables.pop("params")
         ema_params = jax.tree.map(jnp.copy, params)  # A donated state cannot hold an array twice.
-        return TrainState(params, ema_params, self._optimizer().init(params), jnp.int32(0))
+        collections = {name: each for name, each in variables.items() if not _is_sown(each)}
+        opt_state = self._optimizer().init(params)
+        return TrainState(params, ema_params, opt_state, jnp.int32(0), collections)
 
     def descend(
-        self,
-        network: TrainState,
-        loss_and_gradient: Callable[[optax.Params, Any], tuple[Array, optax.Params]],
-        batches: Any,
+        self, network: TrainState, loss_and_gradient: Callable[..., Any], batches: Any
     ) -> tuple[TrainState, Float[Array, ""]]:
-        """Takes an update for each entry along the first axis of `batches`. Gives the mean loss."""
+        """Takes an update for each entry along the first axis of `batches`. Gives the mean loss.
+
+        `loss_and_gradient` is the `jax.value_and_grad` of a `loss(params, batch, **collections)`.
+        With `has_aux`, that loss also returns the new collections.
+        """
         optimizer, (_, unravel) = self._optimizer(), ravel_pytree(network.params)
 
         def update(flat: TrainState, batch: Any) -> tuple[TrainState, Array]:
-            loss, gradient = loss_and_gradient(unravel(flat.params), batch)
+            value, gradient = loss_and_gradient(unravel(flat.params), batch, **flat.collections)
+            loss, collections = value if isinstance(value, tuple) else (value, flat.collections)
             change, opt_state = optimizer.update(_ravel(gradient), flat.opt_state, flat.params)
             params = optax.apply_updates(flat.params, change)
             # The average starts with a short memory, or it would hold on to the first weights.
             decay = jnp.minimum(self.averaging, flat.step / (flat.step + 10))
             ema_params = optax.incremental_update(params, flat.ema_params, 1 - decay)
-            return TrainState(params, ema_params, opt_state, flat.step + 1), loss
+            return TrainState(params, ema_params, opt_state, flat.step + 1, collections), loss
 
         def is_params(tree: Any) -> bool:
             structure: object = jax.tree.structure(network.params)
             return structure == jax.tree.structure(tree)
 
         # On one vector the optimizer is one kernel, and not one for each array.
-        flat = jax.tree.map(lambda x: _ravel(x) if is_params(x) else x, network, is_leaf=is_params)
-        flat, losses = jax.lax.scan(update, flat, batches)
-        return jax.tree.map(
+        trees = {name: getattr(network, name) for name in ("params", "ema_params", "opt_state")}
+        flat = jax.tree.map(lambda x: _ravel(x) if is_params(x) else x, trees, is_leaf=is_params)
+        last, losses = jax.lax.scan(update, network._replace(**flat), batches)
+        trees = jax.tree.map(
             lambda old, new: unravel(new) if is_params(old) else new,
-            network,
-            flat,
+            trees,
+            {name: getattr(last, name) for name in trees},
             is_leaf=is_params,
-        ), losses.mean()
+        )
+        return last._replace(**trees), losses.mean()
 
     def drop_words(self, key: PRNGKeyArray, observations: Batch) -> Batch:
         """Returns `observations` with some words read as unknown."""
@@ -146,5 +182,6 @@ def _ravel(tree: optax.Params) -> Array:
     return ravel_pytree(tree)[0]
 
 
-def _overlay(new: Array, old: Array) -> Array:
-    return new.at[*map(slice, old.shape)].set(old)
+def _is_sown(collection: Any) -> bool:
+    """What `Module.sow` appends to is an output, and no state."""
+    return any(isinstance(each, tuple) for each in traverse_util.flatten_dict(collection).values())

@@ -1,7 +1,7 @@
 """Fits value maps to targets. The paper's two learners differ only in where those come from."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
@@ -12,8 +12,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from spatial.data.encoding import Observation, take
 from spatial.errors import require_choice
-from spatial.learning.gradient import GradientLearner, TrainState, static
-from spatial.models.base import Model, apply_model
+from spatial.learning.gradient import GradientLearner, TrainState, apply_training, static
+from spatial.models.base import Model, checked_maps
 
 LOSSES: dict[str, Callable[..., chex.Array]] = {
     "squared": optax.squared_error,
@@ -57,12 +57,16 @@ class Regression(GradientLearner):
         cells, so that a cell weighs the same in a short trajectory as in a long one.
         """
 
-        def loss_of(params: optax.Params, batch: tuple[Observation, Targets, Array]) -> Array:
-            observation, targets, cells = batch
-            errors = LOSSES[self.loss](apply_model(model, params, observation), targets.values)
-            return jnp.sum(errors, where=targets.mask) / cells
+        def loss_of(params: optax.Params, batch: Any, **collections: Any) -> tuple[Array, Any]:
+            seen, targets, cells, dropout_key = batch
+            variables = {"params": params, **collections}
+            values, collections = apply_training(model, variables, dropout_key, seen)
+            errors = LOSSES[self.loss](checked_maps(model, values, seen), targets.values)
+            return jnp.sum(errors, where=targets.mask) / cells, collections
 
         inputs = self.drop_words(key, take(observations, batches.task))
         inputs = inputs._replace(asked=batches.mask)
         cells = inputs.mask.sum(axis=(1, 2, 3), dtype=jnp.float32)
-        return self.descend(network, jax.value_and_grad(loss_of), (inputs, batches, cells))
+        dropout_keys = jax.random.split(jax.random.fold_in(key, 1), len(cells))
+        loss_and_gradient = jax.value_and_grad(loss_of, has_aux=True)
+        return self.descend(network, loss_and_gradient, (inputs, batches, cells, dropout_keys))

@@ -5,12 +5,11 @@ learner knows of a goal, or of what water costs, comes from the trajectories tha
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
-import optax
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
@@ -96,16 +95,12 @@ class RewardLearner(Regression):
         require_positive(self, "max_steps", "replay_size", "target_period")
 
     def init(
-        self,
-        model: Model,
-        key: PRNGKeyArray,
-        data: TrainingSet,
-        start: optax.Params | None = None,
+        self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: Any = None
     ) -> RewardState:
         """Returns the first weights, and a memory that holds the warm-up episodes."""
         network_key, play_key = jax.random.split(key)
         network = self.init_network(model, network_key, data.observations, start)
-        episodes = self._play(model, play_key, network.params, data, self.warmup_episodes)
+        episodes = self._play(model, play_key, network.variables, data, self.warmup_episodes)
         return RewardState(
             epoch=jnp.int32(0),
             network=network,
@@ -118,14 +113,14 @@ class RewardLearner(Regression):
     ) -> tuple[RewardState, dict[str, Array]]:
         """Plays, then learns. Reports the loss, and the episodes' return, length and arrivals."""
         play_key, sample_key, update_key = jax.random.split(key, 3)
-        params, observations = state.network.params, data.observations
+        variables, observations = state.network.variables, data.observations
         target_values = jax.lax.cond(
             state.epoch % self.target_period == 0,
-            lambda: predict_values(model, params, observations),
+            lambda: predict_values(model, variables, observations),
             lambda: state.target_values,
         )
 
-        played = self._play(model, play_key, params, data, self.episodes_per_epoch)
+        played = self._play(model, play_key, variables, data, self.episodes_per_epoch)
         memory = replay.add(state.replay, played)
 
         task, drawn = replay.sample(sample_key, memory, (self.updates_per_epoch, self.batch_size))
@@ -139,15 +134,10 @@ class RewardLearner(Regression):
         }
 
     def _play(
-        self,
-        model: Model,
-        key: PRNGKeyArray,
-        params: optax.Params,
-        data: TrainingSet,
-        count: int,
+        self, model: Model, key: PRNGKeyArray, variables: Any, data: TrainingSet, count: int
     ) -> Episodes:
         task_key, start_key = jax.random.split(key)
         task = jax.random.randint(task_key, (count,), 0, len(data.observations.tokens))
         observations, worlds = take(data, task)
-        values = predict_values(model, params, observations)
+        values = predict_values(model, variables, observations)
         return Episodes(task, play_episodes(start_key, worlds, values, self.max_steps))

@@ -1,11 +1,10 @@
 """Learning from the true value maps (Eq. 7)."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -29,11 +28,7 @@ class SupervisedLearner(Regression):
     """Fits the value maps to those of value iteration. The defaults are the paper's recipe."""
 
     def init(
-        self,
-        model: Model,
-        key: PRNGKeyArray,
-        data: TrainingSet,
-        start: optax.Params | None = None,
+        self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: Any = None
     ) -> SupervisedState:
         """Returns the first weights, and the maps to learn."""
         network = self.init_network(model, key, data.observations, start)

@@ -1,18 +1,14 @@
 """Trains several trials in one program: vmapped on each device, and sharded across devices."""
 
-import dataclasses
 import functools
-import inspect
-from collections.abc import Mapping
 from typing import Any
 
 import jax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from spatial.data.encoding import TrainingSet, in_env
+from spatial.data.encoding import TrainingSet
 from spatial.learning.base import Learner, train_epochs
-from spatial.learning.floats import traced_env, tracing_dropout, with_floats
 from spatial.models.base import Model
 
 
@@ -25,52 +21,32 @@ def train_trials(
     data: TrainingSet,
     count: int,
     mesh: Mesh | None = None,
-    model_floats: Mapping[str, Float[Array, " trials"]] | None = None,
-    env_floats: Mapping[str, Float[Array, " trials"]] | None = None,
     in_turn: bool = False,
 ) -> tuple[Any, dict[str, Float[Array, " trials"]]]:
     """Does `train_epochs` for trials that are stacked along the first axis, and at the same epoch.
 
-    The trials share `data`, and differ in their keys, their states and their learners' floats.
-    `model_floats` and `env_floats` give each its own value of those fields of the model and of the
-    env, which must set no shape and decide no branch in Python.
-    Each device of `mesh` takes an equal share of them, and never waits for another. With
-    `in_turn` it loops over its share, so that a branch on a trial's data runs only one side.
+    The trials share `model` and `data`, and differ in their keys, their states and the leaves of
+    their learners. Each device of `mesh` takes an equal share of them, and never waits for another.
+    With `in_turn` it loops over its share, so that a branch on a trial's data runs only one side.
     """
 
-    def train_share(
-        learners: Any, floats: Any, keys: Any, states: Any, data: Any, count: Any
-    ) -> Any:
-        def train(learner: Learner, floats: Any, key: PRNGKeyArray, state: Any) -> Any:
-            if not any(floats):
-                return train_epochs(learner, model, key, state, data, count)
-            own_model, own_data = _vary(model, data, *floats)
-            unjitted = inspect.unwrap(train_epochs)  # With traced fields, a model is not static.
-            with tracing_dropout():
-                return unjitted(learner, own_model, key, state, own_data, count)
+    def train_share(learners: Any, keys: Any, states: Any, data: Any, count: Any) -> Any:
+        def train(learner: Learner, key: PRNGKeyArray, state: Any) -> Any:
+            return train_epochs(learner, model, key, state, data, count)
 
         if in_turn:
-            return jax.lax.map(lambda own: train(*own), (learners, floats, keys, states))
+            return jax.lax.map(lambda trial: train(*trial), (learners, keys, states))
         # With an epoch for each trial, vmap would run both sides of every branch on it, such as
         # the copy of the target network.
         shared = jax.tree.map(lambda x: x[0] if x is states.epoch else x, states)
         axes = jax.tree.map(lambda x: None if x is states.epoch else 0, states)
-        return jax.vmap(train, (0, 0, 0, axes))(learners, floats, keys, shared)
+        return jax.vmap(train, (0, 0, axes))(learners, keys, shared)
 
-    inputs = (learners, (model_floats or {}, env_floats or {}), keys, states, data, count)
     if mesh is None:
-        return train_share(*inputs)
-    each, every = PartitionSpec(mesh.axis_names), PartitionSpec()
-    specs = (each, each, each, each, every, every)
-    sharded = jax.shard_map(train_share, mesh=mesh, in_specs=specs, out_specs=each, check_vma=False)
-    return sharded(*inputs)
-
-
-def _vary(
-    model: Model, data: TrainingSet, model_floats: Any, env_floats: Any
-) -> tuple[Model, TrainingSet]:
-    """Returns one trial's model and tasks."""
-    if env_floats:
-        env = traced_env(data.worlds.env, env_floats)
-        model, data = dataclasses.replace(model, env=env), in_env(data, env)
-    return with_floats(model, model_floats), data
+        return train_share(learners, keys, states, data, count)
+    split, whole = PartitionSpec(mesh.axis_names), PartitionSpec()
+    specs = (split, split, split, whole, whole)
+    sharded = jax.shard_map(
+        train_share, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False
+    )
+    return sharded(learners, keys, states, data, count)

@@ -2,12 +2,19 @@
 
 import dataclasses
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
+import chex
+import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from experiments import load_config, train, write_paper, write_report
-from spatial import Move, format_tasks, generate_open_tasks
+from experiments import load_config, load_run, train, write_paper, write_report
+from spatial import Move, Mover, format_tasks, generate_open_tasks
 from tests.builders import task
 
 pytestmark = pytest.mark.slow
@@ -144,3 +151,41 @@ def test_a_mover_predicts_the_same_without_the_answers(groundlab, mover, tmp_pat
     assert (
         '"source"' in groundlab("eval", mover / "run", "--input", tmp_path / "bare", status=2).err
     )
+
+
+class Numbered(Mover):
+    """Moves the block that its second word names, and counts its updates."""
+
+    def setup(self):
+        self.logits = nn.Embed(self.token_count, len(self.names))
+        self.updates = self.variable("counters", "updates", jnp.zeros, ())
+
+    def sources(self, table):
+        logits = jnp.take_along_axis(self.logits(table.tokens[:, 1]), table.kinds, axis=1)
+        return nn.softmax(logits, where=table.present)
+
+    def likelihoods(self, table, answers, training):
+        self.updates.value += training
+        moved = jnp.take_along_axis(self.sources(table), answers.source[:, None], axis=1)
+        return jnp.hstack([moved, jnp.ones_like(moved)])[None]
+
+    def __call__(self, table):
+        return self.sources(table), table.centres[:, 0]
+
+
+def test_a_mover_of_ones_own_trains_the_same_on_two_devices(mover, tmp_path):
+    fields = {f"data.{name}": mover / name for name in ("train", "validation")}
+    fields |= {"model.name": f"{__name__}:Numbered", "data.mirror": False, "train.epochs": 1}
+    fields |= {"train.learning_rate": 0.3, "train.batch_size": 30}
+    assert train(load_config("blocks_open", fields), tmp_path / "one")["source_accuracy"] == 1
+    assert load_run(tmp_path / "one").weights["counters"]["updates"] == 300 / 30
+
+    flags = ["--config", tmp_path / "one" / "config.json", "--workdir", tmp_path / "two"]
+    log = subprocess.check_output(
+        [sys.executable, "-m", "experiments", "train", "--shard-batch", *flags],
+        env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"},
+        cwd=Path(__file__).parents[2],
+        stderr=subprocess.STDOUT,
+    )
+    assert b"2 of 2 devices (cpu), which share each batch" in log
+    chex.assert_trees_all_close(*(load_run(tmp_path / n).state for n in ("one", "two")), atol=1e-4)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from spatial import InputError, Move, Reading, Vocabulary, read_moves
-from spatial.blocks.learning import score_moves
 from spatial.data.mirrors import mirror_task
+from spatial.evaluation.moves import score_moves
 from spatial.models.blocks.grounding import geometric_median
 from spatial.models.goal.open_grounding import RANK_FEATURES, prefer_ranks
 from spatial.text import minilm

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from experiments.datasets.tasks import TaskSource, checksum
-from experiments.errors import UsageError
 from experiments.systems.base import PER_EXAMPLE, Exhibit, Objective, Review, Scores, Trained
 from experiments.systems.choosing import best_and_worst, find_id
+from experiments.systems.learning import choose_split
 from experiments.systems.records import with_own_keys
 from experiments.systems.spatial.components import ENCODER, build_model, describe_reading
 from spatial import Agent, Prediction, Task, Vocabulary, read_tasks
@@ -44,15 +44,7 @@ def restore(trained: Trained) -> Agent:
 
 def load_split(trained: Trained, split: str) -> Sequence[Task]:
     """Returns a run's `train`, `validation` or `test` tasks. `all` is all that it held out."""
-    splits = TaskSource.from_config(trained.config).load()
-    names = ("validation", "test") if split == "all" else (split,)
-    trained.require_unchanged({name: checksum(splits[name]) for name in names})
-    if tasks := [task for name in names for task in splits[name]]:
-        return tasks
-    choices = [f"--split={name}" for name, present in splits.items() if present]
-    raise UsageError(
-        f"This run has no {' or '.join(names)} tasks. Use --input=FILE, or {' or '.join(choices)}."
-    )
+    return choose_split(trained, TaskSource.from_config(trained.config).load(), split, checksum)
 
 
 def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:

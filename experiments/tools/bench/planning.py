@@ -13,7 +13,7 @@ from experiments.systems.spatial.components import LEARNER
 from experiments.tools.bench.devices import jax_entry
 from experiments.tools.bench.measuring import Answer, Entry
 from spatial.data.encoding import take
-from spatial.learning.goals import fit_beliefs, negative_log_likelihood
+from spatial.learning.goals import negative_log_likelihood
 from spatial.models.base import apply_model
 from spatial.text.vocabulary import UNKNOWN
 
@@ -52,8 +52,8 @@ def inputs(maps: int) -> dict[str, Any]:
 def planner_step(given: dict[str, Any]) -> Entry:
     """An epoch of `puddle_planner`'s updates. The answer is the first weights' gradient."""
     learner, model, data, network = _setup(given["maps"])
-    fit, key = jax.jit(fit_beliefs, static_argnums=1), jax.random.key(0)
-    known = data.observations, data.worlds.terminal, network.params["rewards"]
+    fit, key = jax.jit(type(learner).fit, static_argnums=1), jax.random.key(0)
+    known = data.observations, data.worlds.terminal
 
     def loss(params: Any) -> jax.Array:
         seen, worlds = take(data, jax.numpy.arange(learner.batch_size))

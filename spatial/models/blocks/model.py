@@ -1,6 +1,6 @@
 """The mover: an ensemble of slot readers, whose parses are grounded on a table."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -85,6 +85,11 @@ class Mover(nn.Module):
     rounds: int = 2
     members: int = 2
     dropout: float = 0.3
+
+    @classmethod
+    def sizes(cls, vocabulary: Vocabulary) -> dict[str, Any]:
+        """Returns the fields that the training data decides."""
+        return {"token_count": vocabulary.token_count, "names": vocabulary.name_tokens()}
 
     @classmethod
     def other_kinds(cls, vocabulary: Vocabulary) -> int:
