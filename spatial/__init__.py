@@ -5,7 +5,7 @@ TACL 2018. The public names are those in `__all__` here, in `spatial.drawing` an
 `spatial.envs.gymnax` and `spatial.envs.gymnasium`.
 """
 
-from spatial.agent import Agent, Builder, Prediction
+from spatial.agent import Agent, Builder
 from spatial.data.blocks import read_blocks, read_moves
 from spatial.data.encoding import Observation, TrainingSet, encode_tasks
 from spatial.data.files import format_tasks, read_tasks
@@ -37,6 +37,7 @@ from spatial.models.paper.cnn_lstm import CnnLstm
 from spatial.models.paper.lstm import read_instruction
 from spatial.models.paper.uvfa import UvfaPos, UvfaText
 from spatial.models.paper.value_map import NoGradient, ValueMap
+from spatial.prediction import Prediction
 from spatial.text.encoders import TextEncoder
 from spatial.text.minilm import MiniLM
 from spatial.text.vocabulary import Reading, Vocabulary

@@ -2,49 +2,30 @@
 
 import dataclasses
 import functools
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
 from spatial.blocks.encoding import encode_tables
+from spatial.data.batching import TEXT_WIDTH, by_batch, pad_words
 from spatial.data.encoding import Observation, encode_observations, encode_worlds
 from spatial.data.moves import Move
-from spatial.data.tasks import Cell, Task
+from spatial.data.tasks import Task
 from spatial.envs.world import World
 from spatial.evaluation.metrics import score
 from spatial.models.base import Model, apply_model, as_variables
 from spatial.models.blocks.model import Mover
 from spatial.platforms import batch_size
+from spatial.prediction import Prediction
 from spatial.text.encoders import TextEncoder
 from spatial.text.vocabulary import Vocabulary, refusal
 
 _CELLS = 10_000  # Of the maps that a CPU scores at once.
 _MOVES = 64  # That a CPU predicts at once.
 _SURE = 0.9  # That a word names a kind of object.
-_TEXT_WIDTH = 16
-
-
-class Prediction(NamedTuple):
-    """A task's value map and any belief about the goal.
-
-    The `goal` is the likeliest open cell or, with no belief, the one of highest value.
-    """
-
-    goal: Cell
-    values: Float[np.ndarray, "H W"]
-    belief: Float[np.ndarray, "H W"] | None = None
-
-    def top_goals(self, count: int = 5) -> list[tuple[Cell, float]]:
-        """Returns the likeliest goals with their probabilities, or none if there is no belief."""
-        if self.belief is None:
-            return []
-        order = np.argsort(-self.belief, axis=None, kind="stable")[:count].tolist()
-        order = [i for i in order if self.belief.flat[i] > 0]  # Never a wall.
-        return [(divmod(i, self.belief.shape[1]), float(self.belief.flat[i])) for i in order]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,17 +39,12 @@ class Agent:
     params: Any
     vocabulary: Vocabulary
     encoder: TextEncoder | None = None
-    text_width: int = _TEXT_WIDTH  # One compiled program serves all instructions up to this long.
+    text_width: int = TEXT_WIDTH  # One compiled program serves all instructions up to this long.
 
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
         """Returns a prediction for each task, in order. The tasks need no goals."""
-        predictions = []
-        for task, *padded in zip(tasks, *jax.tree.leaves(self._maps(tasks)), strict=True):
-            height, width = task.shape
-            values, *belief = (each[:height, :width] for each in padded)
-            best = int(np.where(walls := task.walls, -np.inf, (belief or [values])[0]).argmax())
-            predictions.append(Prediction(divmod(best, width), np.where(walls, 0, values), *belief))
-        return predictions
+        maps = jax.tree.leaves(self._maps(tasks))
+        return [Prediction.from_maps(*each) for each in zip(tasks, *maps, strict=True)]
 
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
@@ -79,14 +55,19 @@ class Agent:
         """Returns the `values` for `task`, after whatever the model works out on the way."""
         return self.model.explain(self, task)
 
+    def named_objects(self, tasks: Sequence[Task]) -> list[list[str]]:
+        """Returns for each task the objects that its instruction names."""
+        naming = self.naming_tokens()
+        return [self.vocabulary.named_objects(task.instruction, naming) for task in tasks]
+
     def absent_objects(self, tasks: Sequence[Task]) -> list[list[str]]:
         """Returns for each task the objects that its instruction names and its map lacks."""
-        pairs = zip(tasks, self._named_objects(tasks), strict=True)
-        return [[name for name in named if name not in _kinds(task)] for task, named in pairs]
+        pairs = zip(tasks, self.named_objects(tasks), strict=True)
+        return [[name for name in named if name not in task.kinds] for task, named in pairs]
 
     def refusals(self, tasks: Sequence[Task]) -> list[str | None]:
         """Returns for each task why it has no goal, if so. `predict` can then only guess."""
-        return [*map(refusal, self._named_objects(tasks), map(_kinds, tasks))]
+        return [*map(refusal, self.named_objects(tasks), (task.kinds for task in tasks))]
 
     def naming_tokens(self) -> dict[str, list[int]]:
         """Returns for each kind of object the tokens that the model takes to name it."""
@@ -104,10 +85,6 @@ class Agent:
     def observe_padded(self, tasks: Sequence[Task]) -> Observation:
         """Returns the same on the host, padded to `text_width` words or to a power of two."""
         return pad_words(jax.device_get(self.observe(tasks)), self.text_width)
-
-    def _named_objects(self, tasks: Sequence[Task]) -> list[list[str]]:
-        naming = self.naming_tokens()
-        return [self.vocabulary.named_objects(task.instruction, naming) for task in tasks]
 
     def _maps(self, tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray | None]:
         """Returns what `Model.predict` does."""
@@ -140,29 +117,6 @@ def predict_maps(model: Model, params: Any, seen: Observation) -> tuple[Any, Any
     """Returns what `Model.predict` does, on the host, for any number of observations."""
     step = functools.partial(_apply, model, jax.device_put(params), method="predict")
     return by_batch(step, seen, batch_size(model.cells_at_once) // seen.mask[0].size)
-
-
-def pad_words(seen: Any, least: int = _TEXT_WIDTH) -> Any:
-    """Pads a batch's words, so that a few widths of text serve all instructions."""
-    spare = _round_up(seen.tokens.shape[1], least) - seen.tokens.shape[1]
-    return seen.map_words(lambda x: np.pad(x, [(0, 0), (0, spare), (0, 0)][: x.ndim]))
-
-
-def by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
-    """Returns `function(inputs)`. Batches have a few sizes, so one program serves many files."""
-    count = len(jax.tree.leaves(inputs)[0])
-    size = min(_round_up(count, least=1), max(most, 1))
-    batches = np.resize(np.arange(count), (-(-count // size), size))
-    results = [function(jax.tree.map(operator.itemgetter(rows), inputs)) for rows in batches]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
-
-
-def _kinds(task: Task) -> set[str]:
-    return {name for name, _, _ in task.objects}
-
-
-def _round_up(size: int, least: int) -> int:
-    return max(least, 1 << (size - 1).bit_length())
 
 
 _apply = jax.jit(apply_model, static_argnames=("model", "method"))

@@ -253,7 +253,7 @@ class System(abc.ABC):
 
     @classmethod
     def export(cls, trained: Trained) -> dict[str, bytes]:
-        """Returns the files, by name, that predict from the exported weights with JAX alone."""
+        """Returns the files, by name, that predict from the exported weights without groundlab."""
         return {}
 
     @classmethod

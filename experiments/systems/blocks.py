@@ -18,7 +18,7 @@ from experiments.registry import Kind, build, defaults_of
 from experiments.systems.base import PER_EXAMPLE, Objective, Scores, Trained
 from experiments.systems.learning import LearningSystem, choose_split
 from experiments.systems.records import with_own_keys
-from experiments.systems.spatial.components import ENCODER, describe_reading
+from experiments.systems.spatial.components import ENCODER
 from spatial import Builder, Move, Mover, Reading, Task, TextEncoder, Vocabulary
 from spatial.blocks.encoding import encode_answers, encode_tables
 from spatial.data.files import read_records
@@ -26,6 +26,7 @@ from spatial.data.mirrors import with_mirrors
 from spatial.errors import require, require_choice
 from spatial.evaluation.moves import score_moves
 from spatial.learning.moves import MoveLearner
+from spatial.prediction import describe_reading
 
 MOVER = Kind("model.name", Mover, {"mover": Mover}, default="mover")
 

@@ -1,5 +1,6 @@
 """Writes what a run has learned as a folder that is read without groundlab."""
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -69,6 +70,8 @@ def export(workdir: Location, output: Location, step: int | str | None = None) -
     write_json(folder / _MANIFEST, unfinished)
     for name in earlier.keys() - files.keys():
         (folder / name).unlink()
+        with contextlib.suppress(OSError):  # It removes only folders that are empty.
+            os.removedirs((folder / name).parent)
     for name, contents in files.items():
         write_bytes(folder / name, contents)
     write_json(folder / _MANIFEST, manifest)

@@ -29,8 +29,19 @@ def read_records(
     path: str | os.PathLike[str], check: Callable[[Any, str], Record], encoding: str = ""
 ) -> list[Record]:
     """Returns what `check` makes of each record of a file, and of where that stands."""
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a task file.") from None
+    return parse_records(data, str(path), check, encoding)
+
+
+def parse_records(
+    data: bytes, path: str, check: Callable[[Any, str], Record], encoding: str = ""
+) -> list[Record]:
+    """Does `read_records` for a file's contents. Messages call the file `path`."""
     checked: list[Record] = []
-    for record, origin in _records(_read_text(path, encoding), path):
+    for record, origin in _records(_decode(data, path, encoding), path):
         if isinstance(record, dict) and record.get("id") is None:
             record["id"] = len(checked)
         checked.append(check(record, origin))
@@ -43,11 +54,7 @@ def format_tasks(tasks: Iterable[Task]) -> str:
     return "".join(json.dumps(task.to_record()) + "\n" for task in tasks)
 
 
-def _read_text(path: str | os.PathLike[str], encoding: str) -> str:
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give the path of a task file.") from None
+def _decode(data: bytes, path: str, encoding: str) -> str:
     found = encoding or _detect(data)
     try:
         text = data.decode(found)
@@ -64,7 +71,7 @@ def _read_text(path: str | os.PathLike[str], encoding: str) -> str:
     return text
 
 
-def _records(text: str, path: str | os.PathLike[str]) -> Iterator[tuple[Any, str]]:
+def _records(text: str, path: str) -> Iterator[tuple[Any, str]]:
     lines = [line.lstrip("\ufeff") for line in re.split(r"\r\n?|\n", text)]
     filled = [(number, line) for number, line in enumerate(lines, start=1) if line.strip()]
     if not filled or filled[0][1].rstrip().endswith("}"):
@@ -75,7 +82,7 @@ def _records(text: str, path: str | os.PathLike[str]) -> Iterator[tuple[Any, str
         yield record, f"{path}, record {number + 1}"
 
 
-def _parse(text: str, path: str | os.PathLike[str], first_line: int) -> Any:
+def _parse(text: str, path: str, first_line: int) -> Any:
     def fold_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         keys = [key.strip().casefold() for key, _ in pairs]
         if len(set(keys)) < len(keys):

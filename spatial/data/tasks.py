@@ -77,9 +77,19 @@ class Task:
         return self._where(WALL)
 
     @property
+    def kinds(self) -> set[str]:
+        """The names of its objects."""
+        return {name for name, _, _ in self.objects}
+
+    @property
     def goal_cells(self) -> tuple[Cell, ...]:
         """`goal` and `goals` together."""
         return tuple(dict.fromkeys(filter(None, (self.goal, *(self.goals or ())))))
+
+    def padded(self, height: int, width: int) -> "Task":
+        """Returns it with walls up to that size. To a model, padding is a wall."""
+        rows = (*self.terrain, *[""] * (height - len(self.terrain)))
+        return dataclasses.replace(self, terrain=tuple(row.ljust(width, WALL) for row in rows))
 
     def _where(self, mark: str) -> Bool[np.ndarray, "H W"]:
         codes = np.frombuffer("".join(self.terrain).encode(), np.uint8)

@@ -15,10 +15,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from spatial.agent import Prediction
 from spatial.data.tasks import Cell, Task
 from spatial.drawing.mentions import Mention, draw_mentions
 from spatial.drawing.path import greedy_path
+from spatial.prediction import Prediction
 
 _WALL = "#757575"
 _TERRAIN = ListedColormap(["#dcedc8", "#90caf9", _WALL])

@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from spatial.agent import Prediction
 from spatial.data.tasks import Cell, Task
 from spatial.envs.episodes import rollout
 from spatial.envs.world import make_world
 from spatial.errors import require
 from spatial.evaluation.metrics import greedy_arrivals
+from spatial.prediction import Prediction
 
 _rollout = jax.jit(rollout, static_argnames=("max_steps", "revisit"))
 _greedy_arrivals = jax.jit(greedy_arrivals)

@@ -2,10 +2,10 @@
 
 import itertools
 
-from spatial.agent import Prediction
 from spatial.data.tasks import WALL, Cell, Task
 from spatial.drawing.path import greedy_path
 from spatial.envs.world import MOVES
+from spatial.prediction import Prediction
 
 _ARROWS = dict(zip(MOVES, "^v<>", strict=True))
 

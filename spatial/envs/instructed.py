@@ -3,7 +3,6 @@
 It is all that the gymnax and Gymnasium adapters share. Its methods are pure.
 """
 
-import dataclasses
 import operator
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -125,8 +124,7 @@ def _pad(task: Task, vocabulary: Vocabulary, sizes: Sizes) -> Task:
         f"{task.label}: it needs {needed}, and the observation has {sizes}. "
         "Give every environment `vocabulary.sized_for(tasks)`, with the tasks of all splits.",
     )
-    rows = (*task.terrain, *[""] * (sizes.height - needed.height))
-    return dataclasses.replace(task, terrain=tuple(row.ljust(sizes.width, "#") for row in rows))
+    return task.padded(sizes.height, sizes.width)
 
 
 def _code_cells(

@@ -10,7 +10,6 @@ import regex
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-# An export turns each Unicode property into its ranges, so each must stand in brackets.
 _UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=Complex_Context}]"
 _LETTER = r"(?![\p{Variation_Selector}])[\p{L}\p{N}\p{Mn}\p{Mc}_][\p{M}\p{Join_Control}]*"
 

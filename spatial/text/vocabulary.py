@@ -4,13 +4,11 @@ import collections
 import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from spatial.data.tasks import Task
 from spatial.text import tokens as text
 from spatial.text.numbers import NTH, parse_numbers
-
-if TYPE_CHECKING:  # An exported predictor carries this module, and not the rest of the library.
-    from spatial.data.tasks import Task
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 """Token ids. The vocabulary's words count from `FIRST_WORD`."""
@@ -64,7 +62,7 @@ class Vocabulary:
     splitting: str = "unicode"
 
     @classmethod
-    def from_tasks(cls, tasks: Sequence["Task"], reading: Reading | None = None) -> "Vocabulary":
+    def from_tasks(cls, tasks: Sequence[Task], reading: Reading | None = None) -> "Vocabulary":
         """Collects the words and object names of the training tasks, in alphabetical order."""
         has_agent = any(task.agent is not None for task in tasks)
         return (
@@ -78,7 +76,7 @@ class Vocabulary:
         fields["reading"] = Reading(**record.get("reading", {}))
         return cls(**fields)
 
-    def sized_for(self, tasks: Sequence["Task"]) -> "Vocabulary":
+    def sized_for(self, tasks: Sequence[Task]) -> "Vocabulary":
         """Returns this vocabulary with room for the maps and the instructions of `tasks`."""
         heights, widths = zip(self.map_shape, *(task.shape for task in tasks), strict=True)
         lengths = [len(text.tokenize(task.instruction, self.splitting)) for task in tasks]
@@ -94,7 +92,7 @@ class Vocabulary:
             most_stacked=max([self.most_stacked, *stacks]),
         )
 
-    def extended(self, tasks: Sequence["Task"]) -> "Vocabulary":
+    def extended(self, tasks: Sequence[Task]) -> "Vocabulary":
         """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
         names = sorted({name for task in tasks for name, _, _ in task.objects})
         grown = dataclasses.replace(self, objects=tuple(dict.fromkeys([*self.objects, *names])))
@@ -125,12 +123,12 @@ class Vocabulary:
         """Returns the token id of each of `words`."""
         return [self._ids.get(word, UNKNOWN) for word in words]
 
-    def unknown_words(self, tasks: Sequence["Task"]) -> list[str]:
+    def unknown_words(self, tasks: Sequence[Task]) -> list[str]:
         """Returns the words of `tasks` that will be read as the unknown-word token."""
         words = {word for task in tasks for word in self.read(task.instruction)}
         return sorted(words - set(self.words))
 
-    def changed_words(self, tasks: Sequence["Task"]) -> dict[str, str]:
+    def changed_words(self, tasks: Sequence[Task]) -> dict[str, str]:
         """Returns the words of `tasks` that are taken for typos, and what each is read as."""
         changes: dict[str, str] = {}
         for words in (self._split(task.instruction) for task in tasks if self.reading.respell):

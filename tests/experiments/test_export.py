@@ -1,6 +1,6 @@
 """`groundlab export`, and the predictor that it writes."""
 
-import importlib.util
+import importlib.metadata
 import json
 import os
 import shutil
@@ -14,23 +14,23 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import traverse_util
+from packaging.requirements import Requirement
 
 import spatial
 from experiments import load_run
 from experiments.runs.folder import Run
-from experiments.systems.spatial import analysis, exporting, vendoring
+from experiments.systems.spatial import analysis, exporting
 from experiments.tools import export as runs_exporting
 from experiments.tools.export import export
-from spatial.text import exported_minilm, minilm, tokens
+from spatial.text import exported_minilm, minilm
 from tests.builders import snapshot, task
 
 load_file = pytest.importorskip("safetensors.numpy", reason="needs the export extra").load_file
 pytest.importorskip("flatbuffers", reason="needs the export extra")
 
-from experiments.systems.spatial.standalone.predict import Predictor, TaskError  # noqa: E402
+from experiments.systems.spatial.standalone.predict import Predictor  # noqa: E402
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
-JAX_AND_SAFETENSORS = ("jax", "jaxlib", "ml_dtypes", "numpy", "opt_einsum", "scipy", "safetensors")
 ASKED = task(["..~", ".#."], "above the star", (0, 0), objects=(("star", 1, 0),)).to_record()
 
 
@@ -84,14 +84,25 @@ def export_as(monkeypatch, tmp_path):
         monkeypatch.setattr(Run, "load", lambda *_: trained)
         monkeypatch.setattr(analysis, "restore", lambda _: agent)
         monkeypatch.setattr(exporting, "_SIZES", ((0, 32), (8, 40)))
-        monkeypatch.setattr(exporting, "vendored_files", lambda _: {})
         return export(STORED / "value_map", tmp_path / "out")
 
     return run
 
 
+def link_installed(requirements, folder):
+    """Fills `folder` with links to what `pip install` would put there."""
+    for wanted in map(Requirement, requirements):
+        if wanted.marker is None or wanted.marker.evaluate({"extra": ""}):
+            package = importlib.metadata.distribution(wanted.name)
+            assert package.version in wanted.specifier
+            for name in {path.parts[0] for path in package.files} - {"..", "__pycache__"}:
+                if not (folder / name).exists():
+                    (folder / name).symlink_to(package.locate_file(name))
+            link_installed(package.requires or (), folder)
+
+
 @pytest.mark.slow
-def test_with_only_jax_and_safetensors_it_gives_the_runs_answers(groundlab, monkeypatch, tmp_path):
+def test_with_only_its_requirements_it_gives_the_runs_answers(groundlab, monkeypatch, tmp_path):
     monkeypatch.setattr(exporting, "_SIZES", ((7, 32),))
     groundlab("export", STORED / "planner", "--output", tmp_path / "out")
     example = json.loads((STORED / "planner" / "example.json").read_text())
@@ -107,12 +118,17 @@ def test_with_only_jax_and_safetensors_it_gives_the_runs_answers(groundlab, monk
     assert "spade" in expected["absent_objects"]
 
     (packages := tmp_path / "packages").mkdir()
-    for name in JAX_AND_SAFETENSORS:
-        (packages / name).symlink_to(Path(importlib.util.find_spec(name).origin).parent)
+    link_installed((tmp_path / "out" / "requirements.txt").read_text().split(), packages)
     python = [sys.executable, "-S"]  # It has no site-packages.
     there = {"env": os.environ | {"PYTHONPATH": str(packages)}, "cwd": tmp_path}
-    assert subprocess.run([*python, "-c", "import flatbuffers"], check=False, **there).returncode
+    assert subprocess.run([*python, "-c", "import flax"], check=False, **there).returncode
     actual = json.loads(subprocess.check_output([*python, "out/predict.py", tasks], **there))
+
+    bad = json.dumps(record) + "\n" + json.dumps(record | {"objects": [["zebra", 0, 0]]})
+    command = [*python, "out/predict.py", "-"]
+    refusal = subprocess.run(command, input=bad.encode(), capture_output=True, check=False, **there)
+    assert (refusal.returncode, refusal.stdout) == (2, b"")
+    assert refusal.stderr.startswith(b"predict.py: -, line 2: the training data has no object")
 
     np.testing.assert_allclose(actual.pop("values"), expected.pop("values"), atol=1e-5)
     assert actual.pop("top_goals") == [
@@ -123,14 +139,6 @@ def test_with_only_jax_and_safetensors_it_gives_the_runs_answers(groundlab, monk
     stored = (tmp_path / "out" / "predictor-7x7x32.jaxexport").read_bytes()
     assert jax.export.deserialize(bytearray(stored)).platforms == ("cpu", "cuda", "tpu")
     assert os.fsencode(Path(spatial.__file__).parent) not in stored
-
-
-def test_the_copied_text_handling_finds_the_same_words_without_regex():
-    exec(source := vendoring.read_source("spatial.text", "tokens.py"), copied := {})
-    assert b"import regex" not in source
-    text = "तारे 星の上 ยิงเข้า it's ❤\ufe0f e\u0301"
-    for splitting in tokens.WORDS:
-        assert copied["tokenize"](text, splitting) == tokens.tokenize(text, splitting)
 
 
 def test_tasks_of_any_size_and_number_keep_their_order(export_as):
@@ -154,26 +162,26 @@ def test_tasks_of_any_size_and_number_keep_their_order(export_as):
         ({"instruction": "a " * 41}, "has 41 words.* up to 40"),
         ({"instruction": "?"}, "at least one word"),
         ({"terrain": ["..", "."]}, "equally long"),
-        ({"terrain": ["##"]}, "no open cell"),
+        ({"terrain": ["##"], "objects": [], "goal": None}, "all walls"),
         ({"objects": [["zebra", 0, 0]]}, "no object 'zebra'"),
-        ({"objects": [["star", -1, 0]]}, "counted from 0"),
+        ({"objects": [["star", -1, 0]]}, "count from 0"),
         ({"objects": None}, '"objects" is missing'),
     ]:
-        with pytest.raises(TaskError, match=f"task 1: .*{message}"):
+        with pytest.raises(spatial.InputError, match=f"task 1: .*{message}"):
             predict([ASKED, ASKED | change])
 
 
 @pytest.mark.parametrize(("model", "limit"), [(Small, "up to"), (CountingCells, "exactly")])
 def test_a_model_that_is_tied_to_a_map_size_refuses_others(export_as, model, limit):
     refused = ["." * 6] * 2 if model is Small else ASKED["terrain"]
-    with pytest.raises(TaskError, match=f"maps of {limit} 5x5, and up to 40 words"):
+    with pytest.raises(spatial.InputError, match=f"maps of {limit} 5x5, and up to 40 words"):
         Predictor(export_as(model))([ASKED | {"terrain": refused}])
 
 
 def test_an_encoder_without_an_export_becomes_a_table_of_known_words(export_as):
     predict = Predictor(export_as(Counting, Lengths()))
     assert predict([ASKED])[0]["values"] == [[15, 15, 15.5], [15, 0, 15]]  # 3 words, 12 letters.
-    with pytest.raises(TaskError, match="none for 'zebra'"):
+    with pytest.raises(spatial.InputError, match="none for 'zebra'"):
         predict([ASKED | {"instruction": "the zebra"}])
 
 
@@ -209,7 +217,7 @@ def test_an_aligner_gets_its_weights_and_is_told_of_no_predictor(groundlab, tmp_
     saved, written = load_run(STORED / "joint"), load_file(tmp_path / "weights.safetensors")
     np.testing.assert_equal(written, traverse_util.flatten_dict(saved.weights, sep="/"))
     ours, theirs = ((each / "vocabulary.json").read_text() for each in (tmp_path, STORED / "joint"))
-    assert json.loads(ours) == json.loads(theirs)
+    assert json.loads(ours) == json.loads(theirs) | {"splitting": "alphanumeric"}
     assert not json.loads((tmp_path / "export.json").read_text())["has_predictor"]
 
 

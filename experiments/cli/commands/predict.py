@@ -6,7 +6,6 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -14,9 +13,9 @@ from experiments.cli.output import check_output, format_words, json_lines, write
 from experiments.errors import UsageError
 from experiments.files import write_bytes
 from experiments.runs.folder import Run
-from experiments.systems.spatial.components import describe_reading
 from spatial import Agent, Prediction, Task, read_tasks
 from spatial.data.tasks import Cell
+from spatial.prediction import describe_reading
 
 _LOG = logging.getLogger(__name__)
 
@@ -50,14 +49,8 @@ def run(args: argparse.Namespace) -> None:
 
     if args.plots:
         _save_plots(tasks, predictions, refusals, args.plots, args.start)
-    records = [
-        _record(task, prediction, reason)
-        | describe_reading(agent.vocabulary, [task])
-        | ({"absent_objects": lacking} if lacking else {})
-        for task, prediction, lacking, reason in zip(
-            tasks, predictions, absent, refusals, strict=True
-        )
-    ]
+    answers = zip(tasks, predictions, agent.named_objects(tasks), strict=True)
+    records = [found.to_record(task, agent.vocabulary, named) for task, found, named in answers]
     if single and not args.json:
         from spatial.drawing import format_prediction  # noqa: PLC0415
 
@@ -95,15 +88,6 @@ def _save_plots(
         draw_prediction(task, predictions[index], start).savefig(image := io.BytesIO())
         write_bytes(folder / f"{index:04d}-{name}.png", image.getvalue())
     _LOG.info("Plots are in %s", folder)
-
-
-def _record(task: Task, prediction: Prediction, reason: str | None) -> dict[str, Any]:
-    record = {"id": task.id, "goal": prediction.goal, "values": prediction.values.tolist()}
-    if reason:
-        return record | {"goal": None, "reason": reason}
-    if goals := prediction.top_goals():
-        record["top_goals"] = [{"goal": cell, "probability": p} for cell, p in goals]
-    return record
 
 
 def _pick(tasks: Sequence[Task], wanted: str | None, source: Path | None) -> Task:

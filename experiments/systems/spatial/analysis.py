@@ -12,9 +12,10 @@ from experiments.systems.base import PER_EXAMPLE, Exhibit, Objective, Review, Sc
 from experiments.systems.choosing import best_and_worst, find_id
 from experiments.systems.learning import choose_split
 from experiments.systems.records import with_own_keys
-from experiments.systems.spatial.components import ENCODER, build_model, describe_reading
+from experiments.systems.spatial.components import ENCODER, build_model
 from spatial import Agent, Prediction, Task, Vocabulary, read_tasks
 from spatial.evaluation.statistics import calibration_error
+from spatial.prediction import describe_reading
 
 OBJECTIVES = (
     Objective("policy_quality", maximize=True),

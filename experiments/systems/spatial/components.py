@@ -1,13 +1,13 @@
 """The components that a spatial config names."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 import jax
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
 from experiments.registry import Kind
-from spatial import Env, GridWorld, Learner, MiniLM, Model, Task, TextEncoder, Vocabulary
+from spatial import Env, GridWorld, Learner, MiniLM, Model, TextEncoder, Vocabulary
 from spatial.learning import LEARNERS
 from spatial.models import MODELS
 from spatial.text.encoders import Learned
@@ -57,10 +57,3 @@ def build_learner(config: ConfigDict) -> Learner:
             "Start from puddle_planner for beliefs, and from puddle_rl for values."
         )
     return learner
-
-
-def describe_reading(vocabulary: Vocabulary, tasks: Sequence[Task]) -> dict[str, list[str]]:
-    """Returns the `changed_words` and the `unknown_words` of `tasks`, where there are any."""
-    changed = [f"{a} -> {b}" for a, b in vocabulary.changed_words(tasks).items()]
-    both = {"changed_words": changed, "unknown_words": vocabulary.unknown_words(tasks)}
-    return {name: words for name, words in both.items() if words}

@@ -1,11 +1,12 @@
-"""An agent as files that predict with JAX alone.
+"""An agent as files that predict without groundlab.
 
 A model may use a map's size in Python, so only the size of the batch is symbolic. The model is
 exported at a few sizes of map and text, and a task is padded to the smallest that it fits.
 """
 
 import contextlib
-import dataclasses
+import importlib.metadata
+import importlib.resources
 import json
 import logging
 import string
@@ -19,10 +20,10 @@ import numpy as np
 from experiments.imports import import_extra
 from experiments.systems.base import Trained
 from experiments.systems.spatial import analysis
-from experiments.systems.spatial.vendoring import read_source, vendored_files
 from experiments.weights import named_arrays
-from spatial import Agent, Observation, Prediction, Task
-from spatial.data.tasks import LONGEST_SIDE, WALL
+from spatial import Agent, Observation, Prediction, Reading, Task
+from spatial.data.batching import exported_fields
+from spatial.data.tasks import LONGEST_SIDE
 from spatial.models.base import apply_model
 from spatial.platforms import EXPORT_PLATFORMS
 
@@ -30,6 +31,13 @@ _LOG = logging.getLogger(__name__)
 _STANDALONE = "experiments.systems.spatial.standalone"
 _SIZES = ((0, 64), (32, 256), (LONGEST_SIDE, 2048))  # The least side of the map, and the words.
 _TOLERANCE = 1e-3
+
+# The modules of `spatial` that predict.py imports, and the packages that all of those import.
+_COPY = "groundlab_spatial"  # A stranger may have another `spatial`.
+_MODULES = """errors.py prediction.py envs/world.py
+    data/batching.py data/encoding.py data/files.py data/tasks.py
+    text/encoders.py text/numbers.py text/tokens.py text/vocabulary.py""".split()
+_REQUIRED = "chardet>=7.8 chex flatbuffers jaxtyping msgspec rapidfuzz regex safetensors".split()
 
 
 class _Size(NamedTuple):
@@ -71,19 +79,32 @@ def export(trained: Trained) -> dict[str, bytes]:
         f"maps of {'up to' if pads_maps else 'exactly'} {height}x{width}, and up to {words} words"
     )
     _LOG.info("The predictor takes %s.", limits)
-    readme = string.Template(read_source(_STANDALONE, "README.md").decode()).substitute(
+    readme = string.Template(_read_source(_STANDALONE, "README.md").decode()).substitute(
         example=json.dumps(example.to_record()),
         limits=limits,
     )
     return {
         "README.md": readme.encode(),
-        "predict.py": read_source(_STANDALONE, "predict.py"),
-        "requirements.txt": f"jax=={jax.__version__}\nsafetensors\n".encode(),
+        "predict.py": _read_source(_STANDALONE, "predict.py"),
+        "requirements.txt": _requirements(agent.vocabulary.reading),
         "predictor.json": json.dumps(settings).encode(),
         **{names[size]: bytes(program.serialize()) for size, program in programs.items()},
         **encoder,
-        **vendored_files(agent.vocabulary.reading),
+        **{f"library/{_COPY}/{name}": _read_source("spatial", name) for name in _MODULES},
     }
+
+
+def _requirements(reading: Reading) -> bytes:
+    """Pins what decides the answers: JAX reads the programs, and simplemma has the dictionary."""
+    pinned = ["jax", *["simplemma"] * (reading.respell or reading.lemmatize)]
+    lines = [f"{name}=={importlib.metadata.version(name)}" for name in pinned]
+    return "".join(f"{line}\n" for line in (*lines, *_REQUIRED)).encode()
+
+
+def _read_source(package: str, name: str) -> bytes:
+    """Returns a file of one of our packages, with its imports turned to the copy of `spatial`."""
+    source = importlib.resources.files(package).joinpath(name).read_text(encoding="utf-8")
+    return source.replace("from spatial.", f"from {_COPY}.").encode()
 
 
 def _programs(agent: Agent, example: Task) -> tuple[dict[_Size, jax.export.Exported], bool]:
@@ -114,15 +135,16 @@ def _checked_program(
     agent: Agent, example: Task, size: _Size, expected: Prediction
 ) -> jax.export.Exported:
     """Returns the model at `size`, if it gives `example` the answer that the run gives it."""
-    weights, seen = named_arrays(agent.params), _observe(agent, example, size)
+    padded = agent.observe([example.padded(size.height, size.width)])
+    weights, seen = named_arrays(agent.params), exported_fields(padded, size.words)
     program = _lower(agent, weights, seen)
     run_once = jax.jit(program.call, compiler_options={"xla_backend_optimization_level": 0})
     maps, is_open = jax.device_get(run_once(weights, seen)), ~example.walls
     wanted: dict[str, Any] = {"values": expected.values, "belief": expected.belief}
     if len(top := expected.top_goals(2)) == 2 and top[0][1] - top[1][1] < _TOLERANCE:
         del maps["values"]  # Rounding decides which of two equally likely goals it plans for.
-    for name, padded in maps.items():
-        actual = padded[0][*map(slice, example.shape)]
+    for name, batch in maps.items():
+        actual = batch[0][*map(slice, example.shape)]
         if not np.allclose(actual[is_open], wanted[name][is_open], _TOLERANCE, _TOLERANCE):
             raise _PaddingError
     return program
@@ -141,16 +163,6 @@ def _lower(agent: Agent, weights: dict[str, Any], seen: dict[str, Any]) -> jax.e
     predict = jax.jit(jax.vmap(predict_one, in_axes=(None, 0)))
     specs = jax.export.symbolic_args_specs((weights, seen), (None, "batch, ..."))
     return jax.export.export(predict, platforms=EXPORT_PLATFORMS)(*specs)
-
-
-def _observe(agent: Agent, task: Task, size: _Size) -> dict[str, np.ndarray]:
-    """Returns a batch of `task` alone, at `size`. To a model, padding is a wall."""
-    rows = (*task.terrain, *[""] * (size.height - len(task.terrain)))
-    walled = dataclasses.replace(task, terrain=tuple(row.ljust(size.width, WALL) for row in rows))
-    seen = jax.device_get(agent.observe([walled]))
-    spare = [(0, 0), (0, size.words - seen.tokens.shape[1]), (0, 0)]
-    fields = seen.map_words(lambda x: np.pad(x, spare[: x.ndim]))._asdict()
-    return {name: x for name, x in fields.items() if x is not None and name != "scene"}
 
 
 def _encoder_files(agent: Agent, example: Task) -> dict[str, bytes]:
@@ -173,7 +185,7 @@ def _encoder_files(agent: Agent, example: Task) -> dict[str, bytes]:
     )
     vectors = np.concatenate(encoder.encode_words([[word] for word in known]), dtype=np.float32)
     table = import_extra("safetensors.numpy", "export").save({"vectors": vectors})
-    return {"encoder.py": read_source(_STANDALONE, "encoder.py"), "encoder.safetensors": table}
+    return {"encoder.py": _read_source(_STANDALONE, "encoder.py"), "encoder.safetensors": table}
 
 
 @contextlib.contextmanager

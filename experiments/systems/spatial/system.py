@@ -16,7 +16,8 @@ from experiments.systems.learning import LearningSystem
 from experiments.systems.spatial import analysis, components, exporting
 from experiments.systems.spatial.components import ENCODER, ENV, LEARNER, MODEL
 from spatial import Agent, Reading, TrainingSet, Vocabulary, encode_tasks
-from spatial.agent import pad_words, predict_maps
+from spatial.agent import predict_maps
+from spatial.data.batching import pad_words
 from spatial.learning.collapse import has_collapsed
 
 _PROBED_TASKS = 64

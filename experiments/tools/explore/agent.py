@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from experiments.systems.spatial.analysis import load_split
-from experiments.systems.spatial.components import describe_reading
 from experiments.tools.explore.runs import Checkpoint, Runs, paginate, remember
 from spatial import Agent, Task, read_tasks
 from spatial.data.tasks import Cell
 from spatial.drawing import greedy_path
+from spatial.prediction import describe_reading
 
 _TEXT_WIDTH = 64  # So that no program is compiled while an instruction is being typed.
 
