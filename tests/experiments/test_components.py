@@ -2,6 +2,7 @@
 
 import ast
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -143,6 +144,17 @@ class TestSpatial:
         fields = {"data.name": "compass:Compass", "text.encoder": "trigrams:Trigrams"}
         params = build_experiment(load_config("puddle_planner", fields)).abstract_state().network
         assert params.params["readers"]["gru"]["forward"]["kernel"].shape[1] == 48 + 2 + 32
+
+
+@pytest.mark.slow
+def test_a_plain_optax_loop_trains_a_planner_that_an_agent_scores(lab, monkeypatch):
+    monkeypatch.syspath_prepend(lab)
+    scores = runpy.run_path("loop.py")["scores"]
+    right = scores["accuracy"] == 1
+    assert right.mean() > 0.95
+    # No learner has fitted its rewards, and yet it plans the true values for a right goal.
+    np.testing.assert_allclose(scores["mse"][right], 0, atol=1e-6)
+    np.testing.assert_allclose(scores["policy_quality"][right], 1, atol=1e-3)
 
 
 def test_an_aligner_goes_through_every_command(groundlab, lab, files):
