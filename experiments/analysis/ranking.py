@@ -51,8 +51,7 @@ def ranking_table(summary: Mapping[str, Any]) -> list[list[Any]]:
                 *(row["setting"].get(field) for field in fields),
                 row["mean"],
                 row["interval"]
-                and format_interval(row["interval"], ".4g")
-                + " (seeds only)" * (not row["clusters"]),
+                and format_interval(row["interval"]) + " (seeds only)" * (not row["clusters"]),
                 row["seeds"],
                 row["failed"],
                 *[row["pruned_at"]] * len(pruned),

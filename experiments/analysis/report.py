@@ -1,5 +1,6 @@
 """Gathers the sections of a report. The template escapes all that users wrote."""
 
+import collections
 import logging
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -14,6 +15,8 @@ from flax import traverse_util
 from experiments.analysis import plots
 from experiments.analysis.inspection import as_json, describe_run
 from experiments.analysis.ranking import rank_sweep, ranking_table
+from experiments.analysis.scores import ScoreTable
+from experiments.analysis.tables import format_interval
 from experiments.datasets.catalog import describe_dataset
 from experiments.errors import UsageError, mistakes
 from experiments.files import Location, write_text
@@ -23,9 +26,10 @@ from experiments.runs.curves import curves
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
 from experiments.runs.logs import best_first
-from experiments.sweeps.folder import Sweep, is_sweep
+from experiments.runs.scores import read_scores
+from experiments.sweeps.folder import Sweep, find_results, is_sweep
 from experiments.sweeps.results import find_objective, ranked_step, without_seed
-from experiments.systems.base import Review
+from experiments.systems.base import Review, Scores
 
 _LOG = logging.getLogger(__name__)
 _EXHIBITS, _ROWS = 4, 200
@@ -56,12 +60,10 @@ def write_report(
         encoding: Of that file, if it is not to be detected.
     """
     root, request = epath.Path(folder), _Request(step, Path(input) if input else None, encoding)
-    inside = sorted(root.iterdir()) if root.is_dir() else []
-    folders = [root] if _is_result(root) else [path for path in inside if _is_result(path)]
-    if not folders:
-        raise UsageError(f"{folder} holds no run or sweep. Give a --workdir, or a folder of them.")
     sections = [
-        s for f in folders for s in (_sweep(f, request) if is_sweep(f) else [_run(f, request)])
+        section
+        for each in find_results(root)
+        for section in (_sweep(each, request) if is_sweep(each) else [_run(each, request)])
     ]
     if input and not any("input" in section for section in sections):
         raise UsageError(f"{folder} has no model to try on {input} yet. Leave out --input.")
@@ -71,14 +73,14 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"value": format_value, "image": plots.as_image}
+    environment.filters |= {
+        "value": format_value,
+        "interval": format_interval,
+        "image": plots.as_image,
+    }
     page = environment.get_template("report.html").render(title=str(root), sections=sections)
     write_text(path := epath.Path(output or root / "report.html"), page)
     return path
-
-
-def _is_result(folder: epath.Path) -> bool:
-    return folder.is_dir() and (is_run(folder) or is_sweep(folder))
 
 
 def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str, Any]:
@@ -93,8 +95,11 @@ def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str,
     if not run.checkpoints.steps():
         return section | {"note": "It has no checkpoint yet."}
     description = describe_run(saved := load_run(folder, request.step))
-    section |= {key: description[key] for key in ("validation", "parameters")}
-    section |= {"note": f"At step {saved.step}.", **_learned(description["learned"])}
+    section["validation"] = description["validation"]
+    section["parameters"] = [{"": k, **v} for k, v in description["parameters"].items()]
+    section |= {"note": f"At step {saved.step}.", "learned": _learned(description["learned"])}
+    kept = Scores(saved.validation, read_scores(folder, saved.step))
+    section["intervals"] = ScoreTable(run.system, [kept]).intervals()
     examples = request.input or "validation"
     unavailable: tuple[type[Exception], ...] = (*mistakes(), OSError)
     try:
@@ -137,29 +142,22 @@ def _describe_data(data: Any) -> str:
 
 def _learned(learned: Mapping[str, Any]) -> dict[str, Any]:
     """Sorts what a model has learned into figures of matrices, tables, and notes."""
-    figures, tables, records, weights = {}, {}, {}, {}
-    notes: dict[str, Any] = {}
+    parts: dict[str, dict[str, Any]] = collections.defaultdict(dict)
     if grids := {k: v for k, v in learned.items() if np.ndim(v) == 2}:
-        figures[", ".join(grids)] = plots.heatmaps(grids, size=3.6)
+        parts["figures"][", ".join(grids)] = plots.heatmaps(grids, size=3.6)
     for name, value in learned.items():
         members = list(value.values()) if isinstance(value, Mapping) else []
         if members and all(map(_is_weights, members)):
-            tables[name] = value
+            parts["tables"][name] = value
         elif members and all(map(_is_record, members)):
-            records[name] = _filled_columns([{"": label, **each} for label, each in value.items()])
+            parts["records"][name] = _filled_columns([{"": k, **v} for k, v in value.items()])
         elif members and np.ndim(members[0]) == 2:
-            figures[name] = plots.heatmaps(value, size=2.1, one_scale=True)
+            parts["figures"][name] = plots.heatmaps(value, size=2.1, one_scale=True)
         elif members and _is_weights(value):
-            weights[name] = value
+            parts["weights"][name] = value
         elif np.ndim(value) < 2:
-            notes |= {k: v for k, v in flatten({name: value}).items() if v != []}
-    return {
-        "figures": figures,
-        "tables": tables,
-        "records": records,
-        "weights": weights,
-        "notes": notes,
-    }
+            parts["notes"] |= {k: v for k, v in flatten({name: value}).items() if v != []}
+    return parts
 
 
 def _is_weights(value: Any) -> bool:

@@ -3,12 +3,18 @@
 import collections
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from experiments.analysis.statistics import UNBOUNDED, Sample, draw_clusters
+from experiments.analysis.statistics import (
+    UNBOUNDED,
+    Interval,
+    Sample,
+    draw_clusters,
+    mean_interval,
+)
 from experiments.registry import flatten
 from experiments.systems.base import Scores, System
 
@@ -63,6 +69,11 @@ class ScoreTable:
         bounds = self.system.bounds.get(metric, UNBOUNDED)
         return Sample(values, drawn, clusters, bounds, self.uses_seed)
 
+    def intervals(self) -> dict[str, Interval | None]:
+        """Returns the interval of each metric that is known example by example."""
+        samples = {metric: self.sample(metric) for metric in self.metrics}
+        return {metric: mean_interval(each) for metric, each in samples.items() if each.clusters}
+
     def summarize(self, records: Sequence[Record]) -> dict[str, float]:
         """Returns the metrics of some records, or none where the system cannot compute them."""
         try:
@@ -72,7 +83,7 @@ class ScoreTable:
 
     def where(self, condition: Callable[[Record], bool]) -> "ScoreTable":
         """Returns the table of the records that meet `condition`."""
-        return self._of([[*filter(condition, seed.values())] for seed in self.records])
+        return self.with_records([[*filter(condition, seed.values())] for seed in self.records])
 
     def by(self, key: Callable[[Record], Any]) -> dict[Any, "ScoreTable"]:
         """Returns a table for each value of `key`, in the order in which they first occur."""
@@ -82,9 +93,10 @@ class ScoreTable:
         for seed, records in enumerate(self.records):
             for record in records.values():
                 groups[key(record)][seed].append(record)
-        return {value: self._of(seeds) for value, seeds in groups.items()}
+        return {value: self.with_records(seeds) for value, seeds in groups.items()}
 
-    def _of(self, seeds: Sequence[Sequence[Record]]) -> "ScoreTable":
+    def with_records(self, seeds: Iterable[Sequence[Record]]) -> "ScoreTable":
+        """Returns a table of the same setting that has these records for each seed."""
         scores = [Scores(self.summarize(each), [*map(dict, each)]) for each in seeds]
         return ScoreTable(self.system, scores, self.uses_seed)
 

@@ -6,7 +6,7 @@ import functools
 import logging
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ml_collections import ConfigDict
 
@@ -65,6 +65,11 @@ class Setting:
         _LOG.info("Scoring %s.", self.name)
         system = self.runs[0].system
         return ScoreTable(system, [*map(self._score, self.runs)], system.uses_seed(self.config))
+
+    @functools.cached_property
+    def models(self) -> list[Any]:
+        """Each seed's trained model."""
+        return [run.system.restore(run.load(self.step)) for run in self.runs]
 
     def _score(self, run: Run) -> Scores:
         trained = run.load(self.step)

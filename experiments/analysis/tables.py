@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
+from experiments.analysis.statistics import Sample, mean_interval, paired_test
 from experiments.errors import UsageError
 from experiments.formatting import format_csv, format_table, format_value
 
@@ -25,9 +26,27 @@ class _Table(NamedTuple):
     rows: list[list[Any]]  # The header first.
 
 
-def format_interval(interval: Sequence[float], spec: str = ".3g") -> str:
+def format_interval(interval: Sequence[float], spec: str = ".4g") -> str:
     """Returns the two ends."""
     return " to ".join(format(end, spec) for end in interval)
+
+
+def format_mean(sample: Sample, digits: int) -> str:
+    """Returns the mean, with its interval."""
+    return _estimate(sample.mean, mean_interval(sample), f".{digits}f")
+
+
+def format_difference(baseline: Sample, other: Sample, digits: int) -> str:
+    """Returns `other` minus `baseline`, with the interval and p-value of their paired test."""
+    difference, interval, p = paired_test(baseline, other)
+    text = _estimate(difference, interval, f"+.{digits}f")
+    return text if p is None else f"{text}, p={_p_value(p)}".replace("=<", "<")
+
+
+def draw_markdown(rows: Sequence[Sequence[Any]] | Sequence[Mapping[str, Any]]) -> str:
+    """Returns a table of cells that are Markdown already: records, or rows after a header."""
+    headers = "keys" if isinstance(rows[0], Mapping) else "firstrow"
+    return tabulate(rows, headers, "github", disable_numparse=True)
 
 
 def format_comparison(comparison: Comparison, form: str = "text") -> str:
@@ -114,8 +133,9 @@ def _csv_rows(comparison: Comparison) -> Iterator[dict[str, Any]]:
             yield row
 
 
-def _estimate(value: float | None, interval: Sequence[float] | None) -> str:
-    return format_value(value) + (f" ({format_interval(interval)})" if interval else "")
+def _estimate(value: float | None, interval: Sequence[float] | None, spec: str = ".4g") -> str:
+    ends = f" ({format_interval(interval, spec)})" if interval else ""
+    return "-" if value is None else format(value, spec) + ends
 
 
 def _p_value(p: float) -> str:
@@ -131,12 +151,12 @@ def _escape_latex(text: str) -> str:
     return re.sub(r"(?<![^\s(=])-(?=\d)", "$-$", text.translate(_LATEX)).replace("--", "-{}-")
 
 
-def _drawn_as(style: str) -> Callable[[list[list[str]]], str]:
-    return lambda cells: tabulate(cells, "firstrow", style, disable_numparse=True)
+def _draw_latex(rows: Sequence[Sequence[Any]]) -> str:
+    return tabulate(rows, "firstrow", "latex_raw", disable_numparse=True)
 
 
 _FORMS: dict[str, tuple[Callable[[str], str], Callable[[list[list[str]]], str]]] = {
     "text": (str, format_table),
-    "markdown": (_escape_markdown, _drawn_as("github")),
-    "latex": (_escape_latex, _drawn_as("latex_raw")),
+    "markdown": (_escape_markdown, draw_markdown),
+    "latex": (_escape_latex, _draw_latex),
 }

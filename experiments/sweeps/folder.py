@@ -153,5 +153,13 @@ def is_sweep(folder: epath.Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
+def find_results(folder: epath.Path) -> list[epath.Path]:
+    """Returns `folder` if it is a run or a sweep, and otherwise those that it holds."""
+    for paths in ([folder], sorted(folder.iterdir())) if folder.is_dir() else ():
+        if found := [path for path in paths if path.is_dir() and (is_run(path) or is_sweep(path))]:
+            return found
+    raise UsageError(f"{folder} holds no run or sweep. Give a --workdir, or a folder of them.")
+
+
 def _name(number: int) -> str:
     return f"trial-{number:03d}"

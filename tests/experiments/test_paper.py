@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import pickle
 import re
 import shutil
 
@@ -11,10 +12,10 @@ from rapidfuzz.distance import OSA
 from experiments import compare, load_config, sweep, train, write_paper
 from experiments.tools.paper.galleries import same_words
 from experiments.tools.paper.rows import published_tasks
-from experiments.tools.paper.scores import Scores
 from experiments.tools.paper.typos import with_typos
 from spatial import generate_tasks
-from tests.builders import blocks_files, release_files, write_files
+from tests.builders import blocks_files, write_files
+from tests.experiments.intervals import numbers, one_interval, table
 
 TOY = {
     "train.epochs": 2,
@@ -26,11 +27,25 @@ TOY = {
 }
 
 
+def puddle_files():
+    """A release whose maps and goals differ. Each subset has 2, 3 and 2 maps in its splits."""
+    rng, files = np.random.default_rng(0), {}
+    for subset in ("local", "global"):
+        files[f"{subset}.p"] = rows = {}
+        for number in (1, 2, 7, 14, 42, 20, 22):
+            cells = rng.permutation([2.0, 11, 1, 1, *[0] * 12]).reshape(4, 4)
+            files[f"{subset}/{number}.p"] = {"map": cells}
+            for index in range(1 + number % 3):
+                goal = tuple(rng.integers(4, size=2))
+                rows[number, index] = ["x.png", "below star", goal, goal, "correct"]
+    return {path: pickle.dumps(value, protocol=3) for path, value in files.items()}
+
+
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     """Toy runs on synthetic miniatures of both data sets."""
     root = tmp_path_factory.mktemp("paper")
-    write_files(root / "data" / "puddleworld", release_files())
+    write_files(root / "data" / "puddleworld", puddle_files())
     write_files(root / "data" / "blocks", blocks_files())
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GROUNDLAB_DATA", str(root / "data"))
@@ -53,19 +68,16 @@ def runs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(runs):
-    return write_paper(runs, runs.parent / "page").read_text()
+    return write_paper(runs, runs.parent / "page", "validation").read_text()
 
 
-def table(page, title):
-    section = page.partition(f"## {title}")[2].partition("\n## ")[0]
-    header, _, *rows = (
-        [c.strip() for c in line.split("|")[1:-1]] for line in re.findall(r"\|.*", section)
-    )
-    return [dict(zip(header, row, strict=True)) for row in rows]
-
-
-def numbers(cell):
-    return [float(each) for each in re.findall(r"[+-]?\d+\.\d+", cell)]
+@pytest.mark.slow
+@pytest.mark.parametrize(("row", "trials"), [(0, "01"), (1, "2")], ids=["two seeds", "one seed"])
+def test_eval_compare_sweep_and_paper_give_one_interval(groundlab, runs, page, row, trials):
+    fields = [f"--config.{name}={value}" for name, value in TOY.items()]
+    words = ["--config=puddle_rl", "--grid=model.channels=(3,)", *fields]
+    folders = [runs / "puddle" / f"trial-00{number}" for number in trials]
+    one_interval(groundlab, words, folders, "distance", table(page, "Table 2")[row]["Distance"])
 
 
 @pytest.mark.slow
@@ -77,16 +89,16 @@ def test_the_tables_agree_with_eval_and_keep_other_settings_apart(groundlab, run
         ("`uvfa_pos`", "1"),
     ]
     scores = [
-        json.loads(groundlab("eval", runs / "puddle" / trial, "--split=test", "--json").out)
+        json.loads(groundlab("eval", runs / "puddle" / trial, "--json").out)
         for trial in ("trial-000", "trial-001", "trial-003")
     ]
     assert rows[0]["MSE"].startswith(f"{(scores[0]['mse'] + scores[1]['mse']) / 2:.2f} (")
     assert rows[2]["MSE"].startswith(f"{scores[2]['mse']:.2f}")
-    assert rows[2]["MSE"].endswith("({:.2f}, {:.2f})".format(*scores[2]["intervals"]["mse"]))
+    assert rows[2]["MSE"].endswith("({:.2f} to {:.2f})".format(*scores[2]["intervals"]["mse"]))
     (gap,) = table(page, "The value map minus")
     first, second, baseline = (each["policy_quality"] for each in scores)
     assert gap["Policy quality"].startswith(f"{(first + second) / 2 - baseline:+.2f} (")
-    assert [row["Test"] for row in table(page, "Table 1")] == ["1", "1", "6"]
+    assert [row["Test"] for row in table(page, "Table 1")] == ["5", "5", "6"]
     assert [row["Learning"] for row in table(page, "Table 4")] == ["supervised"]
     assert "Table 3: supervised\n\nThere are no finished runs" in page
 
@@ -106,23 +118,24 @@ def test_agents_are_compared_with_their_episodes_as_compare_would(runs, page):
         ("`planner`", "8"),
     ]
     _, ablated = table(page, "Ablations of the planner")
-    assert ablated["Setting"] == "Row 1 with `text.respell=False`"
+    assert (ablated["Starting from"], ablated["Change"]) == ("`planner`", "`text.respell=False`")
     trials = (runs / "planner" / name for name in ("trial-000", "trial-001"))
-    (expected,) = compare(*trials, metric="accuracy", split="test")["comparisons"]
-    assert numbers(ablated["Less that row's"])[0] == round(expected["difference"], 3)
+    (expected,) = compare(*trials, metric="accuracy")["comparisons"]
+    assert numbers(ablated["Change in accuracy"])[0] == round(expected["difference"], 3)
     assert [row["Model"] for row in table(page, "With a typo")] == [
         "`planner`",
         "`planner` with `text.respell=False`",
     ]
 
 
-def test_a_draw_of_maps_pools_the_tasks_that_count():
-    (task, *_) = generate_tasks(seed=0, maps=1)
-    tasks = [dataclasses.replace(task, map=name) for name in "aabc"]
-    scores = Scores(np.array([[1.0, 0.0, 1.0, 9.0], [1.0, 1.0, 1.0, 9.0]]), tasks)
-    sample = scores.where(np.array([True, True, True, False])).sample
-    assert (sample.values.tolist(), sample.clusters) == (pytest.approx([2 / 3, 1]), 2)
-    assert np.unique(sample.resampled[0]).tolist() == pytest.approx([1 / 2, 2 / 3, 1])
+@pytest.mark.slow
+def test_by_default_it_scores_the_test_split_and_no_setting_twice(groundlab, runs, tmp_path):
+    for name in ("first", "second"):
+        shutil.copytree(runs / "puddle" / "trial-003", tmp_path / name)
+    assert "second, which repeats" in groundlab("paper", tmp_path).err
+    (row,) = table((tmp_path / "paper.md").read_text(), "Table 2")
+    expected = json.loads(groundlab("eval", tmp_path / "first", "--split=test", "--json").out)
+    assert numbers(row["MSE"])[0] == round(expected["mse"], 2)
 
 
 def test_a_typo_is_one_edit_and_the_same_each_time():

@@ -1,27 +1,30 @@
 """The aligners' tables, from small runs on simulated matches."""
 
 import collections
-import re
+import json
 import shutil
+import types
 
 import numpy as np
 import pytest
 from etils import epath
 
-from alignment import Alignment, Corpus, Fragment, Utterance
-from experiments import compare, load_config, sweep
+from alignment import Aligner, Alignment, Corpus, Fragment, Utterance
+from experiments import Scores, compare, load_config, sweep
+from experiments.analysis.scores import ScoreTable
 from experiments.analysis.settings import Setting
 from experiments.config import read_sweep
 from experiments.datasets.corpora import CorpusSource
 from experiments.registry import fingerprint
 from experiments.runs.folder import Run
+from experiments.systems.alignment.analysis import count_records
+from experiments.systems.alignment.system import AlignmentSystem
 from experiments.systems.alignment.tuning import METHODS, candidates
-from experiments.tools.paper.alignment import parts
-from experiments.tools.paper.alignment.study import find_studies
-from experiments.tools.paper.alignment.tallies import resample, tally
+from experiments.tools.paper.page import make_parts
 from tests.alignment.builders import event
+from tests.experiments.intervals import numbers, one_interval, table
 
-SMALL = {"data.games": 3, "data.minutes": 3}
+SMALL = {"data.games": 5, "data.minutes": 2, "data.validation_games": "1,2,3"}
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +39,7 @@ def swept(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tables(swept):
-    return parts(swept[0], "test")
-
-
-def numbers(cell):
-    return [float(each) for each in re.findall(r"[+-]?\d+\.\d+", cell)]
+    return make_parts(swept[0], "test")
 
 
 def scored(folder):
@@ -68,7 +67,7 @@ def test_every_method_has_as_many_different_candidates_on_a_data_set():
 
 
 def test_a_folder_with_no_aligners_has_no_tables(tmp_path):
-    assert parts(epath.Path(tmp_path), "test") == {}
+    assert make_parts(epath.Path(tmp_path), "test") == {}
 
 
 def test_a_draw_of_games_pools_their_counts():
@@ -76,11 +75,44 @@ def test_a_draw_of_games_pools_their_counts():
     logged = [event(n, 0, game=game, player="Moss") for n, game in enumerate("aab")]
     gold = [Alignment(n, (Fragment(0, 4, (n,)),)) for n in range(3)]
     found = [Alignment(n, (Fragment(0, 4, (e,), 0.75),)) for n, e in enumerate((0, 0, 2))]
-    counted = tally(Corpus(said, logged), found, gold, merge_identical=False)
-    sample = resample([counted], ["utterance.f1"])
+    source = types.SimpleNamespace(merge_identical=False)
+    records = count_records(
+        types.SimpleNamespace(corpus=Corpus(said, logged), source=source), found, gold
+    )
+    scores = ScoreTable(AlignmentSystem, [Scores(AlignmentSystem.summarize(records), records)])
+    sample = scores.sample("utterance.f1")
     assert (sample.mean, sample.clusters) == (pytest.approx(2 / 3), 2)
     assert np.unique(sample.resampled).tolist() == pytest.approx([1 / 2, 2 / 3, 1])
-    assert resample([counted], ["calibration_error"]).mean == pytest.approx(0.75 - 2 / 3)
+    assert scores.sample("calibration_error").mean == pytest.approx(0.75 - 2 / 3)
+
+
+@pytest.mark.slow
+def test_eval_compare_sweep_and_paper_give_one_interval(groundlab, tmp_path, monkeypatch):
+    fit_next = Aligner.fit_next  # Seed 1 is fitted on a few utterances, so that the seeds differ.
+    monkeypatch.setattr(
+        Aligner, "fit_next", lambda self, scenes, seed: fit_next(self, scenes[:: 1 + 9 * seed], 0)
+    )
+    points = [{"seed": 0}, {"seed": 1}, {"data.minute_stamps": True}]
+    trials = sweep("align_joint", tmp_path, points, SMALL)["trials"]
+    assert len({trial["validation"]["fragment.f1"] for trial in trials}) == 3
+    groundlab("paper", tmp_path, "--split=validation")
+    page = (tmp_path / "paper.md").read_text()
+    (seeds,), (alone,) = table(page, "Aligners, Table 3"), table(page, "The joint aligner in other")
+
+    words = ["--config=align_joint", "--grid=seed=0"]
+    words += [f"--config.{name}={value}" for name, value in SMALL.items()]
+    first, second, third = (tmp_path / trial["trial"] for trial in trials)
+    one_interval(groundlab, words, [first, second], "fragment.f1", seeds["`simulated`"])
+    one_interval(groundlab, words, [third], "fragment.f1", alone["Fragment F1"])
+
+
+def test_seeds_that_agree_have_the_interval_of_their_games(groundlab, tmp_path):
+    (row,) = sweep("align_tuning", tmp_path, {"seed": [0, 1]}, SMALL | {"model.name": "nearest"})[
+        "ranking"
+    ]
+    alone = json.loads(groundlab("eval", tmp_path / "trial-000", "--json").out)
+    assert row["interval"] == pytest.approx(alone["intervals"]["utterance.f1"])
+    assert row["interval"][0] < row["mean"] < row["interval"][1]
 
 
 def test_a_method_is_reported_at_its_best_candidate_on_validation(swept, tables):
@@ -122,8 +154,7 @@ def test_conditions_and_ablations_are_changes_from_the_defaults(swept, tables):
 def test_a_method_with_part_of_its_budget_spent_has_no_row(swept, tmp_path, caplog):
     for name in ("trial-000", "trial-001"):
         shutil.copytree(swept[0] / "tuning" / name, tmp_path / name)
-    (study,) = find_studies(epath.Path(tmp_path), "test")
-    assert study.tuned("nearest") == []
+    assert make_parts(epath.Path(tmp_path), "test")["Aligners: the chosen settings"] == []
     assert "2 of its 12 candidates" in caplog.text
 
 

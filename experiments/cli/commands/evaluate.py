@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from experiments.analysis.scores import ScoreTable
-from experiments.analysis.statistics import mean_interval
 from experiments.cli.output import check_output, print_results, write_records
 from experiments.config import resolve
 from experiments.errors import UsageError
@@ -37,8 +36,10 @@ def run(args: argparse.Namespace) -> None:
         write_records(args.per_example, scores.examples)
     results = {"input" if args.input else "split": str(examples), "step": trained.step}
     results |= scores.summary
-    if intervals := _intervals(table):
+    if intervals := table.intervals():
         results.setdefault("intervals", intervals)
+        if table.caveat:
+            _LOG.warning("%s", table.caveat)
     if args.json:
         print_results(results | ({"by": tables} if tables else {}), as_json=True)
         return
@@ -47,15 +48,6 @@ def run(args: argparse.Namespace) -> None:
         columns = list(dict.fromkeys(name for figures in groups.values() for name in figures))
         rows = [[name, *map(figures.get, columns)] for name, figures in groups.items()]
         print(f"\n{format_table([[key, *columns], *rows])}")
-
-
-def _intervals(table: ScoreTable) -> dict[str, Any]:
-    """Returns the interval of each metric that is known example by example."""
-    samples = {metric: table.sample(metric) for metric in table.metrics}
-    intervals = {name: mean_interval(each) for name, each in samples.items() if each.clusters}
-    if intervals and table.caveat:
-        _LOG.warning("%s", table.caveat)
-    return intervals
 
 
 def _break_down(table: ScoreTable, key: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from experiments.errors import UsageError
 from experiments.formatting import format_value
 from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run
-from experiments.sweeps.folder import Sweep, is_sweep
+from experiments.sweeps.folder import Sweep, find_results, is_sweep
 from experiments.systems.base import Trained
 
 Arguments = ParamSpec("Arguments")
@@ -116,18 +116,11 @@ def _describe(name: str, run: Run) -> dict[str, Any]:
 
 def _open(folder: epath.Path) -> dict[str, Run]:
     """Returns what has a checkpoint in a run, a sweep, or a folder of them, by name."""
-    inside = sorted(folder.iterdir()) if folder.is_dir() else []
-    found = [folder] if _is_result(folder) else [*filter(_is_result, inside)]
-    if not found:
-        raise UsageError(f"{folder} holds no run or sweep. Give a --workdir, or a folder of them.")
+    found = find_results(folder)
     runs = {name: Run(path) for each in found for name, path in _name_runs(each) if is_run(path)}
     if saved := {name: run for name, run in runs.items() if run.checkpoints.steps()}:
         return saved
     raise UsageError(f"{folder} has no checkpoint yet. Train it further first.")
-
-
-def _is_result(folder: epath.Path) -> bool:
-    return folder.is_dir() and (is_run(folder) or is_sweep(folder))
 
 
 def _name_runs(folder: epath.Path) -> Iterator[tuple[str, epath.Path]]:

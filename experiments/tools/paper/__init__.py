@@ -1,1 +1,1 @@
-"""The tables and figures of Janner, Narasimhan and Barzilay (2018)."""
+"""The tables and figures of results that the docs hold."""

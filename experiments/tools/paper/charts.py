@@ -8,12 +8,10 @@ from matplotlib.figure import Figure
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from experiments.analysis.statistics import mean_interval
+from experiments.analysis.statistics import Sample, mean_interval
 from experiments.runs.curves import COLOURS, panels
-from experiments.tools.paper.rows import Row, select
-from experiments.tools.paper.scores import Scores
-from experiments.tools.paper.successors import contenders
-from spatial import Task
+from experiments.tools.paper.agents import contenders
+from experiments.tools.paper.rows import Row, published_tasks, select
 from spatial.models import MODELS
 from spatial.text.tokens import tokenize
 
@@ -21,8 +19,12 @@ _NEIGHBOURS = 5
 _CLAIMED_QUALITY = 0.9
 
 
-def similar_instructions(known: Sequence[Task], held_out: Sequence[Task]) -> Figure:
+def similar_instructions(rows: Sequence[Row]) -> Figure | None:
     """Figure 4: how far apart the goals of like instructions are."""
+    if not (found := select(rows, data="puddleworld", limit=None, slip=None, once=None)):
+        return None
+    splits, split = published_tasks("puddleworld"), str(found[0].setting.examples)
+    known, held_out = splits["train"] + splits["validation"] * (split == "test"), splits[split]
     ours, theirs = ([tokenize(task.instruction) for task in tasks] for tasks in (held_out, known))
     edits = process.cdist(ours, theirs, scorer=Levenshtein.distance) / [[len(w)] for w in ours]
     nearest = np.argsort(edits, axis=1, kind="stable")[:, :_NEIGHBOURS]
@@ -57,10 +59,11 @@ def reward_curves(rows: Sequence[Row]) -> Figure | None:
     for axes, found in zip(both, subsets.values(), strict=True):
         axes.axhline(0, color="black", linewidth=0.5)
         for row in found:
-            model = row.place["model"]
-            for seed, history in enumerate(run.history() for run in row.runs):
+            model = str(row.place.model)
+            colour = COLOURS[list(MODELS).index(model) % len(COLOURS)]
+            for seed, history in enumerate(run.history() for run in row.setting.runs):
                 steps, returns = ([at[key] for at in history] for key in ("step", "train.return"))
-                axes.plot(steps, returns, color=_colour(model), label=None if seed else model)
+                axes.plot(steps, returns, color=colour, label=None if seed else model)
         axes.set(xlabel="epoch", ylabel="discounted return", xscale="log")
         axes.legend(frameon=False, loc="lower right")
     return figure
@@ -69,14 +72,14 @@ def reward_curves(rows: Sequence[Row]) -> Figure | None:
 def learning_curve(rows: Sequence[Row]) -> Figure | None:
     """Figure 8: the value map on local instructions, with intervals."""
     found = select(rows, data="puddleworld", subset="local", model="value_map", limit=None)
-    if not any(row.place["limit"] for row in found):
+    if not any(row.place.limit for row in found):
         return None
     metrics = {"policy_quality": "Policy quality", "mse": "MSE"}
     figure, both = panels(list(metrics.values()), 2, (4.2, 3.0))
     for axes, metric in zip(both, metrics, strict=True):
         for colour, method in zip(COLOURS, ("supervised", "reward"), strict=False):
             sized = {row.size: row for row in select(found, method=method, limit=None)}
-            points = {size: sized[size].scores[metric] for size in sorted(sized)}
+            points = {size: sized[size].setting.scores.sample(metric) for size in sorted(sized)}
             _band(axes, points, method, colour)
         sizes = sorted({row.size for row in found})
         axes.set(xlabel="training tasks", xscale="log")
@@ -91,10 +94,10 @@ def error_by_step(rows: Sequence[Row]) -> Figure | None:
     """Figure 9d: the value map's MSE on blocks, by a move's place in its sequence."""
     if not (found := select(rows, data="blocks", model="value_map")):
         return None
-    figure, both = panels([row.place["method"] for row in found], len(found), (4.2, 3.0))
+    figure, both = panels([str(row.place.method) for row in found], len(found), (4.2, 3.0))
     for axes, row in zip(both, found, strict=True):
-        steps = np.array([task.step for task in row.tasks])
-        points = {int(step): row.scores["mse"].where(steps == step) for step in np.unique(steps)}
+        by_step = row.setting.scores.by(lambda move: move["step"])
+        points = {step: by_step[step].sample("mse") for step in sorted(by_step)}
         _band(axes, points, "value_map", COLOURS[0])
         axes.set(xlabel="moves made before this one", ylabel="MSE", xticks=list(points)[::3])
         axes.set_ylim(bottom=0)
@@ -103,19 +106,19 @@ def error_by_step(rows: Sequence[Row]) -> Figure | None:
 
 def accuracy_by_episodes(rows: Sequence[Row]) -> Figure | None:
     """Validation accuracy in training against the episodes played, with the range of the seeds."""
-    found = [row for row in contenders(rows, "puddleworld") if row.config.data.hold_out]
-    if not (found := [row for row in found if row.episodes()]):
+    found = [row for place in contenders("puddleworld") for row in select(rows, place)]
+    if not (found := [r for r in found if r.setting.config.data.hold_out and r.episodes()]):
         return None
     figure, (axes,) = panels(["Puddle World, on validation maps"], 1, (8.4, 3.6))
     for row in found:
-        histories = [run.history() for run in row.runs]
+        histories = [run.history() for run in row.setting.runs]
         by_step = [{at["step"]: at["validation.accuracy"] for at in each} for each in histories]
         steps = sorted(set(by_step[0]).intersection(*by_step))
         episodes, seeds = [*map(row.episodes, steps)], [[s[at] for at in steps] for s in by_step]
-        model, once = row.place["model"], row.place["once"]
+        model, once = str(row.place.model), bool(row.place.once)
         colour = COLOURS[("planner", "goal_map", "value_map").index(model)]
-        label = model + ", other sizes" * bool(row.earlier) + ", one episode a task" * once
-        style = ("--" if row.earlier else "-") + "o" * once
+        label = model + ", other sizes" * bool(row.base) + ", one episode a task" * once
+        style = ("--" if row.base else "-") + "o" * once
         axes.plot(episodes, np.mean(seeds, axis=0), style, color=colour, label=label, ms=3)
         axes.fill_between(episodes, np.min(seeds, 0), np.max(seeds, 0), fc=colour, alpha=0.2)
     axes.set(xlabel="episodes played", ylabel="accuracy", xscale="log", ylim=(0, 1))
@@ -123,15 +126,11 @@ def accuracy_by_episodes(rows: Sequence[Row]) -> Figure | None:
     return figure
 
 
-def _band(axes: Axes, points: Mapping[int, Scores], label: str, colour: str) -> None:
+def _band(axes: Axes, points: Mapping[int, Sample], label: str, colour: str) -> None:
     """Draws the mean at each point, and its interval where it has one."""
     if not points:
         return
-    samples = [(scores.sample, scores.bounds) for scores in points.values()]
-    axes.plot([*points], [s.mean for s, _ in samples], "o-", color=colour, label=label, ms=3)
-    low, high = np.transpose([mean_interval(s) or (np.nan, np.nan) for s, _ in samples])
+    samples = points.values()
+    axes.plot([*points], [each.mean for each in samples], "o-", color=colour, label=label, ms=3)
+    low, high = np.transpose([mean_interval(each) or (np.nan, np.nan) for each in samples])
     axes.fill_between([*points], low, high, color=colour, alpha=0.2, linewidth=0)
-
-
-def _colour(model: str) -> str:
-    return COLOURS[list(MODELS).index(model) % len(COLOURS)]

@@ -2,13 +2,12 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
 from matplotlib.figure import Figure
 
-from experiments.tools.paper.rows import Row, select
+from experiments.tools.paper.rows import Place, Row, select
 from spatial import Task, value_iteration
 from spatial.data.encoding import encode_worlds
 from spatial.drawing.figure import draw_map, draw_values
@@ -19,9 +18,9 @@ _PANEL = 2.3  # Inches.
 
 def side_by_side(rows: Sequence[Row]) -> Figure | None:
     """Figure 6: one instruction of each kind on different maps, by the models of Table 2."""
-    place: dict[str, Any] = {"data": "puddleworld", "subset": "combined"}
-    found = select(rows, **place, method="reward")
-    if not (found := found + select(rows, **place, model="planner", method="belief")):
+    place = Place(data="puddleworld", subset="combined")
+    found = select(rows, place, method="reward")
+    if not (found := found + select(rows, place, model="planner", method="belief")):
         return None
     groups = ([t for t in found[0].tasks if t.group == group] for group in ("local", "global"))
     return _gallery([task for tasks in groups for task in same_words(tasks)[:2]], found)
@@ -42,9 +41,10 @@ def worst_failures(rows: Sequence[Row]) -> Figure | None:
     found = select(rows, data="puddleworld", method="reward", subset="combined", model="value_map")
     if not found:
         return None
-    worst: dict[object, Task] = {}
-    for index in np.argsort(-found[0].scores["mse"].values[0], kind="stable"):
-        worst.setdefault(found[0].tasks[index].map, found[0].tasks[index])
+    (row,), worst = found, dict[object, Task]()
+    errors = np.array([record["mse"] for record in row.setting.scores.records[0].values()])
+    for task in (row.tasks[index] for index in np.argsort(-errors, kind="stable")):
+        worst.setdefault(task.map, task)
     return _gallery([*worst.values()][:2], found)
 
 
@@ -54,18 +54,17 @@ def blocks(rows: Sequence[Row]) -> Figure | None:
         *select(rows, data="blocks", model="value_map")[:1],
         *select(rows, data="blocks", model="planner"),
     ]
-    return _gallery(_draw(found[0].tasks, 3), found, scale=1.4) if found else None
-
-
-def _draw(tasks: Sequence[Task], count: int) -> list[Task]:
-    return [tasks[index] for index in np.random.default_rng(0).permutation(len(tasks))[:count]]
+    if not found:
+        return None
+    drawn = np.random.default_rng(0).permutation(len(found[0].tasks))[:3]
+    return _gallery([found[0].tasks[index] for index in drawn], found, scale=1.4)
 
 
 def _gallery(tasks: Sequence[Task], rows: Sequence[Row], scale: float = 1.0) -> Figure:
     """Gives each task a strip: its map, its true values, and each row's, on the true scale."""
     maps = {"true values": list(np.asarray(jax.vmap(value_iteration)(encode_worlds(tasks))))}
     for row in rows:
-        maps[row.place["model"]] = [each.values for each in row.agents[0].predict(tasks)]
+        maps[str(row.place.model)] = [each.values for each in row.setting.models[0].predict(tasks)]
 
     side = _PANEL * scale
     figure = Figure(
