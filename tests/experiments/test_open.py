@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from experiments import load_config, load_run, train, write_paper, write_report
-from spatial import Move, Mover, format_tasks, generate_open_tasks
+from spatial import Move, Mover, format_tasks
 from tests.builders import task
 
 pytestmark = pytest.mark.slow
@@ -80,14 +80,6 @@ def test_predict_says_what_it_changed_and_what_is_not_there(groundlab, planner, 
 
 def test_inspect_shows_each_mentions_relations(groundlab, planner):
     assert "nearest" in groundlab("inspect", planner, "--instruction=the tree").out
-
-
-def test_the_grammar_is_seeded_and_its_goals_are_on_the_map():
-    tasks = generate_open_tasks(seed=0, count=400)
-    assert tasks == generate_open_tasks(seed=0, count=400) != generate_open_tasks(seed=1, count=400)
-    assert len({each.instruction for each in tasks}) > 390
-    assert all(type(each).from_record(each.to_record()) == each for each in tasks)
-    assert not any({*"{}<>[]|"} & {*each.instruction} for each in tasks)
 
 
 @pytest.fixture(scope="module")

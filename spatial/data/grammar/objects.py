@@ -20,6 +20,7 @@ from spatial.data.grammar.scenes import (
 from spatial.data.grammar.wording import Wording
 from spatial.data.tasks import Cell
 from spatial.envs.world import MOVES
+from spatial.text.numbers import CARDINALS
 
 _TRIES = 12
 
@@ -107,7 +108,10 @@ class ObjectSpeaker:
         return found
 
     def offset(self, start: Cell, end: Cell, landmark: str) -> str:
-        """Returns where `end` is from the landmark at `start`: "two cells left of the star"."""
+        """Returns where `end` is from the landmark at `start`: "two cells left of the star".
+
+        With no `landmark`, the phrase ends where one would go.
+        """
         way, flip = legs(start, end), self.wording.flip
         if len(way) == 1:
             return f"{self.preposition(*way[0])} {landmark}"
@@ -122,7 +126,8 @@ class ObjectSpeaker:
         if flip(0.4):
             return self.say("two_legs", x=self.leg(*first), y=self.leg(*second), z=landmark)
         if flip(0.25):
-            return f"{self.preposition(*first)} {landmark} and {self.leg(*second)}"
+            where, further = self.preposition(*first), self.leg(*second)
+            return f"{where} {landmark} and {further}" if landmark else f"{further} and {where}"
         lead = self.say("way", first[0]) if first[1] == 1 and flip(0.3) else self.leg(*first)
         return f"{lead} and {self.preposition(*second)} {landmark}"
 
@@ -233,7 +238,7 @@ class ObjectSpeaker:
         way = self.wording.choice([self._by_rank, self._by_rank, self._by_distance])
         if self.wording.flip(0.25):
             which = way(cell, left, 1, {"noun": "one", "nouns": "ones", "rest": ""})
-            return self.say("of_those", x=which, **slots | {"rest": rest})
+            return self.say("of_those", x=which, n=CARDINALS[len(left)], **slots | {"rest": rest})
         return way(cell, left, 1, slots | {"rest": rest})
 
     def _by_neither(self, cell: Cell, copies: Sequence[Cell], first: Property, slots: Any) -> str:
