@@ -13,10 +13,10 @@ from alignment.datasets.webnlg import read_webnlg
 from alignment.errors import InputError
 from alignment.evaluation.metrics import score
 from alignment.evaluation.page import render_page
+from alignment.inference.chain import Path
+from alignment.inference.edges import Factored
 from alignment.inference.svm import SparseMatrix, fit_small_svms, fit_sparse_svms
 from alignment.inference.trellis import (
-    Factored,
-    Path,
     StayOrSwitch,
     Trellis,
     best_path,
@@ -38,7 +38,8 @@ from alignment.methods.multires.prior import Prior
 from alignment.methods.nearest import NearestName
 from alignment.methods.overlap import Overlap
 from alignment.preprocess.candidates import Window, find_candidates
-from alignment.preprocess.scenes import Names, Scene, find_offsets
+from alignment.preprocess.names import Names
+from alignment.preprocess.scenes import Scene, find_offsets
 
 __all__ = [
     "Aligner",

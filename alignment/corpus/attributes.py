@@ -20,7 +20,7 @@ def normalize(name: object) -> str:
 def as_attributes(fields: Iterable[tuple[str, Any]]) -> dict[str, tuple[str, ...]]:
     """Returns each attribute's values. A list gives several, and an object dotted attributes."""
     attributes: dict[str, tuple[str, ...]] = {}
-    for name, value in (pair for key, each in fields for pair in _flatten(each, key)):
+    for name, value in (pair for key, field in fields for pair in _flatten(field, key)):
         attributes[name] = tuple(dict.fromkeys((*attributes.get(name, ()), value)))
     return attributes
 

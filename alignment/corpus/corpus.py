@@ -19,22 +19,22 @@ class Corpus:
     """
 
     def __init__(self, utterances: Iterable[Utterance], events: Iterable[Event]) -> None:
-        said, logged = tuple(utterances), tuple(events)
-        require(bool(said), "There are no utterances. Give at least one.")
+        spoken, logged = tuple(utterances), tuple(events)
+        require(bool(spoken), "There are no utterances. Give at least one.")
         require(bool(logged), "There are no events. Give at least one.")
-        self.timed = said[0].end != UNTIMED
-        records: list[Utterance | Event] = [*said, *logged]
-        untimed = [each for each in records if each.end == UNTIMED]
+        self.timed = spoken[0].end != UNTIMED
+        records: list[Utterance | Event] = [*spoken, *logged]
+        untimed = [record for record in records if record.end == UNTIMED]
         if untimed and len(untimed) < len(records):
             raise InputError(_explain_missing_time(untimed[0]))
-        said, logged = infer_periods(said, logged), infer_periods(logged, said)
+        spoken, logged = infer_periods(spoken, logged), infer_periods(logged, spoken)
         for field in ("game", "period"):
-            said, logged = _adopt(field, said, logged), _adopt(field, logged, said)
+            spoken, logged = _adopt(field, spoken, logged), _adopt(field, logged, spoken)
         if self.timed:
-            said, logged = restart_clocks(said, logged), restart_clocks(logged, said)
-        _require_unique(said, [str(u.id) for u in said], "in the file")
+            spoken, logged = restart_clocks(spoken, logged), restart_clocks(logged, spoken)
+        _require_unique(spoken, [str(u.id) for u in spoken], "in the file")
         _require_unique(logged, [(clock(e), str(e.id)) for e in logged], "within a period")
-        self.utterances, self.events = said, logged
+        self.utterances, self.events = spoken, logged
 
 
 def _explain_missing_time(record: Utterance | Event) -> str:
@@ -52,10 +52,10 @@ def _explain_missing_time(record: Utterance | Event) -> str:
 def _adopt(
     field: str, records: tuple[Record, ...], others: Sequence[Utterance | Event]
 ) -> tuple[Record, ...]:
-    theirs = {getattr(other, field) for other in others}
-    if len(theirs) > 1 or any(getattr(record, field) for record in records):
+    values = {getattr(other, field) for other in others}
+    if len(values) > 1 or any(getattr(record, field) for record in records):
         return records
-    change = {field: theirs.pop()}
+    change = {field: values.pop()}
     return tuple(dataclasses.replace(record, **change) for record in records)
 
 

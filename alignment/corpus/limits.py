@@ -1,6 +1,6 @@
 """Refuses at once a corpus that would take very long to compile for, or exhaust the memory."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 
 from alignment.corpus.records import Utterance
 from alignment.errors import require
@@ -15,26 +15,26 @@ _GROUP = 'With no clock, all the events of its game are near. Give both files a 
 
 def require_short(utterances: Sequence[Utterance]) -> None:
     """Raises `InputError` on an utterance that is too long."""
-    for said in utterances:
+    for utterance in utterances:
         require(
-            len(said.text) <= MOST_CHARACTERS and count_words(said.text) <= MOST_WORDS,
-            f"{_label(said)}: the text is over the limit of {MOST_WORDS} words or "
+            len(utterance.text) <= MOST_CHARACTERS and count_words(utterance.text) <= MOST_WORDS,
+            f"{_label(utterance)}: the text is over the limit of {MOST_WORDS} words or "
             f"{MOST_CHARACTERS} characters. Split it into sentences, each with its time.",
         )
 
 
 def require_few_candidates(
-    utterances: Sequence[Utterance], candidates: Sequence[Sized], timed: bool
+    utterances: Sequence[Utterance], counts: Sequence[int], timed: bool
 ) -> None:
     """Raises `InputError` if one utterance has too many candidates, or all have together."""
     nodes, remedy = 0, _NARROW if timed else _GROUP
-    for said, count in zip(utterances, map(len, candidates), strict=True):
+    for utterance, count in zip(utterances, counts, strict=True):
         require(
             count <= MOST_CANDIDATES,
-            f"{_label(said)}: {count} events are near it, and the limit is {MOST_CANDIDATES}. "
+            f"{_label(utterance)}: {count} events are near it, and the limit is {MOST_CANDIDATES}. "
             f"{remedy}.",
         )
-        nodes += count * count_words(said.text)
+        nodes += count * count_words(utterance.text)
     require(
         nodes <= MOST_NODES,
         f"The corpus has {nodes:,} pairs of a word and a candidate, and the limit is "
@@ -42,5 +42,5 @@ def require_few_candidates(
     )
 
 
-def _label(said: Utterance) -> str:
-    return said.origin or f"utterance {said.id!r}"
+def _label(utterance: Utterance) -> str:
+    return utterance.origin or f"utterance {utterance.id!r}"

@@ -17,9 +17,9 @@ def infer_periods(
     records: tuple[Record, ...], others: Sequence[Utterance | Event]
 ) -> tuple[Record, ...]:
     """Gives records that name no period the one that their time implies, if `others` have such."""
-    lacks_periods = all(each.stamped_period and not each.period for each in records)
+    lacks_periods = all(r.stamped_period and not r.period for r in records)
     if lacks_periods and {other.period for other in others} <= {*(records[0].period_starts or ())}:
-        return tuple(dataclasses.replace(each, period=each.stamped_period) for each in records)
+        return tuple(dataclasses.replace(r, period=r.stamped_period) for r in records)
     return records
 
 
@@ -35,13 +35,13 @@ def restart_clocks(
         ("start", "utterances") if isinstance(records[0], Utterance) else ("time", "events")
     )
     for (game, period), members in by_clock(records).items():
-        sample, ours = records[members[0]], [records[i].end for i in members]
-        theirs = [others[i].end for i in logged.get((game, period), [])]
+        sample, ends = records[members[0]], [records[i].end for i in members]
+        other_ends = [others[i].end for i in logged.get((game, period), [])]
         starts = sample.period_starts or others[0].period_starts or {}
-        if not (theirs and (start := starts.get(period))):
+        if not (other_ends and (start := starts.get(period))):
             continue
-        differs = min(ours) >= start - _EARLY and min(theirs) < start / 2
-        if differs and (sample.stamped_period or max(ours) > max(theirs) + _OVERRUN):
+        differs = min(ends) >= start - _EARLY and min(other_ends) < start / 2
+        if differs and (sample.stamped_period or max(ends) > max(other_ends) + _OVERRUN):
             _LOG.warning("Taking period %s of the %s to begin at %d:00.", period, name, start // 60)
             for i in members:
                 span = {field: getattr(records[i], field) - start for field in (first, "end")}

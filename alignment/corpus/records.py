@@ -85,7 +85,7 @@ def _settle(record: Utterance | Event, first: str) -> None:
 
 
 def _is_texts(value: object) -> bool:
-    return isinstance(value, tuple) and all(isinstance(each, str) for each in value)
+    return isinstance(value, tuple) and all(isinstance(item, str) for item in value)
 
 
 class Fragment(NamedTuple):

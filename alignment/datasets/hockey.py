@@ -28,21 +28,21 @@ def read_hockey(*paths: File) -> tuple[Corpus, list[Alignment]]:
     files list passages in their events' order, which would give the answer away, so they are
     shuffled. All of a passage's words take all of its events.
     """
-    said, logged, gold = list[Utterance](), list[Event](), list[Alignment]()
+    utterances, log, gold = list[Utterance](), list[Event](), list[Alignment]()
     for path in paths:
         try:
             for number, report in enumerate(json.loads(read_bytes(path))):
                 game, passages = f"{Path(path).stem}-{number}", [*_passages(report["events"])]
                 random.Random(game).shuffle(passages)
                 for index, (text, events) in enumerate(passages):
-                    said.append(Utterance(f"{game}-{index}", text, game=game))
-                    gold.append(Alignment(said[-1].id, (Fragment(0, len(text), events),)))
-                logged += [_event(record, game) for record in report["events"] if passages]
+                    utterances.append(Utterance(f"{game}-{index}", text, game=game))
+                    gold.append(Alignment(utterances[-1].id, (Fragment(0, len(text), events),)))
+                log += [_event(record, game) for record in report["events"] if passages]
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(
                 f"{path}: not the hockey data ({error!r}). Download it again."
             ) from None
-    return Corpus(said, logged), gold
+    return Corpus(utterances, log), gold
 
 
 def _passages(events: list[Mapping[str, Any]]) -> Iterator[tuple[str, tuple[str, ...]]]:

@@ -27,11 +27,11 @@ def read_robocup(folder: File) -> tuple[Corpus, list[Alignment]]:
     utterances, events = [], []
     gold: list[Alignment] = []
     for game in GAMES:
-        said = list(_comments(Path(folder, "nl", f"{game}final-comments"), game))
+        comments = list(_comments(Path(folder, "nl", f"{game}final-comments"), game))
         logged = list(_events(Path(folder, "events", f"{game}final-processed-events"), game))
-        utterances += said
+        utterances += comments
         events += logged
-        gold += _gold(Path(folder, "gold", f"{game}final-gold"), game, said, logged)
+        gold += _gold(Path(folder, "gold", f"{game}final-gold"), game, comments, logged)
     return Corpus(utterances, events), gold
 
 

@@ -23,7 +23,7 @@ def read_webnlg(folder: File) -> tuple[Corpus, list[Alignment]]:
         texts = (decode(read_bytes(path), path, "utf-8").strip("\n") for path in paths)
         return zip(*([row.split("\t") for row in text.split("\n")] for text in texts), strict=True)
 
-    said, logged, gold = list[Utterance](), list[Event](), list[Alignment]()
+    utterances, log, gold = list[Utterance](), list[Event](), list[Alignment]()
     try:
         for number, (facts, (_, *clauses), (plan,)) in enumerate(
             lines("rst_ann_src", "rst_ann_tgt", "rst_ann_gt_plan")
@@ -34,17 +34,17 @@ def read_webnlg(folder: File) -> tuple[Corpus, list[Alignment]]:
                     Fragment(start, start + len(clause), tuple(filter(None, keys.split("&&"))))
                 )
                 start += len(clause) + 1
-            said.append(Utterance(game, " ".join(clauses), game=game))
+            utterances.append(Utterance(game, " ".join(clauses), game=game))
             gold.append(Alignment(game, tuple(fragments)))
-            logged += _facts(facts, game)
+            log += _facts(facts, game)
         for number, (facts, (_, _, *clauses)) in enumerate(
             lines("webnlg_train_src", "webnlg_train_tgt")
         ):
-            said.append(Utterance(game := f"train-{number}", " ".join(clauses), game=game))
-            logged += _facts(facts, game)
+            utterances.append(Utterance(game := f"train-{number}", " ".join(clauses), game=game))
+            log += _facts(facts, game)
     except ValueError as error:
         raise InputError(f"{folder}: not the WebNLG data ({error}). Download it again.") from None
-    return Corpus(said, logged), gold
+    return Corpus(utterances, log), gold
 
 
 def _facts(columns: list[str], game: str) -> Iterator[Event]:

@@ -16,20 +16,20 @@ def find_faults(corpus: Corpus, scenes: Sequence[Scene]) -> list[str]:
     """Returns each likely cause with its remedy: the periods, the clocks, or the names."""
     faults, near = [], [scene for scene in scenes if scene.events]
     logged = {clock(event) for event in corpus.events}
-    apart = [said for said in corpus.utterances if clock(said) not in logged]
+    apart = [u for u in corpus.utterances if clock(u) not in logged]
     if 2 * len(apart) > len(scenes):
         faults.append(
             f"The log has no {describe_clock(clock(apart[0]))}, and {len(apart)} utterances are in "
             'periods that it lacks. Give both files the same "game" and "period" values.'
         )
     elif 2 * len(near) < len(scenes):
-        ours, theirs = (
-            max(each.end for each in side) for side in (corpus.utterances, corpus.events)
+        text_end, log_end = (
+            max(record.end for record in side) for side in (corpus.utterances, corpus.events)
         )
         faults.append(
             f"Only {len(near)} of {len(scenes)} utterances have an event near them. They run to "
-            f"{ours:g} s, and the events to {theirs:g} s. Set the unit or the direction with "
-            "--utterance-clock or --event-clock."
+            f"{text_end:g} s, and the events to {log_end:g} s. Set the unit or the direction "
+            "with --utterance-clock or --event-clock."
         )
     named = [scene for scene in near if scene.is_name.any()]
     if corpus.timed and len(named) < _FEW * len(near):
@@ -55,11 +55,11 @@ def find_gaps(scenes: Sequence[Scene], alignments: Sequence[Alignment]) -> list[
         gaps.append("Most of the text is taken to speak of no event.")
     near, linked = collections.defaultdict(set), set()
     for scene, alignment in zip(scenes, alignments, strict=True):
-        said = set(alignment.events)
+        aligned_ids = set(alignment.events)
         for event in scene.events:
             for kind in event.attributes.get("type", ()):
                 near[kind].add((clock(event), event.id))
-                if event.id in said:
+                if event.id in aligned_ids:
                     linked.add(kind)
     if unsaid := sorted(kind for kind in near.keys() - linked if len(near[kind]) >= _MANY):
         gaps.append(f"No event of these types was aligned: {', '.join(unsaid)}.")

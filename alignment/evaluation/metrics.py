@@ -76,8 +76,8 @@ def count_pairs(
 
     return [
         {
-            level: Counts(len(ours & theirs), len(ours), len(theirs))
-            for level, ours, theirs in zip(
+            level: Counts(len(found & labelled), len(found), len(labelled))
+            for level, found, labelled in zip(
                 LEVELS, pairs(answers.get(str(g.id), Alignment(g.id))), pairs(g), strict=True
             )
         }
@@ -98,11 +98,11 @@ def clause_hits(predicted: Alignment, gold: Alignment) -> list[bool]:
     """Returns for each labelled event whether most of its aligned characters are in its labels."""
 
     def characters(alignment: Alignment, event: Id) -> set[int]:
-        own = (f for f in alignment.fragments if str(event) in map(str, f.events))
-        return {place for fragment in own for place in range(fragment.start, fragment.end)}
+        fragments = (f for f in alignment.fragments if str(event) in map(str, f.events))
+        return {place for fragment in fragments for place in range(fragment.start, fragment.end)}
 
     pairs = ((characters(predicted, event), characters(gold, event)) for event in gold.events)
-    return [2 * len(ours & theirs) > len(ours) for ours, theirs in pairs]
+    return [2 * len(found & labelled) > len(found) for found, labelled in pairs]
 
 
 def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:
@@ -133,10 +133,10 @@ def score_details(predicted: Iterable[Alignment], gold: Iterable[Alignment]) -> 
 
     The latter is over the (utterance, event) pairs that were found, each at its best fragment's.
     """
-    answers, hits, judged = {str(each.id): each for each in predicted}, [], []
+    answers, hits, judged = {str(answer.id): answer for answer in predicted}, [], []
     for label in gold:
-        ours = answers.get(str(label.id), Alignment(label.id))
-        hits += clause_hits(ours, label)
-        judged += judge_confidences(ours, label)
+        answer = answers.get(str(label.id), Alignment(label.id))
+        hits += clause_hits(answer, label)
+        judged += judge_confidences(answer, label)
     error = {"calibration_error": calibration_error(*zip(*judged, strict=True))} if judged else {}
     return {"clause_accuracy": sum(hits) / max(len(hits), 1), **error}

@@ -48,7 +48,7 @@ def render_scenes(
     )
     environment.filters["minutes"] = _minutes
     logged = {(clock(event), str(event.id)): event for event in log}
-    rows = [_row(*each, logged) for each in zip(scenes, alignments, tables, strict=True)]
+    rows = [_row(*parts, logged) for parts in zip(scenes, alignments, tables, strict=True)]
     return environment.get_template("alignments.html").render(rows=rows, legend=legend)
 
 
@@ -68,7 +68,7 @@ def _row(
         "numbers": numbers,
         "confidences": {
             event: fragment.confidence
-            for fragment in sorted(alignment.fragments, key=lambda each: each.confidence or 0)
+            for fragment in sorted(alignment.fragments, key=lambda f: f.confidence or 0)
             for event in fragment.events
         },
         "pieces": list(cut_text(scene.utterance.text, alignment, numbers)),

@@ -16,7 +16,7 @@ def suggest_labels(
 
     A wording comes once before any comes twice, and scenes with nothing to align come last.
     """
-    confidences = [[f.confidence or 0.0 for f in each.fragments] or [0.0] for each in alignments]
+    confidences = [[f.confidence or 0.0 for f in found.fragments] or [0.0] for found in alignments]
     entropy = [
         (scipy.special.entr(p) + scipy.special.entr(1 - p)).max()
         for p in map(np.array, confidences)

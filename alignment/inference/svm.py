@@ -1,9 +1,9 @@
 """Linear SVMs, many at a time.
 
-Both solvers minimize LIBLINEAR's default objective, `|w|^2 / 2 + sum(cost * max(0, 1 - y w.x)^2)`,
-by the finite Newton method of Keerthi and DeCoste (2005). Small problems try coordinate descent
-first. For a bias, give every example a constant feature: it is then regularized, as in LIBLINEAR.
-An example whose cost is 0 is padding.
+One solver minimizes LIBLINEAR's default objective, `|w|^2 / 2 + sum(cost * max(0, 1 - y w.x)^2)`,
+by the finite Newton method of Keerthi and DeCoste (2005), from a Gram matrix or sparse examples.
+For a bias, give every example a constant feature: it is then regularized, as in LIBLINEAR. An
+example whose cost is 0 is padding.
 """
 
 import functools
@@ -15,19 +15,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from alignment.inference.batching import AnyArray, in_batches
-from alignment.inference.coordinate_descent import descend, duality_gap
-from alignment.inference.platforms import batch_size
+from alignment.inference.batching import AnyArray
 
-_TOLERANCE = 1e-6  # A solver stops once a step lowers the objective by less than this share.
+_TOLERANCE = 1e-6  # The solver stops once a step lowers the objective by less than this share.
 _MAX_STEPS = 100
 _HALVINGS = 16  # Of the step, in the line search.
 _MAX_CONJUGATE_STEPS = 50
 _FORCING = 0.05  # Conjugate gradients shrink the residual by this much: the next step does more.
-_GAP = 1e-3  # Coordinate descent is done if it comes within this share of the least objective.
-_DESCENDED_AT_ONCE = 64
-_SMALL_AT_ONCE = 4  # A batch of Newton's method runs until its slowest problem is done.
-_WIDE_AT_ONCE = 16
+_SPARSE_AT_ONCE = 16  # A batch of problems runs until its slowest is done.
 
 _dot = functools.partial(jnp.dot, precision="highest")
 
@@ -46,8 +41,6 @@ def fit_small_svms(
 ) -> Float[Array, "B N"]:
     """Fits B problems of few examples each, from the inner products `X @ X.T` of their examples.
 
-    It comes within 0.1% of the least objective, soonest if the first example is the one positive.
-
     Args:
         grams: Each problem's inner products.
         labels: 1 or -1.
@@ -58,17 +51,7 @@ def fit_small_svms(
     """
     chex.assert_equal_shape([labels, costs])
     chex.assert_shape(grams, (*labels.shape, labels.shape[1]))
-    problems = (grams.astype(float), labels.astype(float), costs.astype(float))
-    guesses = in_batches(lambda batch: descend(*batch), problems, batch_size(_DESCENDED_AT_ONCE))
-    is_done = jax.vmap(duality_gap)(*problems, guesses) < _GAP
-    size = batch_size(_SMALL_AT_ONCE)
-    batches = jnp.resize(jnp.argsort(is_done), (-(-len(grams) // size), size))  # Those left first.
-
-    def finish(index: Array, coefficients: Array) -> Array:
-        found = jax.vmap(_fit_small)(*(each[batches[index]] for each in (*problems, guesses)))
-        return coefficients.at[batches[index]].set(found)
-
-    return jax.lax.fori_loop(0, -(-jnp.sum(~is_done) // size), finish, guesses)
+    return jax.vmap(_fit_small)(grams.astype(float), labels.astype(float), costs.astype(float))
 
 
 @functools.partial(jax.jit, static_argnames="features")
@@ -80,14 +63,13 @@ def fit_sparse_svms(
     chex.assert_rank(labels, 2)
     chex.assert_equal_shape(examples)
     problems = (labels.astype(float), costs.astype(float))
-    return jax.lax.map(
-        lambda each: _fit_sparse(examples, features, *each),
-        problems,
-        batch_size=batch_size(_WIDE_AT_ONCE),
-    )
+    fit = functools.partial(_fit_sparse, examples, features)
+    return jax.lax.map(lambda problem: fit(*problem), problems, batch_size=_SPARSE_AT_ONCE)
 
 
-def _fit_small(gram: Array, labels: Array, costs: Array, guess: Array) -> Array:
+def _fit_small(gram: Array, labels: Array, costs: Array) -> Array:
+    """Holds the weights as coefficients over the examples, and solves each step exactly."""
+
     def least_squares(_: Array, curvature: Array) -> Array:
         scale = jnp.sqrt(curvature)
         system = jnp.eye(len(gram)) + scale[:, None] * gram * scale
@@ -98,12 +80,11 @@ def _fit_small(gram: Array, labels: Array, costs: Array, guess: Array) -> Array:
         return _dot(outputs, other)
 
     outputs_of = functools.partial(_dot, gram)
-    # A guess knows which examples matter better than its margins show.
-    start = least_squares(guess, 2 * costs * ((guess != 0) | (labels * outputs_of(guess) < 1)))
-    return _newton(start, outputs_of, inner, least_squares, labels, costs)
+    return _newton(jnp.zeros(len(gram)), outputs_of, inner, least_squares, labels, costs)
 
 
 def _fit_sparse(examples: SparseMatrix, features: int, labels: Array, costs: Array) -> Array:
+    """Solves each step roughly, by conjugate gradients."""
     rows, columns, values = examples
 
     def outputs_of(weights: Array) -> Array:

@@ -19,7 +19,7 @@ from alignment.io.clocks import (
 )
 from alignment.io.columns import PLACES, Columns, Kind
 from alignment.io.gameclock import GameClock, settle
-from alignment.io.nesting import by_header, field_names
+from alignment.io.nesting import by_header, field_names, without_repeats
 from alignment.io.sources import File, Row, located, note_skipped
 from alignment.io.speech import are_words, join_words
 from alignment.io.timing import read_span, require_no_hours, require_seconds, time_sources, unit_of
@@ -126,9 +126,7 @@ def _choose_fields(
 
 def _rename(row: Mapping[str, Any], fields: Mapping[str, str], kind: Kind) -> dict[str, Any]:
     pairs = [(fields[header], value) for header, value in row.items() if fields[header]]
-    if len(record := dict(pairs)) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise InputError(f"two of its fields are both {max(names, key=names.count)!r}. Rename one.")
+    record = without_repeats(pairs, "two of its fields are both {!r}. Rename one.")
     for name, value in pairs:
         if name in PLACES and isinstance(value, list):
             raise InputError(f'"{name}" is {value!r}. It must be one value.')

@@ -24,11 +24,13 @@ def flatten(record: Mapping[str, Any], kind: Kind) -> dict[str, Any]:
     return without_repeats([pair for item in record.items() for pair in _leaves(*item, kind)])
 
 
-def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Returns the pairs as a record, which must lose none of them."""
+def without_repeats(
+    pairs: list[tuple[str, Any]], complaint: str = '"{}" comes twice in one record. Keep one.'
+) -> dict[str, Any]:
+    """Returns the pairs as a record, or raises `complaint` with a key that repeats."""
     if len(record := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
-        raise InputError(f'"{max(keys, key=keys.count)}" comes twice in one record. Keep one.')
+        raise InputError(complaint.format(max(keys, key=keys.count)))
     return record
 
 

@@ -12,7 +12,8 @@ from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Alignment, Event, clock
 from alignment.errors import require
 from alignment.preprocess.candidates import Window
-from alignment.preprocess.scenes import Names, Scene, build_scenes
+from alignment.preprocess.names import Names
+from alignment.preprocess.scenes import Scene, build_scenes
 from alignment.preprocess.vocabulary import Vocabulary
 
 Weights = Mapping[str, Any]  # What each finished stage has learned: arrays, in nested dictionaries.

@@ -17,14 +17,16 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from alignment.corpus.records import Alignment
 from alignment.errors import require_range
-from alignment.inference.batching import AnyArray, buckets, pad_stack, round_up
-from alignment.inference.platforms import lookup
+from alignment.inference.batching import AnyArray, add_counts, buckets, pad_stack, round_up
+from alignment.inference.chain import Chain, log_partition
+from alignment.inference.semirings import Semiring, log_add, log_matvec, log_sum, safe_log
 from alignment.methods.aligner import Aligner, Method, Weights, attribute_field
 from alignment.preprocess.scenes import Scene
 from alignment.preprocess.vocabulary import UNKNOWN, Vocabulary
 
 _NULL, _OTHER = 0, 1  # The types of the null record and of an event with no known type.
 _EDGE = 0  # In a chain over fields: from it is a record's start, and to it is its end.
+_NARROW = 32  # Scenes with more records are batched apart, and so again at each doubling.
 
 
 class Tables(NamedTuple):
@@ -45,49 +47,53 @@ class Records(NamedTuple):
     copies: Float[AnyArray, "T C F"]  # For a name field, the probability that it gives each word.
 
 
-def log_likelihood(
-    tables: Tables, records: Records, probe: Float[Array, "T C"] | float = 1.0
-) -> Array:
-    """Returns the log probability of the words, by the forward algorithm.
+class _Transitions(NamedTuple):
+    """The log probabilities between words, whose states are the pairs of a record and a field."""
 
-    Its gradient times `tables` is their expected counts. Its gradient by `probe`, which multiplies
-    each word's emission under each record, is the posterior of that record at that word.
+    within: Float[Array, "C F F"]  # To a field of the same record.
+    ends: Float[Array, "C F"]  # Or the record ends,
+    follows: Float[Array, "C C"]  # another follows it,
+    begins: Float[Array, "C F"]  # and begins with a field.
+
+    def back_up(self, ahead: Float[Array, " C*F"], _: Semiring) -> Float[Array, " C*F"]:
+        """Sums over the next word's states, with no matrix of all states by all states."""
+        ahead = ahead.reshape(self.begins.shape)
+        next_record = log_matvec(self.follows, log_sum(self.begins + ahead))
+        return log_add(log_matvec(self.within, ahead), self.ends + next_record[:, None]).ravel()
+
+
+def log_likelihood(
+    tables: Tables, records: Records, probe: Float[Array, "T C"] | float = 0.0
+) -> Float[Array, ""]:
+    """Returns the log probability of the words.
+
+    `probe` is zeros that add to each word's emission under each record, so that the gradient by it
+    is the posterior of that record at that word.
     """
     words, types, attributes, values, copies = records
-    has_field = attributes > 0
-    present = has_field.any(axis=1)
-    drawn = lookup(tables.words.T, words[:, None, None] - 1, values[None])
-    emissions = jnp.where(values < 0, copies, drawn) * has_field * jnp.expand_dims(probe, -1)
+    is_word, has_field = words > 0, attributes > 0
+    drawn = tables.words[values, words[:, None, None] - 1]
+    nodes = safe_log(jnp.where(values < 0, copies, drawn) * has_field) + jnp.expand_dims(probe, -1)
 
-    # Those of one type, or of one attribute, share its probability equally.
-    twins = jnp.maximum(((types[:, None] == types) & present).sum(axis=1), 1)
-    siblings = (attributes[:, :, None] == attributes[:, None]).sum(axis=2)
-    kind = types[:, None]
-    first = lookup(tables.records[-1], types) / twins
-    follows = lookup(tables.records, kind, kind.T) / twins
-    begins = lookup(tables.fields[:, _EDGE], kind, attributes) / siblings
-    ends = lookup(tables.fields[..., _EDGE], kind, attributes)
-    within = lookup(tables.fields, kind[..., None], attributes[..., None], attributes[:, None])
-    within /= siblings[:, None]
-
-    def step(carry: tuple[Array, Array], word: tuple[Array, AnyArray]) -> tuple[Any, Array]:
-        (expected, closing), (emission, is_real) = carry, word
-        joint = expected * emission
-        total = jnp.where(is_real, joint.sum(), 1.0)
-        belief = joint / total
-        ended = (belief * ends).sum(axis=1)
-        expected = (belief[..., None] * within).sum(axis=1)
-        expected += (ended[:, None] * follows).sum(axis=0)[:, None] * begins
-        return (expected, jnp.where(is_real, ended.sum(), closing)), jnp.log(total)
-
-    start = (first[:, None] * begins, jnp.float32(1))
-    (_, closing), totals = jax.lax.scan(step, start, (emissions, words > 0))
-    return totals.sum() + jnp.log(closing)
+    # Records of one type, or fields of one attribute, share its probability equally.
+    same_type = jnp.maximum(((types[:, None] == types) & has_field.any(axis=1)).sum(axis=1), 1)
+    same_attribute = (attributes[:, :, None] == attributes[:, None]).sum(axis=2)
+    within = tables.fields[types[:, None, None], attributes[:, :, None], attributes[:, None]]
+    edges = _Transitions(
+        within=jnp.log(within / same_attribute[:, None]),
+        ends=jnp.log(tables.fields[types[:, None], attributes, _EDGE]),
+        follows=jnp.log(tables.records[types[:, None], types] / same_type),
+        begins=jnp.log(tables.fields[types[:, None], _EDGE, attributes] / same_attribute),
+    )
+    initial = jnp.log(tables.records[-1, types] / same_type)[:, None] + edges.begins
+    nodes = nodes.at[is_word.sum() - 1].add(edges.ends).reshape(len(words), -1)
+    at_every_word = jax.tree.map(lambda x: x[None], edges)
+    return log_partition(Chain(initial.ravel(), nodes, at_every_word, is_word))
 
 
 @jax.jit
-def expected_counts(tables: Tables, batch: Records) -> tuple[Array, Tables]:
-    """The E step: returns a batch's log likelihood and its expected counts."""
+def e_step(tables: Tables, batch: Records) -> tuple[Array, Tables]:
+    """Returns a batch's log likelihood, and the expected counts: `tables` times its gradient."""
     total, gradient = jax.value_and_grad(
         lambda tables: jax.vmap(log_likelihood, (None, 0))(tables, batch).sum()
     )(tables)
@@ -95,15 +101,15 @@ def expected_counts(tables: Tables, batch: Records) -> tuple[Array, Tables]:
 
 
 @jax.jit
-def normalize(counts: Tables, smoothing: float) -> Tables:
-    """The M step."""
+def m_step(counts: Tables, smoothing: float) -> Tables:
+    """Returns the smoothed counts as probabilities."""
     return jax.tree.map(lambda c: (c + smoothing) / (c + smoothing).sum(-1, keepdims=True), counts)
 
 
 @jax.jit
 def posteriors(tables: Tables, batch: Records) -> Float[Array, "B T C"]:
     """Returns the posterior that each word comes from each record."""
-    probe = jnp.ones(batch.copies.shape[:-1])
+    probe = jnp.zeros(batch.copies.shape[:-1])
     return jax.vmap(jax.grad(log_likelihood, argnums=2), (None, 0, 0))(tables, batch, probe)
 
 
@@ -146,12 +152,12 @@ class Liang(Method):
         """Returns the tables, and the log likelihood per word before their last update."""
         encoder = Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
         batches = [jax.device_put(batch) for _, batch in encoder.batches(scenes)]
-        tables = normalize(encoder.zeros(), 1.0)
+        tables = m_step(encoder.zeros(), 1.0)
         for _ in range(self.iterations):
-            total = (0.0, encoder.zeros())
+            total = (np.float32(0), encoder.zeros())
             for batch in batches:
-                total = jax.tree.map(jnp.add, total, expected_counts(tables, batch))
-            tables = normalize(total[1], self.smoothing)
+                total = add_counts(total, e_step(tables, batch))
+            tables = m_step(total[1], self.smoothing)
         words = sum(len(scene.words) for scene in scenes if not scene.is_empty)
         return tables._asdict(), {"log_likelihood": float(total[0]) / max(words, 1)}
 
@@ -163,23 +169,22 @@ class Liang(Method):
         encoder = Encoder(vocabulary, self.kind, name_attributes=scenes[0].names.shape[1])
         tables = jax.device_put(Tables(**weights["tables"]))
         for members, batch in encoder.batches(scenes):
-            for index, probabilities in zip(
-                members, np.asarray(posteriors(tables, batch)), strict=False
-            ):
-                scene = scenes[index]
-                probabilities = probabilities[: len(scene.words), : len(scene.events) + 1]
-                links = (probabilities == probabilities.max(axis=1, keepdims=True)) & (
-                    probabilities >= self.min_posterior
-                )
-                ranks = np.argsort(
-                    np.argsort(-(probabilities * links)[:, 1:].sum(axis=0), kind="stable")
-                )
-                alignments[index] = scene.alignment(links[:, 1:] & (ranks < self.max_events))
+            by_row = np.asarray(posteriors(tables, batch))
+            for index, posterior in zip(members, by_row, strict=False):
+                alignments[index] = self._fragments(scenes[index], posterior)
         return alignments
 
     def explain(self, aligner: Aligner) -> dict[str, Any]:
         """Returns the likeliest words of each value."""
         return {"top_words": aligner.vocabulary.top_words(aligner.weights["tables"]["words"])}
+
+    def _fragments(self, scene: Scene, padded: Float[np.ndarray, "T C"]) -> Alignment:
+        posterior = padded[: len(scene.words), : len(scene.events) + 1]
+        is_likeliest = posterior == posterior.max(axis=1, keepdims=True)
+        links = (is_likeliest & (posterior >= self.min_posterior))[:, 1:]  # Not the null record.
+        words_explained = (posterior[:, 1:] * links).sum(axis=0)
+        ranks = np.argsort(np.argsort(-words_explained, kind="stable"))
+        return scene.alignment(links & (ranks < self.max_events))
 
 
 class Encoder:
@@ -206,9 +211,10 @@ class Encoder:
     def batches(self, scenes: Sequence[Scene]) -> Iterator[tuple[list[int], Records]]:
         """Yields the indices of some scenes that have words and candidates, and their records."""
         encoded = {i: self._encode(scene) for i, scene in enumerate(scenes) if not scene.is_empty}
-        fields = max((-(-each.values.shape[1] // 4) * 4 for each in encoded.values()), default=0)
-        for count in sorted({round_up(len(each.types)) for each in encoded.values()}):
-            group = [i for i, each in encoded.items() if round_up(len(each.types)) == count]
+        fields = max((-(-x.values.shape[1] // 4) * 4 for x in encoded.values()), default=0)
+        counts = {i: round_up(len(records.types), _NARROW) for i, records in encoded.items()}
+        for count in sorted(set(counts.values())):
+            group = [index for index in encoded if counts[index] == count]
             for places, rows, length in buckets([len(encoded[i].words) for i in group]):
                 members = [group[place] for place in places]
                 yield members, _stack([encoded[i] for i in members], rows, (length, count, fields))
@@ -217,11 +223,11 @@ class Encoder:
         roles = scene.names.shape[1]
         types, attributes, values = [_NULL], [[1]], [[UNKNOWN]]
         for event, names in zip(scene.events, scene.names, strict=True):
-            own = self._vocabulary.value_ids(event)
-            types.append(next((self._types[v] for v in own if v in self._types), _OTHER))
+            ids = self._vocabulary.value_ids(event)
+            types.append(next((self._types[v] for v in ids if v in self._types), _OTHER))
             named = (2 + np.arange(roles)) * (names != "")
-            attributes.append([*named, *(self._attributes[value] for value in own)])
-            values.append([-1] * roles + own)
+            attributes.append([*named, *(self._attributes[value] for value in ids)])
+            values.append([-1] * roles + ids)
         shape = (len(types), max(map(len, values)))
         copies = np.zeros((len(scene.words), *shape), np.float32)
         parts = np.char.count(scene.names, " ") + 1
@@ -235,8 +241,8 @@ class Encoder:
         )
 
 
-def _stack(each: Sequence[Records], rows: int, size: tuple[int, int, int]) -> Records:
+def _stack(scenes: Sequence[Records], rows: int, size: tuple[int, int, int]) -> Records:
     """Pads to `rows` scenes, and to `size` words, records and fields."""
     shapes = (size[:1], size[1:2], size[1:], size[1:], size)
-    columns = zip(zip(*each, strict=True), shapes, strict=True)
+    columns = zip(zip(*scenes, strict=True), shapes, strict=True)
     return Records(*(pad_stack(x, (rows, *shape), x[0].dtype) for x, shape in columns))

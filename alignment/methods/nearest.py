@@ -33,8 +33,7 @@ class NearestName(Method):
 
     def _align(self, scene: Scene) -> Alignment:
         matches, links = scene.actor_matches, np.zeros(scene.matches.shape[:2], bool)
-        start, end = scene.utterance.start - scene.offset, scene.utterance.end - scene.offset
-        gaps = [max(start - event.end, event.time - end, 0) for event in scene.events]
+        gaps = scene.gaps
         for word in np.flatnonzero(matches.any(axis=1)):
             distances = np.where(matches[word] == matches[word].max(), gaps, np.inf)
             event, taken = distances.argmin(), links.max(axis=0)

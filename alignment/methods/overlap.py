@@ -12,7 +12,8 @@ from alignment.errors import require_range
 from alignment.methods.aligner import Method, Weights
 from alignment.preprocess.candidates import Window
 from alignment.preprocess.copies import find_copied, with_copies
-from alignment.preprocess.scenes import Names, Scene
+from alignment.preprocess.names import Names
+from alignment.preprocess.scenes import Scene
 from alignment.preprocess.text import has_punctuation
 from alignment.preprocess.vocabulary import Vocabulary
 
@@ -52,9 +53,7 @@ class Overlap(Method):
         weights = has / np.maximum(has.sum(axis=0), 1)
         if scene.timed:
             weights = weights * (1 + (scene.name_ids[:, :1] == np.arange(len(scene.roster))))
-        start, end = scene.utterance.start - scene.offset, scene.utterance.end - scene.offset
-        gaps = np.array([max(start - event.end, event.time - end, 0) for event in scene.events])
-        scores = weights @ scene.likeness.max(axis=0) * np.exp(-gaps / self.lag_scale)
+        scores = weights @ scene.likeness.max(axis=0) * np.exp(-scene.gaps / self.lag_scale)
 
         text, pairs = scene.utterance.text, itertools.pairwise(scene.words)
         clauses = np.cumsum([0, *(has_punctuation(text, *pair) for pair in pairs)])

@@ -41,77 +41,71 @@ def find_candidates(
     Raises:
         InputError: If no utterance has any, saying whether the games or the clocks differ.
     """
-    shifts = [(offsets or {}).get(clock(said), 0.0) for said in corpus.utterances]
+    shifts = [(offsets or {}).get(clock(u), 0.0) for u in corpus.utterances]
     spans = [(u.start - by, u.end - by) for u, by in zip(corpus.utterances, shifts, strict=True)]
     return find_near(corpus, window, spans)
 
 
-def count_candidates(corpus: Corpus, window: Window) -> list[range]:
-    """Returns a range as long as each utterance's candidates, without listing those."""
-    counts, logged = [range(0)] * len(corpus.utterances), by_clock(corpus.events)
+def count_candidates(corpus: Corpus, window: Window) -> list[int]:
+    """Returns how many candidates each utterance has, without listing those."""
+    counts, logged = np.zeros(len(corpus.utterances), int), by_clock(corpus.events)
     for key, members in by_clock(corpus.utterances).items():
-        events, said = (
-            [corpus.events[i] for i in logged.get(key, [])],
-            [corpus.utterances[i] for i in members],
-        )
-        over = np.searchsorted(
-            sorted(e.end for e in events), [u.start - window.before for u in said]
-        )
-        begun = np.searchsorted(
-            sorted(e.time for e in events), [u.end + window.after for u in said], "right"
-        )
-        for index, first, last in zip(members, over, begun, strict=True):
-            counts[index] = range(first, last)
-    return counts
+        events = [corpus.events[index] for index in logged.get(key, [])]
+        opens = [corpus.utterances[index].start - window.before for index in members]
+        closes = [corpus.utterances[index].end + window.after for index in members]
+        begun = np.searchsorted(sorted(event.time for event in events), closes, side="right")
+        counts[members] = begun - np.searchsorted(sorted(event.end for event in events), opens)
+    return counts.tolist()
 
 
 def find_near(
-    corpus: Corpus, window: Window, said_at: Sequence[tuple[float, float]]
+    corpus: Corpus, window: Window, utterance_spans: Sequence[tuple[float, float]]
 ) -> list[Int[np.ndarray, " C"]]:
-    """Does `find_candidates` for utterances that start and end at `said_at` on the log's clock."""
+    """Does `find_candidates` for utterances with these starts and ends on the log's clock."""
     spans = np.array([(event.time, event.end) for event in corpus.events])
-    logged, said = by_clock(corpus.events), by_clock(corpus.utterances)
+    logged, spoken = by_clock(corpus.events), by_clock(corpus.utterances)
+    windows = np.add(utterance_spans, (-window.before, window.after))
     candidates = [np.empty(0, int)] * len(corpus.utterances)
-    for key in said.keys() & logged.keys():
+    for key in spoken.keys() & logged.keys():
         events = np.array(logged[key])
         events = events[np.argsort(spans[events, 0], kind="stable")]
         starts, ends = spans[events].T
-        opens, closes = np.add([said_at[i] for i in said[key]], (-window.before, window.after)).T
+        opens, closes = windows[spoken[key]].T
         # Ends are not sorted, but their running maximum is, and no event before it can overlap.
         firsts = np.searchsorted(np.maximum.accumulate(ends), opens, side="left")
         lasts = np.searchsorted(starts, closes, side="right")
-        for index, first, last, opening in zip(said[key], firsts, lasts, opens, strict=True):
+        for index, first, last, opening in zip(spoken[key], firsts, lasts, opens, strict=True):
             candidates[index] = events[first:last][ends[first:last] >= opening]
 
-    barren = [key for key, members in said.items() if not any(len(candidates[i]) for i in members)]
-    if len(barren) == len(said):
-        raise InputError(_explain(corpus, said.keys(), logged.keys()))
+    barren = [key for key in spoken if not any(len(candidates[i]) for i in spoken[key])]
+    if len(barren) == len(spoken):
+        raise InputError(_explain(corpus, spoken.keys(), logged.keys()))
     if barren:
         _LOG.warning("No event is near any utterance of %s.", _listing(map(describe_clock, barren)))
     return candidates
 
 
-def _explain(corpus: Corpus, said: Collection[Clock], logged: Collection[Clock]) -> str:
-    games = [sorted({game for game, _ in side}) for side in (said, logged)]
+def _explain(corpus: Corpus, spoken: Collection[Clock], logged: Collection[Clock]) -> str:
+    games = [sorted({game for game, _ in side}) for side in (spoken, logged)]
     if set(games[0]).isdisjoint(games[1]):
-        ours, theirs = (_listing(repr(g) if g else "no game" for g in side) for side in games)
+        in_text, in_log = (_listing(repr(g) if g else "no game" for g in side) for side in games)
         return (
-            f"The utterances and the events share no game: the utterances have {ours}, "
-            f'and the events have {theirs}. Give both the same "game" values.'
+            f"The utterances and the events share no game: the utterances have {in_text}, "
+            f'and the events have {in_log}. Give both the same "game" values.'
         )
-    if not (shared := sorted(set(said) & set(logged))):
-        ours, theirs = (_listing(map(describe_clock, side)) for side in (said, logged))
+    if not (shared := sorted(set(spoken) & set(logged))):
+        in_text, in_log = (_listing(map(describe_clock, side)) for side in (spoken, logged))
         return (
-            f"The utterances and the events share no period: the utterances have {ours}, "
-            f'and the events have {theirs}. Give both the same "period" values.'
+            f"The utterances and the events share no period: the utterances have {in_text}, "
+            f'and the events have {in_log}. Give both the same "period" values.'
         )
     key = shared[0]
-    ours = _extent([(u.start, u.end) for u in corpus.utterances if clock(u) == key])
-    theirs = _extent([(e.time, e.end) for e in corpus.events if clock(e) == key])
+    in_text = _extent([(u.start, u.end) for u in corpus.utterances if clock(u) == key])
+    in_log = _extent([(e.time, e.end) for e in corpus.events if clock(e) == key])
     return (
         f"The clocks do not overlap: no event is near any utterance. In {describe_clock(key)}, the "
-        f"utterances run {ours}, and the events {theirs}. Give both in seconds within the period, "
-        "or widen window.before and window.after."
+        f"utterances run {in_text}, and the events {in_log}. Give both in seconds within the "
+        "period, or widen window.before and window.after."
     )
 
 

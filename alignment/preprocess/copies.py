@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from alignment.corpus.records import by_clock
-from alignment.preprocess.scenes import Scene
+from alignment.preprocess.scenes import Scene, distinct_events
 from alignment.preprocess.tokens import ValueMatcher, is_said, split_tokens
 
 _MOST_VALUES = 3  # Of one attribute of an event.
@@ -22,17 +22,17 @@ def find_copied(scenes: Sequence[Scene], known: Sequence[str] = ()) -> list[str]
     """
     sample = [scene for scene in scenes if not scene.is_empty]
     sample = sample[:: 1 + len(sample) // _SAMPLE]
-    own, by_chance, widths = (collections.Counter[str]() for _ in range(3))
+    copies, by_chance, widths = (collections.Counter[str]() for _ in range(3))
     seen = collections.defaultdict[str, set[str]](set)
     for scene, other in zip(sample, sample[len(sample) // 2 :] + sample, strict=False):
-        said = {token for token, *_ in split_tokens(scene.utterance.text, scene.splitter)}
-        for counts, events in ((own, scene.events), (by_chance, other.events)):
-            if counts is own or events != scene.events:
+        tokens = {token for token, *_ in split_tokens(scene.utterance.text, scene.splitter)}
+        for counts, events in ((copies, scene.events), (by_chance, other.events)):
+            if counts is copies or events != scene.events:
                 pairs = {
                     (a, v) for e in events for a, values in e.attributes.items() for v in values
                 }
-                counts.update(a for a, value in pairs if is_said(value, said, scene.splitter))
-        for attribute, values in (each for e in scene.events for each in e.attributes.items()):
+                counts.update(a for a, value in pairs if is_said(value, tokens, scene.splitter))
+        for attribute, values in (item for e in scene.events for item in e.attributes.items()):
             widths[attribute] = max(widths[attribute], len(values))
             seen[attribute].update(values)
     # Speech has its own words for a category, and those are better learned than matched.
@@ -40,7 +40,7 @@ def find_copied(scenes: Sequence[Scene], known: Sequence[str] = ()) -> list[str]
     known = [*known, *scenes[0].roles, *categories * scenes[0].timed]
     return [
         attribute
-        for attribute, count in sorted(own.items(), key=lambda each: (-each[1], each[0]))
+        for attribute, count in sorted(copies.items(), key=lambda item: (-item[1], item[0]))
         if attribute not in known
         and count > _LEAST_SHARE * len(sample) + _LEAST_RATIO * by_chance[attribute]
         for _ in range(min(widths[attribute], _MOST_VALUES))
@@ -59,11 +59,11 @@ def with_copies(scenes: Sequence[Scene], copied: Sequence[str]) -> list[Scene]:
         names = (first := scenes[members[0]]).roles
         if first.timed and not copied:
             continue
-        events = {id(e): e for index in members for e in scenes[index].events}
+        events = distinct_events(scenes[index] for index in members)
         rows = {
-            key: [" ".join(e.attributes.get(name, ())) for name in names if not first.timed]
+            id(e): [" ".join(e.attributes.get(name, ())) for name in names if not first.timed]
             + ["".join(e.attributes.get(name, ())[at : at + 1]) for name, at in roles]
-            for key, e in events.items()
+            for e in events
         }
         values = sorted({value for row in rows.values() for value in row})
         matcher = ValueMatcher(values, first.splitter)

@@ -1,6 +1,6 @@
 """The likelihood of a name, given when its bearer is in events. It sets the commentary's clock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import scipy
@@ -26,18 +26,24 @@ class Activity:
             name: _steps(times[(names == name).any(axis=1)], span) for name in np.unique(names)
         }
 
-    def evidence(self, name: int, said: Float[np.ndarray, "*any"]) -> Float[np.ndarray, "*any"]:
-        """Returns the log likelihood ratio that words `said` at these times are about `name`."""
+    def evidence(self, name: int, times: Float[np.ndarray, "*any"]) -> Float[np.ndarray, "*any"]:
+        """Returns the log likelihood ratio that words said at these `times` are about `name`."""
         edges, ratios = self._steps[name]
-        return ratios[np.searchsorted(edges, said)]
+        return ratios[np.searchsorted(edges, times)]
 
-    def offset(self, names: Sequence[int], said: Float[np.ndarray, " M"], limit: float) -> float:
-        """Returns how late `names` are `said` after their events, if that is clear, or else 0."""
+    def total(
+        self, names: Iterable[int], times: Float[np.ndarray, "M S"]
+    ) -> Float[np.ndarray, " S"]:
+        """Returns the evidence of M mentions together, at each of S guesses of their times."""
+        return sum(map(self.evidence, names, times), np.zeros(times.shape[1]))
+
+    def offset(self, names: Sequence[int], times: Float[np.ndarray, " M"], limit: float) -> float:
+        """Returns how late after their events `names` are said, if that is clear, or else 0."""
         if not (steps := int(limit / _STEP)):
             return 0.0
         offsets, fit = _STEP * np.arange(-steps, steps + 1), np.zeros(2 * steps + 1)
         for name in set(names):
-            fit += self.evidence(name, said[np.equal(names, name), None] - offsets).sum(axis=0)
+            fit += self.evidence(name, times[np.equal(names, name), None] - offsets).sum(axis=0)
         fit = scipy.ndimage.gaussian_filter1d(fit, sigma=1 / _STEP)
         return float(offsets[fit.argmax()]) if fit.max() > max(fit[steps], 0) + _CONVINCING else 0.0
 
@@ -48,5 +54,5 @@ def _steps(times: Float[np.ndarray, " E"], span: float) -> tuple[np.ndarray, np.
     rises = np.tile(np.append(1 / _REACHES, -1 / _REACHES), len(times)) / (2 * len(_REACHES))
     order = np.argsort(edges, axis=None)
     rates = np.append(0, np.cumsum(rises[order]))
-    usual = (len(times) + 3) / span  # So that one event of a substitute proves little.
-    return edges.ravel()[order], np.log(1 - _CURRENT + _CURRENT * rates.round(9) / usual)
+    mean_rate = (len(times) + 3) / span  # So that one event of a substitute proves little.
+    return edges.ravel()[order], np.log(1 - _CURRENT + _CURRENT * rates.round(9) / mean_rate)

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -22,53 +22,14 @@ from alignment.corpus.records import (
     by_clock,
     clock,
 )
-from alignment.errors import require, require_range
 from alignment.preprocess.candidates import Window, count_candidates, find_near
+from alignment.preprocess.names import NameMatcher, Names
 from alignment.preprocess.offsets import Activity
-from alignment.preprocess.phonetic import NameMatcher
-from alignment.preprocess.spelling import name_similarity
 from alignment.preprocess.text import Splitter, Word
-from alignment.preprocess.tokens import ValueMatcher
-from alignment.preprocess.tracking import follow_clock, time_stamps
+from alignment.preprocess.tracking import set_clock
 
 _LOG = logging.getLogger(__name__)
-_MATCHINGS = ("spelling", "sound", "timing", "tokens")
 _FAINT = 0.5  # A word that is less like all the names together is none.
-
-
-@dataclasses.dataclass(frozen=True)
-class Names:
-    """Which attributes are matched against the words as strings, and how loosely.
-
-    Attributes:
-        attributes: Those that hold names. The first that an event has names who acts in it.
-        similarity: The least likeness that is a match.
-        matching: `spelling` compares letters. `sound` also finds misheard names, as probabilities.
-            `timing` adds when a word is said, which finds nicknames. `tokens` is for written text,
-            and matches names as copied values are, so that any method can have those.
-        min_probability: A fainter match is dropped. It is for the methods that take any match
-            for a mention, since `sound`, `timing` and `tokens` give many faint ones.
-    """
-
-    attributes: tuple[str, ...] = ("player", "recipient", "team")
-    similarity: float = 0.65
-    matching: str = "spelling"
-    min_probability: float = 0.0
-    splitter: ClassVar[Splitter] = Splitter()
-
-    def validate(self) -> None:
-        require(bool(self.attributes), "attributes is empty. Give one or more, such as player.")
-        require_range(self, 0.1, 1, "similarity")
-        require_range(self, 0, 1, "min_probability")
-        require(
-            self.matching in _MATCHINGS,
-            f"matching is {self.matching!r}. Choose one of: {', '.join(_MATCHINGS)}.",
-        )
-
-    def splitter_for(self, events: Iterable[Event]) -> Splitter:
-        """Returns the splitter that keeps the names of `events` whole."""
-        held = (e.attributes.get(attribute, ()) for e in events for attribute in self.attributes)
-        return self.splitter.knowing(name for names in held for name in names)
 
 
 class Scene(NamedTuple):
@@ -117,12 +78,18 @@ class Scene(NamedTuple):
         """How like each word is to each event's actor."""
         return self.likeness[:, self.name_ids[np.arange(len(self.events)), self.actors]]
 
+    @property
+    def gaps(self) -> Float[np.ndarray, " C"]:
+        """The seconds between the utterance and each event, which are 0 if they overlap."""
+        start, end = self.utterance.start - self.offset, self.utterance.end - self.offset
+        return np.array([max(start - event.end, event.time - end, 0) for event in self.events])
+
     def times(self, near: Float[np.ndarray, " C"]) -> Float[np.ndarray, "T #C"]:
         """Returns when each word is said, on the log's clock: if that is vague, `near` an event."""
-        said = self.utterance
-        if said.end - said.start < VAGUE:
-            return word_times(said, self.words)[:, None] - self.offset
-        nearest = near.clip(said.start - self.offset, said.end - self.offset)
+        utterance = self.utterance
+        if utterance.end - utterance.start < VAGUE:
+            return word_times(utterance, self.words)[:, None] - self.offset
+        nearest = near.clip(utterance.start - self.offset, utterance.end - self.offset)
         return np.tile(nearest, (len(self.words), 1))
 
     def lag(self, word: int, event: int) -> float:
@@ -157,8 +124,8 @@ class Scene(NamedTuple):
         for (event, first), (_, stop) in zip(
             np.argwhere(edges > 0), np.argwhere(edges < 0), strict=True
         ):
-            sure = None if confidence is None else float(confidence[first:stop, event].max())
-            span = self.words[first].start, self.words[stop - 1].end, sure
+            highest = None if confidence is None else float(confidence[first:stop, event].max())
+            span = self.words[first].start, self.words[stop - 1].end, highest
             spans[span].append(self.events[event].id)
         fragments = (Fragment(*span[:2], tuple(spans[span]), span[2]) for span in sorted(spans))
         return Alignment(self.utterance.id, tuple(fragments))
@@ -200,10 +167,10 @@ def build_scenes(
         )
         for key, members in by_clock(corpus.utterances).items()
     }
-    placed = [periods[clock(said)].placed[index] for index, said in enumerate(corpus.utterances)]
-    spans = [(said.start - offset, said.end - offset) for said, offset in placed]
+    placed = [periods[clock(u)].placed[index] for index, u in enumerate(corpus.utterances)]
+    spans = [(u.start - offset, u.end - offset) for u, offset in placed]
     candidates = find_near(corpus, window, spans)
-    require_few_candidates(corpus.utterances, candidates, timed)
+    require_few_candidates(corpus.utterances, [*map(len, candidates)], timed)
     fields = {attribute for event in corpus.events for attribute in event.attributes}
     if timed and fields.isdisjoint(names.attributes):
         _LOG.warning(
@@ -241,45 +208,22 @@ def offsets_of(scenes: Iterable[Scene]) -> dict[Clock, float]:
     offsets = collections.defaultdict(list)
     for scene in scenes:
         offsets[clock(scene.utterance)].append(scene.offset)
-    return {key: round(2 * float(np.median(each))) / 2 for key, each in offsets.items()}
+    return {key: round(2 * float(np.median(values))) / 2 for key, values in offsets.items()}
 
 
-def word_times(said: Utterance, words: Sequence[Word]) -> Float[np.ndarray, " T"]:
+def distinct_events(scenes: Iterable[Scene]) -> list[Event]:
+    """Returns each candidate of `scenes` once."""
+    return list({id(event): event for scene in scenes for event in scene.events}.values())
+
+
+def word_times(utterance: Utterance, words: Sequence[Word]) -> Float[np.ndarray, " T"]:
     """Returns when each word is said, on the commentary's clock, if speech is even."""
-    places = np.array([word.start for word in words]) / max(len(said.text), 1)
-    return said.start + (said.end - said.start) * places
+    return utterance.start + (utterance.end - utterance.start) * _word_places(utterance, words)
 
 
-def _set_clock(
-    said: list[Utterance],
-    words: Sequence[Sequence[Word]],
-    likeness: Sequence[Float[np.ndarray, "T N"]],
-    activity: Activity,
-    limit: float,
-) -> tuple[list[Utterance], list[float]]:
-    """Returns a period's utterances, with times in place of stamps where it can, and offsets."""
-    mentions = []
-    for u, own, each in zip(said, words, likeness, strict=True):
-        places, names = np.nonzero(each > 0.5)
-        mentions.append(
-            (names, np.array([own[at].start for at in places.tolist()]) / max(len(u.text), 1))
-        )
-    if not limit:
-        return said, [0.0] * len(said)
-    if all(u.end - u.start == VAGUE for u in said) and (
-        spans := time_stamps(said, mentions, activity)
-    ):
-        pairs = zip(said, spans, strict=True)
-        return [dataclasses.replace(u, start=a, end=b) for u, (a, b) in pairs], [0.0] * len(said)
-    mentions = [
-        (n[:0], p[:0]) if u.end - u.start >= VAGUE else (n, p)
-        for u, (n, p) in zip(said, mentions, strict=True)
-    ]
-    times = [u.start + (u.end - u.start) * p for u, (_, p) in zip(said, mentions, strict=True)]
-    usual = activity.offset(
-        [n for each, _ in mentions for n in each.tolist()], np.concatenate(times), limit
-    )
-    return said, follow_clock(said, mentions, activity, usual, limit).tolist()
+def _word_places(utterance: Utterance, words: Sequence[Word]) -> Float[np.ndarray, " T"]:
+    """Returns how far through the text each word is, from 0 to 1."""
+    return np.array([word.start for word in words]) / max(len(utterance.text), 1)
 
 
 class _Period:
@@ -299,33 +243,29 @@ class _Period:
     ) -> None:
         self._events = list(events.values())
         self._indices = np.array(list(events), int)
-        self._words = {index: splitter.words(said.text) for index, said in utterances.items()}
+        self._words = {index: splitter.words(u.text) for index, u in utterances.items()}
         held = [" ".join(e.attributes.get(a, ())) for e in self._events for a in names.attributes]
         self._names, ids = np.unique(np.array(held, str), return_inverse=True)
         self._name_ids = ids.reshape(len(events), len(names.attributes))
 
-        texts, words = [said.text for said in utterances.values()], list(self._words.values())
+        texts, words = [u.text for u in utterances.values()], list(self._words.values())
         activity = Activity(np.array([event.end for event in self._events]), self._name_ids)
-        if names.matching == "spelling":
-            likeness = self._match_spelling(texts, words, names.similarity, splitter)
-        elif names.matching == "tokens":
-            values = ValueMatcher(self._names.tolist(), splitter)
-            likeness = np.concatenate([*map(values.likeness, texts, words)])
-        else:
-            matcher = NameMatcher(texts, words, self._names.tolist(), names.similarity, splitter)
-            likeness = matcher.probabilities()
+        matcher = NameMatcher(texts, words, self._names.tolist(), names, splitter)
+        likeness, starts = matcher.likeness, np.cumsum([*map(len, words)])[:-1]
+        mentions = []
+        for (index, u), matches in zip(utterances.items(), np.split(likeness, starts), strict=True):
+            at, named = np.nonzero(matches > 0.5)
+            mentions.append((named, _word_places(u, self._words[index])[at]))
+        placed = set_clock([*utterances.values()], mentions, activity, max_offset)
+        self.placed = dict(zip(utterances, placed, strict=True))
 
-        starts = np.cumsum([len(each) for each in words])[:-1]
-        said, offsets = _set_clock(
-            [*utterances.values()], words, np.split(likeness, starts), activity, max_offset
-        )
-        self.placed = dict(zip(utterances, zip(said, offsets, strict=True), strict=True))
-        if names.matching == "timing" and events and any(u.end - u.start < VAGUE for u in said):
+        has_times = any(u.end - u.start < VAGUE for u, _ in placed)
+        if names.matching == "timing" and events and has_times:
             times = np.concatenate(
-                [word_times(u, own) - at for u, own, at in zip(said, words, offsets, strict=True)]
+                [word_times(u, self._words[i]) - by for i, (u, by) in self.placed.items()]
             )
             evidence = [activity.evidence(name, times) for name in range(len(self._names))]
-            likeness = matcher.probabilities(np.transpose(evidence))
+            likeness = matcher.with_timing(np.transpose(evidence))
         likeness = likeness * (likeness >= names.min_probability)
         self._likeness = dict(zip(utterances, np.split(likeness, starts), strict=True))
 
@@ -336,29 +276,14 @@ class _Period:
 
     def scene(self, utterance: int, candidates: Int[np.ndarray, " C"]) -> Scene:
         """Returns an utterance beside some events. Both are given by their index in the corpus."""
-        own = np.searchsorted(self._indices, candidates)
-        said, offset = self.placed[utterance]
+        places = np.searchsorted(self._indices, candidates)
+        timed, offset = self.placed[utterance]
         return Scene(
-            said,
+            timed,
             self._words[utterance],
-            events=tuple(self._events[index] for index in own),
+            events=tuple(self._events[index] for index in places),
             roster=self._names,
-            name_ids=self._name_ids[own],
+            name_ids=self._name_ids[places],
             likeness=self._likeness[utterance],
             offset=offset,
         )
-
-    def _match_spelling(
-        self,
-        texts: Sequence[str],
-        words: Sequence[Sequence[Word]],
-        least: float,
-        splitter: Splitter,
-    ) -> Float[np.ndarray, "W N"]:
-        said = [(text, word) for text, each in zip(texts, words, strict=True) for word in each]
-        forms, ids = np.unique(np.array([word.form for _, word in said], str), return_inverse=True)
-        # Where capitals are in use, "long" is not Shane Long.
-        lower = [text[w.start : w.end].islower() and text != text.lower() for text, w in said]
-        capitalized = np.array([name != name.lower() for name in self._names], bool)
-        similarity = name_similarity(forms.tolist(), self._names.tolist(), least, splitter)[ids]
-        return similarity * ~(np.array(lower, bool)[:, None] & capitalized)

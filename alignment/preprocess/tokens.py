@@ -67,12 +67,12 @@ def _run(matches: Sequence[dict[int, dict[str, float]]], value: int) -> list[flo
     return list(used.values())
 
 
-def _quality(said: str, part: str, is_capital: bool) -> float:
-    if said == part or said[0].isdigit():
-        return 1.0 if said == part else _REVERSED * (said.split("-") == part.split("-")[::-1])
-    shared = len(os.path.commonprefix([said, part]))  # noqa: RUF071  Of letters, and not of paths.
+def _quality(token: str, part: str, is_capital: bool) -> float:
+    if token == part or token[0].isdigit():
+        return 1.0 if token == part else _REVERSED * (token.split("-") == part.split("-")[::-1])
+    shared = len(os.path.commonprefix([token, part]))  # noqa: RUF071  Of letters, and not of paths.
     least = max(3, len(part) - 3, min(len(part) - 2, 4)) if is_capital else max(4, len(part) - 1)
-    return _INFLECTED * (shared >= least and not any(map(str.isdigit, said + part)))
+    return _INFLECTED * (shared >= least and not any(map(str.isdigit, token + part)))
 
 
 def _start(token: str) -> str:
@@ -101,7 +101,7 @@ def _value_tokens(value: str, splitter: Splitter) -> tuple[str, ...]:
     return tuple(dict.fromkeys(token for token, *_ in found))
 
 
-def is_said(value: str, said: set[str], splitter: Splitter) -> bool:
+def is_said(value: str, text_tokens: set[str], splitter: Splitter) -> bool:
     """Returns whether at least half of the tokens of `value` are among those `said`."""
     tokens = _value_tokens(value, splitter)
-    return 2 * len(said.intersection(tokens)) >= max(len(tokens), 1)
+    return 2 * len(text_tokens.intersection(tokens)) >= max(len(tokens), 1)

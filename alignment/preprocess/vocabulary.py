@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 
 from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Event
-from alignment.preprocess.scenes import Names
+from alignment.preprocess.names import Names
 from alignment.preprocess.text import Word
 
 UNKNOWN = 0  # The id of a word or a value that the vocabulary lacks, and of padding.

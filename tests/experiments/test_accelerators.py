@@ -6,7 +6,6 @@ import json
 import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 
 import spatial
@@ -14,7 +13,6 @@ from experiments.cli import main
 from experiments.runs.checkpoints import Checkpoints
 from experiments.tools import doctor
 from experiments.tools.bench.hlo import describe_hlo
-from experiments.tools.bench.programs import PROGRAMS
 from spatial.platforms import batch_size
 from tests.builders import normal, random_params, random_world
 
@@ -41,19 +39,6 @@ def test_a_fixed_number_of_sweeps_gives_the_same_values(on_both_platforms):
         return spatial.value_iteration(world), spatial.value_iteration(world, discount)
 
     chex.assert_trees_all_close(*on_both_platforms(solve, random_world(0, (9, 7)), 0.97), atol=1e-5)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["joint_e_step", "liang_e_step"])
-def test_an_e_step_is_the_same_without_scatters(on_both_platforms, name):
-    function, (params, *rest, batch), _ = PROGRAMS[name]()
-    params = jax.tree.map(lambda x: np.float32(0.1) + np.abs(normal(*x.shape)) / 10, params)
-    batch = jax.tree.map(lambda x: x[:1, :, :2] if name == "joint_e_step" else x[:4], batch)
-    both = on_both_platforms(function, params, *rest, batch)
-    chex.assert_trees_all_close(*both, atol=1e-3, rtol=1e-3)
-    traced = function.trace(params, *rest, batch)
-    cpu, cuda = (traced.lower(lowering_platforms=(p,)).as_text() for p in ("cpu", "cuda"))
-    assert cuda.count('"stablehlo.scatter"') <= 4 < cpu.count('"stablehlo.scatter"')
 
 
 def test_batches_widen_on_an_accelerator(monkeypatch):

@@ -12,8 +12,8 @@ from alignment import Alignment, Corpus, Event, Fragment, Utterance
 from experiments import Exhibit, Scores, load_config, load_run, sweep, train
 from experiments.analysis import plots
 from experiments.runs.folder import Run
+from experiments.systems.alignment.describing import Describer
 from experiments.systems.alignment.system import AlignmentSystem
-from experiments.systems.alignment.wording import Wording
 from experiments.systems.choosing import across_clusters, best_and_worst
 from experiments.systems.records import with_own_keys
 from spatial import Agent, Prediction, format_tasks, read_tasks
@@ -101,8 +101,8 @@ def test_an_identical_event_is_no_error_where_such_events_are_merged():
     events = [Event(name, 1, 1, {"type": ("pass",)}) for name in "ab"]
     corpus = Corpus([Utterance("u", "a pass", 0, 2)], events)
     ours, gold = (Alignment("u", (Fragment(0, 6, (name,)),)) for name in "ab")
-    assert Wording(corpus, merge_identical=False).only_in(ours, gold) == ["pass at 1"]
-    assert Wording(corpus, merge_identical=True).only_in(ours, gold) == []
+    assert Describer(corpus, merge_identical=False).only_in(ours, gold) == ["pass at 1"]
+    assert Describer(corpus, merge_identical=True).only_in(ours, gold) == []
 
 
 @pytest.mark.slow

@@ -43,8 +43,6 @@ class Commentator:
         known, values = self.templates, self._values(event)
         return float(np.max(known.mentioned[values] / (known.logged[values] + _PRIOR), initial=0))
 
-    chance = mention_probability  # An alias.
-
     def describe(self, event: Event, draws: np.random.Generator | None = None) -> str | None:
         """Returns the likeliest words for `event`, or a draw, or `None` if no template fits."""
         known, names = self.templates, self._names(event)
@@ -76,8 +74,8 @@ class Commentator:
             for event in self._select([events[index] for index in members], threshold):
                 if text := self.describe(event, draws):
                     number, whole = len(comments), Fragment(0, len(text), (event.id,))
-                    said = Utterance(number, text, event.end, event.end, *clock(event))
-                    comments.append((said, Alignment(number, (whole,))))
+                    utterance = Utterance(number, text, event.end, event.end, *clock(event))
+                    comments.append((utterance, Alignment(number, (whole,))))
         return comments
 
     def commonest(self, count: int) -> Mapping[str, Mapping[str, int]]:
@@ -118,27 +116,27 @@ def compare(
     `template_free` is that of the event's own names and values, as logged.
     """
     bleu = import_extra("sacrebleu", "bleu").BLEU(lowercase=True)
-    utterances = {str(said.id): said for said in corpus.utterances}
+    utterances = {str(utterance.id): utterance for utterance in corpus.utterances}
     events = {(clock(event), str(event.id)): event for event in corpus.events}
     real = [
-        (key, said.text[fragment.start : fragment.end])
+        (key, utterance.text[fragment.start : fragment.end])
         for alignment in gold
-        for said in [utterances[str(alignment.id)]]
+        for utterance in [utterances[str(alignment.id)]]
         for fragment in alignment.fragments
         for name in fragment.events
-        if (key := (clock(said), str(name))) in events
+        if (key := (clock(utterance), str(name))) in events
     ]
     require(bool(real), "No label names an event of this game, so there is nothing to compare.")
 
-    ours = {(clock(said), str(each.events[0])) for said, each in comments}
-    theirs = {key for key, _ in real}
+    chosen = {(clock(utterance), str(alignment.events[0])) for utterance, alignment in comments}
+    mentioned = {key for key, _ in real}
     references = [[text for _, text in real]]
     worded = [commentator.describe(events[key]) or "" for key, _ in real]
     plain = [
-        " ".join(v for each in events[key].attributes.values() for v in each) for key, _ in real
+        " ".join(v for values in events[key].attributes.values() for v in values) for key, _ in real
     ]
     return {
-        "selection": Counts(len(ours & theirs), len(ours), len(theirs)).ratios(),
+        "selection": Counts(len(chosen & mentioned), len(chosen), len(mentioned)).ratios(),
         "wording": {
             "count": len(real),
             "bleu": bleu.corpus_score(worded, references).score,

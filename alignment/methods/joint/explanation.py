@@ -54,13 +54,13 @@ def tabulate_posterior(
         return [
             {
                 "score": round(float(posterior), 2),
-                "attribute": scene.roles[own.argmax()] if own.max() > 0.5 else "",
+                "attribute": scene.roles[likeness.argmax()] if likeness.max() > 0.5 else "",
                 "path": "best" if posterior == highest else "",
             }
-            for posterior, highest, own in zip(row, best, roles, strict=True)
+            for posterior, highest, likeness in zip(row, best, roles, strict=True)
         ]
 
-    rows = [(scene.events[each], cells(events[:, each], matches[:, each])) for each in shown]
+    rows = [(scene.events[c], cells(events[:, c], matches[:, c])) for c in shown]
     last = None, cells(nothing, 0 * matches[:, 0])
     return TrellisTable([*rows, last], scipy.special.logit(splits[1:]).tolist())
 

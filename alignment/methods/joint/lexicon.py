@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from alignment.preprocess.scenes import Scene
+from alignment.preprocess.scenes import Scene, distinct_events
 from alignment.preprocess.text import has_punctuation
 from alignment.preprocess.vocabulary import Vocabulary
 
@@ -35,6 +35,10 @@ class Text(NamedTuple):
         """Near 1 for a few lines, which can teach little, and near 0 for thousands of words."""
         return math.exp(-self.length / 500)
 
+    def by_scene(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cuts a value for each word into each scene's, without the pauses."""
+        return [part[1:] for part in np.split(values, np.flatnonzero(self.words == PAUSE)[1:])]
+
 
 class Lexicon(NamedTuple):
     """The common words and types, by their ids in the vocabulary."""
@@ -50,14 +54,14 @@ class Lexicon(NamedTuple):
         cls, scenes: Sequence[Scene], vocabulary: Vocabulary, kind: str, least_count: int = 3
     ) -> "Lexicon":
         """Keeps the commonest words, and the commonest values of the attribute `kind`."""
-        said = [vocabulary.word_ids(scene.words)[~scene.is_name] for scene in scenes]
-        counts = collections.Counter(np.concatenate(said).tolist())
+        non_names = [vocabulary.word_ids(scene.words)[~scene.is_name] for scene in scenes]
+        counts = collections.Counter(np.concatenate(non_names).tolist())
         common = [word for word, count in counts.most_common(_MOST_WORDS) if count >= least_count]
         words = np.array([-1] * FIRST_WORD + sorted(common), np.int32)
         ids = np.concatenate([_word_ids(scene, vocabulary, words) for scene in scenes])
         unigram = np.bincount(ids, minlength=len(words)) + 0.1
 
-        events = {id(event): event for scene in scenes for event in scene.events}.values()
+        events = distinct_events(scenes)
         has = np.zeros((len(events), vocabulary.value_count), np.float32)
         for row, event in zip(has, events, strict=True):
             row[vocabulary.value_ids(event)] = 1

@@ -1,23 +1,22 @@
 """The joint aligner's settings, its EM loop, and the step from posteriors to fragments."""
 
 import dataclasses
-import functools
 import json
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
 from alignment.corpus.records import Alignment
 from alignment.errors import require, require_range
+from alignment.inference.batching import add_counts
 from alignment.methods.aligner import Aligner, Method, TrellisTable, Weights, attribute_field
 from alignment.methods.joint import model
 from alignment.methods.joint.commentary import Commentator
 from alignment.methods.joint.confidence import is_unnamed, stored_confidence
-from alignment.methods.joint.encoding import Packed
+from alignment.methods.joint.encoding import Context, Packed
 from alignment.methods.joint.explanation import describe_params, tabulate_posterior
 from alignment.methods.joint.lexicon import Lexicon, Text
 from alignment.methods.joint.meaning import Embed, word_affinity
@@ -25,7 +24,8 @@ from alignment.methods.joint.splits import Edges, Splits
 from alignment.methods.joint.templates import induce_templates
 from alignment.preprocess.candidates import Window
 from alignment.preprocess.copies import find_copied, with_copies
-from alignment.preprocess.scenes import Names, Scene
+from alignment.preprocess.names import Names
+from alignment.preprocess.scenes import Scene
 from alignment.preprocess.vocabulary import Vocabulary
 
 PARTS = {
@@ -48,11 +48,6 @@ class Posterior(NamedTuple):
 
     probabilities: Float[np.ndarray, "T C"]  # That each word refers to each candidate.
     splits: Float[np.ndarray, " T"]  # That a fragment may begin at each word.
-
-    @property
-    def chances(self) -> Float[np.ndarray, "T C"]:
-        """An alias of `probabilities`."""
-        return self.probabilities
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,13 +132,12 @@ class Joint(Method):
         lexicon = Lexicon(**learned["lexicon"])
         splits = Splits(**{side: Edges(**edges) for side, edges in learned["splits"].items()})
         packed = self._pack(scenes, vocabulary, lexicon, lexicon.read(scenes, vocabulary), splits)
-        inputs = model.Params(**learned["tables"]), packed.value_sets, lexicon.unigram
-
-        def read(previous: np.ndarray) -> list[jax.Array]:
-            return [model.posteriors(*inputs, previous, batches) for batches in packed.groups]
-
-        found = read(packed.previous(read(packed.previous())))
-        return [Posterior(each, packed.splits(i)) for i, each in enumerate(packed.unpack(found))]
+        params = jax.device_put(model.Params(**learned["tables"]))
+        posteriors: list[jax.Array] = []
+        for _ in range(2):
+            context = packed.context(posteriors)
+            posteriors = [model.posteriors(params, context, batch) for batch in packed.batches]
+        return [*map(Posterior, packed.unpack(posteriors), packed.splits)]
 
     def explain(self, aligner: Aligner) -> dict[str, Any]:
         """Names the parameters, and gives the commonest templates."""
@@ -184,21 +178,18 @@ class Joint(Method):
         if "null_events" in fixed:
             fixed["null_events"] = np.full_like(prior.null_events, _NEVER)
 
-        params, previous, gain = prior._replace(**fixed), packed.previous(), 0.0
-        for _ in range(self.iterations if packed.groups else 0):
-            inputs = params, packed.value_sets, lexicon.unigram, previous
-            parts, found = zip(*(model.e_step(*inputs, x) for x in packed.groups), strict=True)
-            counts = jax.tree.map(lambda *each: functools.reduce(jnp.add, each), *parts)
+        params, context, log_likelihood = prior._replace(**fixed), packed.context(), 0.0
+        for _ in range(self.iterations if packed.batches else 0):
+            counts, context = _expect(params, context, packed)
             params = model.m_step(params, counts, prior)._replace(**fixed)
-            previous, gain = packed.previous(found), float(counts.log_likelihood)
-            del found  # Or two iterations' posteriors would be held at once.
+            log_likelihood = float(counts.log_likelihood)
         learned = {
             "lexicon": lexicon._asdict(),
             "splits": {side: edges._asdict() for side, edges in splits._asdict().items()},
             "tables": params._asdict(),
             "copied": np.frombuffer(json.dumps(copied).encode(), np.uint8),  # A run stores arrays.
         }
-        return learned, {"log_likelihood": gain / max(text.length, 1)}
+        return learned, {"log_likelihood": log_likelihood / max(text.length, 1)}
 
     def _pack(
         self,
@@ -229,6 +220,17 @@ class Joint(Method):
         return found
 
 
+def _expect(params: model.Params, context: Context, packed: Packed) -> tuple[model.Counts, Context]:
+    """Runs the E step over the corpus. Returns its counts, and the context of the next pass."""
+    zeros, posteriors = jax.tree.map(np.zeros_like, params), []
+    total = model.Counts(np.zeros((), np.float32), zeros, zeros)
+    for batch in packed.batches:
+        counts, posterior = model.e_step(params, context, batch)
+        total = add_counts(total, counts)
+        posteriors.append(posterior)
+    return total, packed.context(posteriors)
+
+
 def _copied(weights: Weights) -> list[str]:
     return json.loads(np.asarray(weights["trellis"].get("copied", [])).tobytes() or "[]")
 
@@ -236,11 +238,11 @@ def _copied(weights: Weights) -> list[str]:
 def _as_labelled(scene: Scene, label: Alignment) -> Alignment:
     """A label may write the log's 7 as "7"."""
     ids = {str(event.id): event.id for event in scene.events}
-    sure = (
-        each._replace(events=tuple(ids.get(str(e), e) for e in each.events), confidence=1.0)
-        for each in label.fragments
+    certain = (
+        f._replace(events=tuple(ids.get(str(e), e) for e in f.events), confidence=1.0)
+        for f in label.fragments
     )
-    return Alignment(scene.utterance.id, tuple(sure))
+    return Alignment(scene.utterance.id, tuple(certain))
 
 
 def _fragments(

@@ -4,23 +4,22 @@ The states are the start, the background, a null event for each type, and the ca
 event is worded like a real one and is not in the log. So a real event has nothing left to explain
 but its names and its timing, and common events cannot soak up whatever is often talked about.
 
-Every distribution is a product of weights over a normalizer. `trellis` takes the parameters twice,
-as `numerator` and as `normalizer`, so that the log likelihood's two gradients are each weight's
-count under the posterior and, negated, its count under the model.
+Every distribution is a product of weights over a normalizer. The functions take the parameters
+twice, as `numerator` and as `normalizer`, so that `e_step` can differentiate by each.
 """
 
-import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from alignment.inference.batching import AnyArray
-from alignment.inference.platforms import lookup
-from alignment.inference.smoothing import Chain, forward_backward
-from alignment.methods.joint.encoding import LAGS, Batch
+from alignment.inference.edges import Factored
+from alignment.inference.semirings import log_matvec, safe_log
+from alignment.inference.trellis import Trellis, log_partition, marginals
+from alignment.methods.joint.encoding import LAGS, Batch, Context
 from alignment.methods.joint.lexicon import PAUSE
 
 _START, _BACKGROUND, _NULL, _EVENT = range(4)  # The classes of state. The start emits a pause.
@@ -55,17 +54,10 @@ _PRIOR_COUNTS = {"base_words": 1.0, "value_words": 1.0, "roles": 3.0}  # The oth
 _FULL_STEP = ("base_words", "value_words", "mixture", "activity")  # The rest share normalizers.
 
 
-class Emissions(NamedTuple):
-    """The ratio of each word's probability to its unigram probability."""
-
-    background: Float[Array, " V"]
-    value_sets: Float[Array, "V sets"]
-
-
 class Counts(NamedTuple):
     """The log likelihood, and each weight's count under the `posterior` and under the `model`."""
 
-    log_likelihood: Array
+    log_likelihood: Float[AnyArray, ""]
     posterior: Params
     model: Params
 
@@ -112,149 +104,155 @@ def _role_prior(roles: int) -> Float[np.ndarray, " R+1"]:
     return np.array([_ACTOR, *_OTHER ** np.arange(1, roles), _OTHER])
 
 
+def _classes(params: Params, batch: Batch) -> Int[np.ndarray, " S"]:
+    """Returns the class of each state."""
+    counts = [1, 1, len(params.null_events), batch.slots.shape[-1]]
+    return np.repeat([_START, _BACKGROUND, _NULL, _EVENT], counts)
+
+
 def word_emissions(
-    numerator: Params,
-    normalizer: Params,
-    value_sets: Float[AnyArray, "sets values"],
-    unigram: Float[AnyArray, " V"],
-) -> Emissions:
-    """An event's words are a mixture of those of any event and of each of its values (Eq. 2)."""
+    numerator: Params, normalizer: Params, context: Context, batch: Batch
+) -> tuple[Array, ...]:
+    """Returns each word's ratio to its unigram, for background, null events and candidates (Eq. 2).
+
+    An event's words are a mixture of those of any event and those of each of its values.
+    """
 
     def ratios(numerator: AnyArray, normalizer: AnyArray) -> Array:
-        return jnp.exp(numerator) / (jnp.exp(normalizer) @ unigram)[:, None]
+        return (jnp.exp(numerator).T / (jnp.exp(normalizer) @ context.unigram))[batch.words]
 
-    background, any_event = ratios(numerator.base_words, normalizer.base_words)
+    background, any_event = jnp.split(ratios(numerator.base_words, normalizer.base_words), 2, -1)
     by_value = ratios(numerator.value_words, normalizer.value_words)
-    own = (value_sets * jnp.exp(numerator.mixture)) @ by_value
-    total = 1 + value_sets @ jnp.exp(normalizer.mixture)
-    return Emissions(background, (any_event + own).T / total)
+
+    def mixture(values: Float[AnyArray, "*lines K values"]) -> Float[Array, "B T K"]:
+        weights, total = values * jnp.exp(numerator.mixture), values @ jnp.exp(normalizer.mixture)
+        return (any_event + by_value @ weights.mT) / (1 + total[..., None, :])
+
+    by_set = mixture(context.value_sets[batch.line_sets])
+    return background, mixture(context.type_values), _by_candidate(by_set, batch)
 
 
-def name_emissions(numerator: Params, normalizer: Params, text: Batch) -> tuple[Array, ...]:
-    """Returns the ratio of whom each word names, for background, null and candidate (Eq. 3)."""
-    ratios = jnp.stack([text.active_ratios, text.is_name], axis=-1)
+def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple[Array, ...]:
+    """Returns the ratio of whom each word names, for the same three classes of state (Eq. 3)."""
+    ratios = jnp.stack([batch.active_ratios, batch.is_name], axis=-1)
     anyone = ratios @ jnp.exp(numerator.activity).T / jnp.exp(normalizer.activity).sum(axis=1)
     background, null, bystander = jnp.split(anyone, 3, axis=-1)
 
-    def role_weights(params: Params) -> Float[Array, "T B R+1"]:
+    def role_weights(params: Params) -> Float[Array, "B T R+1"]:
         before, after = jnp.asarray(params.roles)
-        last, following = (jnp.roll(text.words, shift, axis=0) for shift in (1, -1))
-        context = lookup(before, last) + lookup(after, following)
-        return _role_prior(before.shape[1] - 1) * jnp.exp(context)
+        last, following = (jnp.roll(batch.words, shift, axis=-1) for shift in (1, -1))
+        return _role_prior(before.shape[1] - 1) * jnp.exp(before[last] + after[following])
 
     roles = role_weights(numerator) / role_weights(normalizer).sum(axis=-1, keepdims=True)
-    # A sum along an inner axis would take a third of the E-step, on a CPU.
-    *own, other = jnp.split(roles, roles.shape[-1], axis=-1)
-    event = sum(map(jnp.multiply, own, jnp.unstack(text.name_ratios, axis=-2)), other * bystander)
-    unnamed = 1.000001 - text.is_name[..., None]
-    return tuple(named + unnamed for named in (background, null, event))
+    event = jnp.einsum("btr,btrc->btc", roles[..., :-1], batch.name_ratios)
+    event += roles[..., -1:] * bystander
+    unnamed = 1.000001 - batch.is_name[..., None]
+    return background + unnamed, null + unnamed, event + unnamed
 
 
-def transition_weights(
-    params: Params, value_sets: AnyArray, previous: AnyArray, text: Batch, classes: np.ndarray
-) -> tuple[Float[Array, "T B S"], Float[Array, "S S"]]:
-    """Returns the weight of arriving in each state at each word, and of each pair (Eqs. 5, 6)."""
-    places, events = np.arange(len(classes)), classes == _EVENT
-    jumps = np.searchsorted(JUMPS, places - places[:, None], side="right")
-    pairs = lookup(params.transitions, classes[:, None], classes[None])
-    pairs = jnp.where(events[:, None] & events, lookup(params.jump_within, jumps), pairs)
-    pairs = jnp.where(np.diag(classes == _NULL), params.jump_within[_SAME], pairs)
-
-    last, between = previous[text.slots], jnp.exp(params.jump_between)
-    follows = last @ lookup(between, jumps[events][:, events])
-    follows += (1 - last.sum(axis=-1, keepdims=True)) * between[-1]
-    lag = lookup(jnp.exp(params.lag + params.type_lag[:, _COARSE_LAGS]), text.types, text.lags)
-    event = follows * lag * lookup(jnp.exp(params.previous_lag), text.previous_lags)
-    event *= text.mask * lookup(jnp.exp(value_sets @ params.salience), text.value_sets)
-    others = jnp.exp(jnp.pad(params.null_events, (_NULL, 0)))
-    arrive = jnp.append(jnp.broadcast_to(others, (*text.words.shape, len(others))), event, axis=-1)
-    return arrive, jnp.where(classes == _START, 1.0, jnp.exp(pairs))
+def emissions(
+    numerator: Params, normalizer: Params, context: Context, batch: Batch
+) -> Float[Array, "B T S"]:
+    """Returns the log of Eq. 2 times Eq. 3 in each state. Only the start state emits a pause."""
+    words = word_emissions(numerator, normalizer, context, batch)
+    names = name_emissions(numerator, normalizer, batch)
+    background, null, event = map(jnp.multiply, words, names)
+    no_event, by_event = jnp.split(jnp.where(batch.ruled_out, _FORBIDDEN, 1.0), [1], axis=-1)
+    start = jnp.zeros_like(background)
+    ratios = jnp.concatenate([start, background * no_event, null * no_event, event * by_event], -1)
+    is_pause = batch.words[..., None] == PAUSE
+    return safe_log(jnp.where(is_pause, _classes(numerator, batch) == _START, ratios))
 
 
-def trellis(
-    numerator: Params,
-    normalizer: Params,
-    emissions: Emissions,
-    value_sets: Float[AnyArray, "sets values"],
-    previous: Float[AnyArray, " slots"],
-    text: Batch,
-) -> Chain:
-    """Returns a batch's emissions (Eq. 1) and transitions (Eq. 4).
-
-    `previous` is the posterior that the utterance before was about each candidate.
-    """
-    types, width = len(numerator.null_events), text.value_sets.shape[-1]
-    classes = np.repeat([_START, _BACKGROUND, _NULL, _EVENT], [1, 1, types, width])
-    words, splits = text.words[..., None], text.splits[..., None]
-
-    background, null, event = name_emissions(numerator, normalizer, text)
-    spoken = [
-        jnp.zeros_like(background),
-        background * lookup(emissions.background, words),
-        null * lookup(emissions.value_sets[:, :types], text.words),
-        text.mask * event * lookup(emissions.value_sets, words, text.value_sets),
-    ]
-    emit = jnp.where(words == PAUSE, classes == _START, jnp.concatenate(spoken, axis=-1))
-    if text.ruled_out is not None:
-        columns = np.maximum(np.arange(len(classes)) - _NULL - types + 1, 0)
-        emit *= jnp.where(text.ruled_out[..., columns], _FORBIDDEN, 1.0)
-
-    arrive, pairs = transition_weights(numerator, value_sets, previous, text, classes)
-    all_arrivals, all_pairs = transition_weights(normalizer, value_sets, previous, text, classes)
-    total = all_arrivals @ (all_pairs * (classes != _START)).T
-    return Chain(emit, 1 - splits, jnp.where(words == PAUSE, 1.0, splits / total), arrive, pairs)
-
-
-def _infer(chain: Chain, batch: Batch) -> tuple[Array, Chain, Float[Array, "T B C"]]:
-    """Returns the log of Eq. 1, its gradient by the `chain`, and the candidates' posterior."""
-    log_ratios, gradient = forward_backward(chain)
-    return log_ratios.sum(), gradient, (chain.emit * gradient.emit)[..., -batch.mask.shape[-1] :]
-
-
-@jax.jit
-def posteriors(
-    params: Params, value_sets: AnyArray, unigram: AnyArray, previous: AnyArray, batches: Batch
-) -> Float[Array, "batches T B C"]:
-    """Returns the posterior that each word refers to each candidate."""
-    inputs = (params, params, word_emissions(params, params, value_sets, unigram))
-
-    def of_batch(batch: Batch) -> Array:
-        return _infer(trellis(*inputs, value_sets, previous, batch), batch)[2]
-
-    return jax.lax.map(of_batch, batches)
-
-
-@jax.jit
-def e_step(
-    params: Params, value_sets: AnyArray, unigram: AnyArray, previous: AnyArray, batches: Batch
-) -> tuple[Counts, Float[Array, "batches T B C"]]:
-    """Returns the counts (Eq. 7), and the `posteriors` too."""
-    emissions, pull_back = jax.vjp(
-        functools.partial(word_emissions, value_sets=value_sets, unigram=unigram), params, params
+def transitions(numerator: Params, normalizer: Params, context: Context, batch: Batch) -> Factored:
+    """Returns the log probability of staying, or else splitting and drawing a state (Eq. 4)."""
+    is_start, splits = _classes(numerator, batch) == _START, batch.splits[..., None]
+    total = log_matvec(
+        jnp.where(is_start, -jnp.inf, order_scores(normalizer, batch)),
+        arrival_scores(normalizer, context, batch),
     )
-    inputs = (params, params, emissions)
+    leave = jnp.where(batch.words[..., None] == PAUSE, 0.0, jnp.log(splits) - total)
+    arrive, order = arrival_scores(numerator, context, batch), order_scores(numerator, batch)
+    return Factored(jnp.log1p(-splits)[:, 1:], leave[:, 1:], arrive[:, 1:], order)
 
-    def add(totals: tuple[Array, ...], batch: Batch) -> tuple[tuple[Array, ...], Array]:
-        build = functools.partial(trellis, value_sets=value_sets, previous=previous, text=batch)
-        chain, to_inputs = jax.vjp(build, *inputs)
-        value, gradient, posterior = _infer(chain, batch)
-        return jax.tree.map(jnp.add, totals, (value, *to_inputs(gradient))), posterior
 
-    zeros = jax.tree.map(jnp.zeros_like, (jnp.float32(0), *inputs))
-    (value, *direct, by_emissions), posterior = jax.lax.scan(add, zeros, batches)
-    by_numerator, by_normalizer = jax.tree.map(jnp.add, tuple(direct), pull_back(by_emissions))
-    return Counts(value, by_numerator, jax.tree.map(jnp.negative, by_normalizer)), posterior
+def order_scores(params: Params, batch: Batch) -> Float[Array, "S S"]:
+    """Returns the score of each state (columns) after each (rows) within an utterance (Eq. 5)."""
+    classes = _classes(params, batch)
+    is_event = classes == _EVENT
+    is_jump = (is_event[:, None] & is_event) | np.diag(classes == _NULL)
+    by_class = params.transitions[classes[:, None], classes]
+    scores = jnp.where(is_jump, params.jump_within[_jumps(len(classes))], by_class)
+    return jnp.where(classes == _START, 0.0, scores)
+
+
+def arrival_scores(params: Params, context: Context, batch: Batch) -> Float[Array, "B T S"]:
+    """Returns the score of beginning a fragment in each state at each word (Eq. 6)."""
+    by_set = (context.value_sets @ params.salience)[batch.line_sets]
+    salience = _by_candidate(by_set[:, None], batch)
+    lag = (params.lag + params.type_lag[:, _COARSE_LAGS])[batch.types, batch.lags]
+    previous, between = context.previous[batch.slots], jnp.exp(params.jump_between)
+    follows = previous @ between[_jumps(previous.shape[-1])]
+    follows += (1 - previous.sum(axis=-1, keepdims=True)) * between[-1]
+    event = salience + lag + params.previous_lag[batch.previous_lags] + jnp.log(follows)
+
+    others = jnp.pad(params.null_events, (_NULL, 0))  # The start and the background score 0.
+    others = jnp.broadcast_to(others, (*batch.words.shape, len(others)))
+    return jnp.concatenate([others, jnp.where(batch.slots > 0, event, -jnp.inf)], axis=-1)
+
+
+def _by_candidate(by_set: Float[AnyArray, "B #T K"], batch: Batch) -> Float[Array, "B T C"]:
+    return jnp.take_along_axis(by_set, batch.value_sets, axis=-1, mode="clip")
+
+
+def _jumps(count: int) -> Int[np.ndarray, "count count"]:
+    """Returns the bin of the jump from each of `count` events in a row to each."""
+    return np.searchsorted(JUMPS, np.arange(count) - np.arange(count)[:, None], side="right")
+
+
+def log_likelihood(
+    numerator: Params, normalizer: Params, probe: Array, context: Context, batch: Batch
+) -> Float[Array, ""]:
+    """Returns the log of Eq. 1, summed over a batch.
+
+    `probe` is zeros that add to the emissions, so that the gradient by it is the posterior.
+    """
+    inputs = numerator, normalizer, context, batch
+    return log_partition(Trellis(emissions(*inputs) + probe, transitions(*inputs))).sum()
+
+
+@jax.jit
+def posteriors(params: Params, context: Context, batch: Batch) -> Float[Array, "B T C"]:
+    """Returns the posterior that each word refers to each candidate."""
+    inputs = params, params, context, batch
+    by_state = marginals(Trellis(emissions(*inputs), transitions(*inputs)))
+    return by_state[..., -batch.slots.shape[-1] :]
+
+
+@jax.jit
+def e_step(params: Params, context: Context, batch: Batch) -> tuple[Counts, Float[Array, "B T C"]]:
+    """Returns a batch's expected counts (Eq. 7), and its `posteriors`.
+
+    The log likelihood's gradient by the numerators is each weight's count under the posterior, and
+    that by the normalizers is minus its count under the model.
+    """
+    probe = jnp.zeros((*batch.words.shape, len(_classes(params, batch))))
+    differentiated = jax.value_and_grad(log_likelihood, argnums=(0, 1, 2))
+    value, gradients = differentiated(params, params, probe, context, batch)
+    by_numerator, by_normalizer, by_state = gradients
+    counts = Counts(value, posterior=by_numerator, model=jax.tree.map(jnp.negative, by_normalizer))
+    return counts, by_state[..., -batch.slots.shape[-1] :]
 
 
 @jax.jit
 def m_step(params: Params, counts: Counts, prior: Params) -> Params:
     """Scales each weight by the ratio of its two counts, under a gamma prior (Eq. 8)."""
 
-    def moved(
-        name: str, own: AnyArray, posterior: AnyArray, model: AnyArray, mean: AnyArray
+    def update(
+        name: str, theta: AnyArray, posterior: AnyArray, model: AnyArray, mean: AnyArray
     ) -> AnyArray:
-        strength = _PRIOR_COUNTS.get(name, 10.0)
-        ratio = (posterior + strength) / (model + strength * jnp.exp(own - mean))
-        return own + (1.0 if name in _FULL_STEP else 0.5) * jnp.log(ratio)
+        strength, rate = _PRIOR_COUNTS.get(name, 10.0), 1.0 if name in _FULL_STEP else 0.5
+        ratio = (posterior + strength) / (model + strength * jnp.exp(theta - mean))
+        return theta + rate * jnp.log(ratio)
 
-    return Params(*map(moved, Params._fields, params, counts.posterior, counts.model, prior))
+    return Params(*map(update, Params._fields, params, counts.posterior, counts.model, prior))

@@ -33,7 +33,7 @@ class Edges(NamedTuple):
         words, at_edge = words[real], at_edge[real]
 
         def share(keys: np.ndarray, prior: np.ndarray) -> np.ndarray:
-            edges, seen = (np.bincount(keys, each, len(prior)) for each in (at_edge, None))
+            edges, seen = (np.bincount(keys, counted, len(prior)) for counted in (at_edge, None))
             return (edges + _SMOOTHING * prior) / (seen + _SMOOTHING)
 
         base_rate = (at_edge.sum() + 1) / (len(at_edge) + 2)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from alignment.corpus.records import Alignment, Event, Fragment
-from alignment.preprocess.scenes import Scene
+from alignment.preprocess.scenes import Scene, distinct_events
 from alignment.preprocess.vocabulary import Vocabulary
 
 _SLOT = 0xF0000  # A template holds name r as this private-use character plus r.
@@ -53,9 +53,9 @@ def induce_templates(
     for scene, alignment in zip(scenes, alignments, strict=True):
         places = {event.id: place for place, event in enumerate(scene.events)}
         for fragment in alignment.fragments:
-            if not (own := [places[e] for e in fragment.events if e in places]):
+            if not (candidates := [places[e] for e in fragment.events if e in places]):
                 continue  # A label may name events that are no candidates.
-            event = scene.events[place := own[0]]
+            event = scene.events[place := candidates[0]]
             mentioned[id(event)] = event
             if wording := _wording(scene, fragment, place):
                 uses[wording].append(event)
@@ -66,10 +66,10 @@ def induce_templates(
 
     texts = ["", *sorted(uses, key=lambda wording: (-len(uses[wording]), wording))[:_MOST]]
     values = np.stack([tally(uses[wording]) for wording in texts])
-    logged = {id(event): event for scene in scenes for event in scene.events}
+    logged = distinct_events(scenes)
     codes = np.array(texts, str).view(np.int32).reshape(len(texts), -1)
     return Templates(
-        codes, values[:, 0], values, types, *(tally([*e.values()]) for e in (mentioned, logged))
+        codes, values[:, 0], values, types, tally([*mentioned.values()]), tally(logged)
     )
 
 
@@ -77,10 +77,10 @@ def _wording(scene: Scene, fragment: Fragment, event: int) -> str | None:
     text, pieces, end = scene.utterance.text, [], fragment.start
     for word, likeness, is_name in zip(scene.words, scene.likeness, scene.is_name, strict=True):
         if is_name and fragment.start <= word.start < fragment.end:
-            own = likeness[scene.name_ids[event]]
-            if own.max() < likeness.max():
+            by_role = likeness[scene.name_ids[event]]
+            if by_role.max() < likeness.max():
                 return None
-            pieces += [_plain(text[end : word.start]), chr(_SLOT + int(own.argmax()))]
+            pieces += [_plain(text[end : word.start]), chr(_SLOT + int(by_role.argmax()))]
             end = word.end
     wording = "".join(pieces) + _plain(text[end : fragment.end])
     wording = _REPEATED_SLOT.sub(r"\1", wording)
@@ -88,4 +88,4 @@ def _wording(scene: Scene, fragment: Fragment, event: int) -> str | None:
 
 
 def _plain(text: str) -> str:
-    return "".join(each for each in re.sub(r"\s+", " ", text) if 0 < ord(each) < _SLOT)
+    return "".join(char for char in re.sub(r"\s+", " ", text) if 0 < ord(char) < _SLOT)

@@ -9,14 +9,13 @@ import numpy as np
 import scipy
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from alignment.inference.batching import AnyArray, in_batches
-from alignment.inference.platforms import batch_size
+from alignment.inference.batching import AnyArray
 from alignment.inference.svm import fit_small_svms
 from alignment.methods.multires.pairs import Pairs
 
 _POOL = 2048  # Negatives come from a random sample of pairs, so a pair's cost does not grow with P.
 _DETECTED_AT_ONCE = 256
-FITTED_AT_ONCE = 64  # Widened for an accelerator, so many problems take about 2 GB.
+FITTED_AT_ONCE = 16  # A batch of problems runs until its slowest is done.
 
 
 class Exemplars(NamedTuple):
@@ -58,25 +57,25 @@ def solve(
     words, facts = (_indicators(ids[pool], size) for ids in (pairs.words, pairs.facts))
     pool_gram = (_sum_rows(words, pairs.words[pool]) + _sum_rows(facts, pairs.facts[pool])) + 1
 
-    def cosine(shared: Array, ids: AnyArray, own: AnyArray) -> Array:
+    def cosine(shared: Array, ids: AnyArray, exemplar_ids: AnyArray) -> Array:
         # Counting one more on each side makes two bare names alike, although they have no words.
         return (shared + 1) / jnp.sqrt(
-            (jnp.count_nonzero(ids[pool], axis=1) + 1) * (jnp.count_nonzero(own) + 1)
+            (jnp.count_nonzero(ids[pool], axis=1) + 1) * (jnp.count_nonzero(exemplar_ids) + 1)
         )
 
     def problem(index: Array) -> tuple[Array, Array, Array]:
-        own_words, own_facts, names = pairs.words[index], pairs.facts[index], pairs.names[index]
-        shared_words, shared_facts = words[own_words].sum(0), facts[own_facts].sum(0)
-        contrast = cosine(shared_words, pairs.words, own_words) - cosine(
-            shared_facts, pairs.facts, own_facts
+        word_ids, fact_ids, names = pairs.words[index], pairs.facts[index], pairs.names[index]
+        shared_words, shared_facts = words[word_ids].sum(0), facts[fact_ids].sum(0)
+        contrast = cosine(shared_words, pairs.words, word_ids) - cosine(
+            shared_facts, pairs.facts, fact_ids
         )
         allowed = ~((pairs.names[pool][..., None] == names) & (names > 0)).any(axis=(1, 2))
         sides = jnp.where(allowed, jnp.stack([contrast, -contrast]), -jnp.inf)
         margins, chosen = map(jnp.ravel, jax.lax.top_k(sides, half))
 
-        own = jnp.count_nonzero(own_words) + jnp.count_nonzero(own_facts) + 1.0
+        norm = jnp.count_nonzero(word_ids) + jnp.count_nonzero(fact_ids) + 1.0
         cross = (shared_words + shared_facts)[chosen] + 1
-        gram = jnp.block([[own, cross], [cross[:, None], pool_gram[chosen][:, chosen]]])
+        gram = jnp.block([[norm, cross], [cross[:, None], pool_gram[chosen][:, chosen]]])
         is_member = jnp.append(True, margins > 0)  # A small corpus may have too few negatives.
         return jnp.where(is_member, jnp.append(index, pool[chosen]), index), gram, cost * is_member
 
@@ -85,7 +84,8 @@ def solve(
         labels = jnp.full_like(costs, -1).at[:, 0].set(1)
         return members, fit_small_svms(grams, labels, costs)
 
-    return in_batches(fit, jnp.arange(count), batch_size(FITTED_AT_ONCE))
+    batches = jnp.resize(jnp.arange(count), (-(-count // FITTED_AT_ONCE), FITTED_AT_ONCE))
+    return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2)[:count], jax.lax.map(fit, batches))
 
 
 @functools.partial(jax.jit, static_argnames="size")

@@ -60,7 +60,7 @@ def decode(trellises: Sequence[Trellis], k: int, penalty: float) -> list[Int[np.
         batch = Trellis(
             pad_stack(nodes, (rows, length, events)),
             StayOrSwitch(
-                *(pad_stack(each, (rows, length - 1)) for each in zip(*edges, strict=True))
+                *(pad_stack(scores, (rows, length - 1)) for scores in zip(*edges, strict=True))
             ),
             pad_stack(enter, (rows, events)),
             length=lengths,
@@ -80,7 +80,7 @@ def trim(
 ) -> Bool[np.ndarray, "T E"]:
     """Drops the links that have little evidence, since a path must give every word an event.
 
-    An event goes if its words' mean affinity is below `least_mean`, as in a long aside about a
+    An event goes if its words' mean affinity is below `least_mean`, as in a long digression about a
     player. Then a clause leaves an event unless one of its words there has affinity `least_best`.
     """
     links = links & ((affinities * links).sum(axis=0) >= least_mean * links.sum(axis=0))

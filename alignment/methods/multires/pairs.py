@@ -73,7 +73,7 @@ def _fact_features(scene: Scene, event: int, vocabulary: Vocabulary) -> list[int
     kinds = _MATCH_KINDS * np.arange(len(places)) + np.minimum(places, _MATCH_KINDS - 1)
     matches = vocabulary.value_count + kinds[scene.names[event] != ""]
     values = vocabulary.value_ids(scene.events[event])
-    return [vocabulary.word_count + each for each in (*values, *matches)]
+    return [vocabulary.word_count + fact for fact in (*values, *matches)]
 
 
 def _pad(rows: Sequence[Sequence[int]]) -> np.ndarray:

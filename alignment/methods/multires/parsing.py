@@ -18,7 +18,7 @@ INSTALL_PARSER = f"pip install 'groundlab[parser]' && python -m spacy download {
 TAGS = tuple("ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN SCONJ VERB X".split())
 
 
-class Parse(NamedTuple):
+class Syntax(NamedTuple):
     """The syntax of T words."""
 
     tags: Int[np.ndarray, " T"]  # Into `TAGS`.
@@ -40,9 +40,9 @@ class Parser:
                 f"spaCy has no pipeline with a parser by the name or at the path {name!r}. "
                 f"Get one with: python -m spacy download {DEFAULT_PARSER}."
             ) from None
-        self._parses: dict[str, Parse] = {}
+        self._parses: dict[str, Syntax] = {}
 
-    def parse(self, scenes: Sequence[Scene]) -> list[Parse]:
+    def parse(self, scenes: Sequence[Scene]) -> list[Syntax]:
         """Returns the parse of each scene's words."""
         new = {s.utterance.text: s for s in scenes if s.utterance.text not in self._parses}
         for (text, scene), document in zip(
@@ -51,7 +51,7 @@ class Parser:
             self._parses[text] = self._by_word(document, [word.start for word in scene.words])
         return [self._parses[scene.utterance.text] for scene in scenes]
 
-    def _by_word(self, document: Any, starts: Sequence[int]) -> Parse:
+    def _by_word(self, document: Any, starts: Sequence[int]) -> Syntax:
         """Gives each word the syntax of the token that it starts in."""
         owners = np.searchsorted([token.idx for token in document], starts, side="right") - 1
         word_of = {int(token): word for word, token in enumerate(owners)}
@@ -60,7 +60,7 @@ class Parser:
             tag = TAGS.index(token.pos_ if token.pos_ in TAGS else "X")
             relation = self.relations.index(token.dep_) if token.dep_ in self.relations else 0
             rows.append((tag, word_of.get(token.head.i, word), relation, len([*token.ancestors])))
-        return Parse(*np.array(rows, int).reshape(-1, 4).T)
+        return Syntax(*np.array(rows, int).reshape(-1, 4).T)
 
 
 def resolve_parser(name: str) -> str:

@@ -145,9 +145,10 @@ class Multires(Prior):
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, weights: Weights
     ) -> list[Alignment]:
         """Returns each scene's fragments. It keeps only the events that take part in one."""
+        results = self.decode(scenes, vocabulary, weights)
         return [
-            each.scene.alignment(each.links) if each else Alignment(scene.utterance.id)
-            for scene, each in zip(scenes, self.decode(scenes, vocabulary, weights), strict=True)
+            result.scene.alignment(result.links) if result else Alignment(scene.utterance.id)
+            for scene, result in zip(scenes, results, strict=True)
         ]
 
     def decode(
@@ -157,24 +158,24 @@ class Multires(Prior):
         everything = self.macro_events(scenes, vocabulary, weights)
         macros = [macro for macro in everything if not macro.scene.is_empty]
         aligned = [macro.scene for macro in macros]
-        affinity = [self._affinities(scene, vocabulary, weights) for scene in aligned]
-        splits = self._splits(aligned, affinity, weights)
+        by_scene = [self._affinities(scene, vocabulary, weights) for scene in aligned]
+        splits = self._splits(aligned, by_scene, weights)
         paths = best_segmentations(
             [np.log(macro.confidence) for macro in macros],
-            [self.affinity_scale * each.scores for each in affinity],
-            [self.split_scale * each for each in splits],
+            [self.affinity_scale * scores for scores, _ in by_scene],
+            [self.split_scale * split for split in splits],
             self.paths,
             self.diversity,
         )
 
         least = (self.fragment_affinity, self.clause_affinity) if "affinity" in weights else (0, 0)
         results = []
-        for scene, own, split, taken in zip(aligned, affinity, splits, paths, strict=True):
+        for scene, affinity, split, taken in zip(aligned, by_scene, splits, paths, strict=True):
             on_path = (taken[..., None] == np.arange(len(scene.events))).any(axis=0)
-            links = trim(on_path, own.scores, split > 0, *least)
+            links = trim(on_path, affinity.scores, split > 0, *least)
             if scene.given:  # A known event stays, however weak its words.
                 links = np.where(links.any(axis=0), links, on_path)
-            results.append(Decoded(scene, own, split, taken, links))
+            results.append(Decoded(scene, affinity, split, taken, links))
         remaining = iter(results)
         return [None if macro.scene.is_empty else next(remaining) for macro in everything]
 
@@ -198,7 +199,7 @@ class Multires(Prior):
 
     def tabulate(self, aligner: Aligner, scenes: Sequence[Scene]) -> list[TrellisTable | None]:
         decoded = self.decode(scenes, aligner.vocabulary, aligner.weights)
-        return [each.tabulate(aligner) if each else None for each in decoded]
+        return [result.tabulate(aligner) if result else None for result in decoded]
 
     def _affinities(self, scene: Scene, vocabulary: Vocabulary, weights: Weights) -> Affinities:
         if "affinity" in weights:
@@ -213,16 +214,16 @@ class Multires(Prior):
             return [np.zeros(len(scene.words) - 1) for scene in scenes]
         learned = weights["splitpoints"]
         features = self._features(scenes, affinity)
-        return [splitpoints.split_scores(each, learned) for each in features]
+        return [splitpoints.split_scores(by_kind, learned) for by_kind in features]
 
     def _features(self, scenes: Sequence[Scene], affinity: Sequence[Affinities]) -> list[Features]:
         features = [
-            splitpoints.text_features(scene) | splitpoints.affinity_features(own.scores)
-            for scene, own in zip(scenes, affinity, strict=True)
+            splitpoints.text_features(scene) | splitpoints.affinity_features(scores)
+            for scene, (scores, _) in zip(scenes, affinity, strict=True)
         ]
         if parser := load_parser(self.parser):
-            for each, parse in zip(features, parser.parse(scenes), strict=True):
-                each.update(splitpoints.syntax_features(parse, len(parser.relations)))
+            for by_kind, parse in zip(features, parser.parse(scenes), strict=True):
+                by_kind.update(splitpoints.syntax_features(parse, len(parser.relations)))
         return features
 
     def _fit_splitpoints(
@@ -243,7 +244,7 @@ class Multires(Prior):
         kinds = [kind for kind in features[0] if kind not in left_out]
         learned = splitpoints.fit_splitpoints(features, kinds, self.split_cost)
         agrees = [
-            (splitpoints.split_scores(each, learned) > 0) == splitpoints.proxy_labels(each)
-            for each in features
+            (splitpoints.split_scores(by_kind, learned) > 0) == splitpoints.proxy_labels(by_kind)
+            for by_kind in features
         ]
         return learned, {"proxy_accuracy": float(np.concatenate(agrees).mean())}

@@ -133,8 +133,8 @@ class Prior(Method):
         return [
             MacroEvent(scene, np.ones(len(scene.events)))
             if scene.given
-            else self._merge(scene, each)
-            for scene, each in zip(scenes, confidence, strict=True)
+            else self._merge(scene, by_candidate)
+            for scene, by_candidate in zip(scenes, confidence, strict=True)
         ]
 
     def _popularity(
@@ -171,8 +171,8 @@ class Prior(Method):
         unused, actors = np.ones(len(scene.words)), scene.actor_matches
         nameless = (scene.names == "").all(axis=1)
         while len(chosen) < self.max_events and confidence.any():
-            said = scene.matches.max(axis=0).sum(axis=1) * (unused @ actors > 0)
-            gains = confidence * np.where(nameless, not chosen, said)
+            names_said = scene.matches.max(axis=0).sum(axis=1) * (unused @ actors > 0)
+            gains = confidence * np.where(nameless, not chosen, names_said)
             gains[chosen] = 0
             if gains[best := int(gains.argmax())] <= self.threshold:
                 break

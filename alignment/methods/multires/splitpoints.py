@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from alignment.inference.svm import SparseMatrix, fit_sparse_svms
-from alignment.methods.multires.parsing import TAGS, Parse
+from alignment.methods.multires.parsing import TAGS, Syntax
 from alignment.preprocess.scenes import Scene
 from alignment.preprocess.text import DISCOURSE_MARKERS, has_punctuation
 
@@ -39,7 +39,7 @@ def text_features(scene: Scene) -> Features:
     }
 
 
-def syntax_features(parse: Parse, relation_count: int) -> Features:
+def syntax_features(parse: Syntax, relation_count: int) -> Features:
     """Returns Table 1's next six rows."""
     tags, heads, relations, depths = parse
     words = np.arange(len(tags))
@@ -78,8 +78,8 @@ def fit_splitpoints(
     utterances: Sequence[Features], kinds: Sequence[str], cost: float
 ) -> dict[str, Float[np.ndarray, " size"]]:
     """Fits an SVM to the proxy labels, and returns its weights for each of `kinds`."""
-    blocks = [np.concatenate([each[kind] for each in utterances]) for kind in kinds]
-    labels = np.where(np.concatenate([proxy_labels(each) for each in utterances]), 1.0, -1.0)[None]
+    blocks = [np.concatenate([features[kind] for features in utterances]) for kind in kinds]
+    labels = np.where(np.concatenate([*map(proxy_labels, utterances)]), 1.0, -1.0)[None]
     matrix = np.concatenate(blocks, axis=1, dtype=np.float32)
     rows, columns = matrix.nonzero()
     examples = SparseMatrix(rows, columns, matrix[rows, columns])

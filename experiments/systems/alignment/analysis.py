@@ -21,7 +21,7 @@ from alignment.preprocess.vocabulary import Vocabulary
 from experiments.datasets.corpora import CorpusSource
 from experiments.errors import UsageError
 from experiments.systems.alignment.components import AlignmentData, Settings
-from experiments.systems.alignment.wording import Wording
+from experiments.systems.alignment.describing import Describer
 from experiments.systems.base import Exhibit, Review, Scores, Trained
 from experiments.systems.choosing import best_and_worst, find_id
 
@@ -96,7 +96,7 @@ def explain_example(
     label = labels[find_id([each.id for each in labels], id, path)]
     (found,) = data.align(aligner, [label])
     scene = next(each for each in data.scenes if str(each.utterance.id) == str(label.id))
-    said, wording = scene.utterance, Wording(data.corpus, data.source.merge_identical)
+    said, wording = scene.utterance, Describer(data.corpus, data.source.merge_identical)
 
     def fragments(alignment: Alignment) -> list[dict[str, Any]]:
         return [{"text": said.text[f.start : f.end], **f._asdict()} for f in alignment.fragments]
@@ -115,7 +115,7 @@ def explain_example(
 def review(trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
     """Exhibits go by the words that are right and wrong, and errors by the events."""
     data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
-    wording = Wording(data.corpus, data.source.merge_identical)
+    wording = Describer(data.corpus, data.source.merge_identical)
     said = [wording.utterances[str(label.id)] for label in labels]
     right, given, wanted = np.array([Counts(**row["fragment"]) for row in counts]).T
     wrong = given + wanted - 2 * right

@@ -40,7 +40,7 @@ class _Embed:
 
     def __call__(self, phrases: Sequence[str]) -> np.ndarray:
         encoded = self.encoder.encode_words([phrase.split() or [phrase] for phrase in phrases])
-        return np.stack([np.mean(each, axis=0) for each in encoded or ()])
+        return np.stack([np.mean(vectors, axis=0) for vectors in encoded or ()])
 
 
 class Settings(NamedTuple):
@@ -99,7 +99,7 @@ class AlignmentData:
             self.labels = read_alignments(source.labels, self.corpus) if source.labels else []
         self.gold, self._trained = self.unseen(gold), trained
         self.scenes = build_scenes(self.corpus, window, names, given, self.labels)
-        self.offsets = {describe_clock(k): each for k, each in offsets_of(self.scenes).items()}
+        self.offsets = {describe_clock(k): offset for k, offset in offsets_of(self.scenes).items()}
         _LOG.info("%d utterances and %d events.", len(self.scenes), len(self.corpus.events))
         for period, offset in self.offsets.items():
             if abs(offset) >= _NOTABLE_OFFSET:
@@ -153,7 +153,7 @@ def load_corpus(trained: Trained) -> tuple[Corpus, list[Alignment]]:
 def learned_labels(trained: Trained, corpus: Corpus) -> list[Alignment]:
     """Returns the labels that a run learned from, whatever has become of their file."""
     if LABELS in trained.assets:
-        return [parse_alignment(each, 0, "") for each in trained.assets[LABELS]["labels"]]
+        return [parse_alignment(label, 0, "") for label in trained.assets[LABELS]["labels"]]
     if "labels" not in trained.checksums:
         return []
     # Some runs of format 1 have only a checksum. New labels are added at the end of their file.

@@ -5,9 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import alignment
-from alignment.inference.batching import in_batches
-from alignment.inference.platforms import batch_size
-from alignment.inference.smoothing import Chain, forward_backward
 from alignment.methods.multires.exemplars import FITTED_AT_ONCE, fit_exemplars
 from alignment.methods.multires.pairs import feature_count, find_pairs
 from alignment.preprocess.scenes import build_scenes
@@ -33,7 +30,7 @@ def trellis(inputs: tuple[np.ndarray, float]) -> Entry:
 
 
 def chain_inputs(lines: int) -> tuple[np.ndarray, ...]:
-    """Returns a random `Chain` of 250 words a line and 74 states, as the Premier League's are."""
+    """Returns random weights for lines of 250 words over 74 states, as in the Premier League."""
     shapes = [(250, lines, size) for size in (74, 1, 74, 74)] + [(74, 74)]
     emit, stay, leave, arrive, order = (
         np.random.default_rng(seed).random(shape, np.float32) for seed, shape in enumerate(shapes)
@@ -43,8 +40,17 @@ def chain_inputs(lines: int) -> tuple[np.ndarray, ...]:
 
 def smoothing(inputs: tuple[np.ndarray, ...]) -> Entry:
     """The likelihood and its gradient, for one batch of the joint aligner's E-step."""
-    chain = jax.device_put(Chain(*inputs))
-    return jax_entry(lambda: forward_backward(chain), lambda x: smoothed(inputs[0], x[0], *x[1]))
+
+    def total(*weights: jax.Array) -> tuple[jax.Array, jax.Array]:
+        emit, stay, leave, arrive = (jnp.log(x).swapaxes(0, 1) for x in weights[:-1])
+        # A line is entered from a word at which all states are equally likely.
+        nodes = jnp.pad(emit, [(0, 0), (1, 0), (0, 0)], constant_values=-np.log(emit.shape[-1]))
+        edges = alignment.Factored(stay, leave, arrive, jnp.log(weights[-1]))
+        by_line = alignment.log_partition(alignment.Trellis(nodes, edges))
+        return by_line.sum(), by_line
+
+    gradient, placed = jax.jit(jax.grad(total, range(5), has_aux=True)), jax.device_put(inputs)
+    return jax_entry(lambda: gradient(*placed), lambda x: smoothed(inputs[0], x[1], *x[0]))
 
 
 def exemplar_inputs(minutes: int) -> _Problems:
@@ -68,13 +74,11 @@ def exemplar_inputs(minutes: int) -> _Problems:
 def exemplar_svms(problems: _Problems) -> Entry:
     """From the examples to the weights, as for the peer. It takes the pipeline's batches."""
 
-    def fit(batch: tuple[jax.Array, ...]) -> jax.Array:
-        examples, labels, costs = batch
+    def fit(problem: tuple[jax.Array, ...]) -> jax.Array:
+        examples, labels, costs = (x[None] for x in problem)
         coefficients = alignment.fit_small_svms(examples @ examples.mT, labels, costs)
-        return jnp.einsum("bn,bnf->bf", coefficients, examples, precision="highest")
+        return jnp.einsum("bn,bnf->f", coefficients, examples, precision="highest")
 
-    fit_all, placed = (
-        jax.jit(lambda each: in_batches(fit, each, batch_size(FITTED_AT_ONCE))),
-        jax.device_put(problems),
-    )
+    fit_all = jax.jit(lambda batch: jax.lax.map(fit, batch, batch_size=FITTED_AT_ONCE))
+    placed = jax.device_put(problems)
     return jax_entry(lambda: fit_all(placed), lambda weights: log_objectives(weights, *problems))

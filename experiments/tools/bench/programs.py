@@ -67,14 +67,13 @@ def _joint(function: Callable[..., Any]) -> Program:
     splits = Splits.learn(text, size).probabilities(text, learned=True)
     packed = Packed(scenes, vocabulary, lexicon, text, splits)
     params = joint.prior_params(size, vocabulary.value_count, lexicon.type_shares, 3, 0.0)
-    args = (params, packed.value_sets, lexicon.unigram, packed.previous(), packed.groups[0])
-    return Program(function, args, steps=len(packed.groups[0].words))
+    return Program(function, (params, packed.context(), packed.batches[0]))
 
 
 def _liang() -> Program:
     scenes, vocabulary = _commentary()
     encoder = liang.Encoder(vocabulary, "type", name_attributes=3)
-    return Program(liang.expected_counts, (encoder.zeros(), next(encoder.batches(scenes))[1]))
+    return Program(liang.e_step, (encoder.zeros(), next(encoder.batches(scenes))[1]))
 
 
 def _viterbi() -> Program:

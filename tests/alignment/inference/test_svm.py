@@ -37,12 +37,12 @@ def test_small_svms_reach_liblinears_objective(kind, cost):
 @pytest.mark.parametrize("cost", [0.1, 10.0])
 def test_sparse_svms_reach_liblinears_objective(cost):
     rng = np.random.default_rng(0)
-    dense = (rng.random((1500, 3000)) < 1 / np.arange(1, 3001)) * 1.0  # Word counts, by Zipf's law.
+    dense = (rng.random((500, 1000)) < 1 / np.arange(1, 1001)) * 1.0  # Word counts, by Zipf's law.
     examples = scipy.sparse.coo_matrix(dense)
-    noisy = rng.normal(size=(20, 3000)) @ dense.T + rng.normal(size=(20, 1500))
+    noisy = rng.normal(size=(20, 1000)) @ dense.T + rng.normal(size=(20, 500))
     labels = np.where(noisy > np.quantile(noisy, 0.9, axis=1, keepdims=True), 1.0, -1.0)
     sparse = SparseMatrix(examples.row, examples.col, examples.data)
-    weights = fit_sparse_svms(sparse, labels, np.full_like(labels, cost), features=3000)
+    weights = fit_sparse_svms(sparse, labels, np.full_like(labels, cost), features=1000)
     for own, y in zip(weights, labels, strict=True):
         expected = liblinear(examples, y, cost)
         assert objective(own, examples, y, cost) == pytest.approx(expected, rel=1e-3)

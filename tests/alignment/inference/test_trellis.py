@@ -1,6 +1,8 @@
 import itertools
 
+import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.special
@@ -63,7 +65,28 @@ def single(batch, index):
 @pytest.mark.parametrize("ties", [False, True])
 def test_every_result_equals_enumeration(words, events, dense, ties):
     batch = random_trellises(words, events, dense, ties)
-    results = (best_path(batch), best_paths(batch, K), log_partition(batch), marginals(batch))
+    assert_equals_enumeration(batch, batch)
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (4, 3, 3), (BATCH, 1, 3, 3), (), (4,)])
+def test_edges_broadcast_over_the_words_and_the_batch(shape):
+    """The shapes with no axes for events are those of `StayOrSwitch`."""
+    rng, dense = np.random.default_rng(0), len(shape) > 1
+    scores = rng.integers(-2, 3, (2, *shape)).astype(np.float32)
+    edges = scores[0] if dense else StayOrSwitch(*scores)
+    shared = random_trellises(5, 3, dense, ties=True)._replace(edges=edges, enter=np.arange(3.0))
+    full = (BATCH, 4, 3, 3) if dense else (BATCH, 4)
+    copied = shared._replace(
+        edges=jax.tree.map(lambda x: np.broadcast_to(x, full), edges),
+        enter=np.tile(shared.enter, (BATCH, 1)),
+    )
+    assert_equals_enumeration(shared, copied)
+
+
+def assert_equals_enumeration(given, batch):
+    """`batch` is what `given` stands for, with every axis written out."""
+    words, events = batch.nodes.shape[1:]
+    results = (best_path(given), best_paths(given, K), log_partition(given), marginals(given))
     results = jax.device_get(results)
     for index in range(BATCH):
         best, several, total, probabilities = single(results, index)
@@ -82,7 +105,7 @@ def test_every_result_equals_enumeration(words, events, dense, ties):
 
 @pytest.mark.parametrize("switch", [-3.0, -1.0, 0.0])
 def test_many_trellises_with_ties_equal_those_with_whole_edges(switch):
-    """Staying always beats a switch at -3, and can tie with one at -1. The last batch is short."""
+    """Staying always beats a switch at -3, and can tie with one at -1."""
     rng, stay = np.random.default_rng(0), np.zeros((450, 5))
     nodes, enter = (rng.integers(high, size=(450, *s, 4)) * 1.0 for high, s in [(5, [6]), (2, [])])
     whole = np.broadcast_to(switch * (1 - np.eye(4)), (450, 5, 4, 4))
@@ -110,6 +133,14 @@ def test_stay_or_switch_makes_no_array_of_events_by_events(function):
     assert "97,97" in str(jax.make_jaxpr(function)(trellis._replace(edges=np.zeros((3, 97, 97)))))
 
 
+def test_a_shared_matrix_is_not_copied_for_each_word_or_trellis():
+    def total(matrix):
+        return log_partition(Trellis(np.zeros((7, 12, 97)), matrix)).sum()
+
+    assert "11,97,97" not in (program := str(jax.make_jaxpr(total)(np.zeros((97, 97)))))
+    assert "11,7,97,97" not in program
+
+
 def test_edges_of_the_wrong_shape_are_refused():
     with pytest.raises(AssertionError, match="shape"):
         best_path(Trellis(np.zeros((4, 2)), StayOrSwitch(np.zeros(4), np.zeros(4))))
@@ -125,3 +156,37 @@ def test_factored_edges_equal_the_dense_ones_that_they_stand_for(full_precision)
     for function in (best_path, lambda each: best_paths(each, K), log_partition, marginals):
         for a, b in zip(*map(jax.tree.leaves, (function(ours), function(theirs))), strict=True):
             np.testing.assert_allclose(a, b, atol=1e-5, equal_nan=False)
+
+
+def random_factored(words):
+    rng = np.random.default_rng(0)
+    shapes = [(3, words, 4), (3, words - 1, 1), (3, words - 1, 4), (3, words - 1, 4), (4, 4)]
+    nodes, *edges = (rng.normal(size=shape).astype(np.float32) for shape in shapes)
+    return Trellis(nodes, Factored(*edges))
+
+
+@pytest.mark.parametrize("words", [1, 7])
+def test_factored_gradients_equal_those_of_a_product_of_whole_matrices(words, full_precision):
+    def by_matrices(trellis):
+        nodes, (stay, leave, arrive, order) = jax.tree.map(jnp.exp, trellis[:2])
+        moves = leave[..., None] * order * arrive[..., None, :] + stay[..., None] * np.eye(4)
+        weights = nodes[:, :1]
+        for word in range(1, words):
+            weights = weights @ moves[:, word - 1] * nodes[:, word, None]
+        return jnp.log(weights.sum(axis=(1, 2))).sum()
+
+    trellis = random_factored(words)
+    trellis.nodes[..., 2] = trellis.edges.arrive[:, :1, 1] = -np.inf
+    found, expected = (
+        jax.jit(jax.value_and_grad(total))(trellis)
+        for total in (lambda x: log_partition(x).sum(), by_matrices)
+    )
+    chex.assert_trees_all_close(found, expected, rtol=1e-4, atol=1e-6)
+
+
+def test_a_long_trellis_of_tiny_weights_keeps_its_posterior():
+    trellis = random_factored(2000)
+    tiny = trellis._replace(nodes=trellis.nodes - 200)
+    np.testing.assert_allclose(log_partition(tiny) - log_partition(trellis), -200 * 2000, rtol=1e-5)
+    np.testing.assert_allclose(marginals(tiny), marginals(trellis), atol=1e-4)
+    np.testing.assert_allclose(marginals(tiny).sum(axis=-1), 1, atol=1e-4)

@@ -118,7 +118,7 @@ def test_a_name_takes_the_nearest_event_in_which_it_acts():
 def test_liangs_forward_pass_equals_enumeration():
     rng = np.random.default_rng(0)
     tables = liang.Tables(*(rng.random(s) for s in ((4, 3), (3, 4, 4), (3, 5))))
-    tables = jax.device_get(liang.normalize(tables, 0.0))
+    tables = jax.device_get(liang.m_step(tables, 0.0))
     # The null record, a record with a name and a value, and padding. The last word is padding too.
     words, copies = np.array([2, 4, 1, 0]), rng.random((4, 3, 2))
     attributes, values = np.array([[1, 0], [2, 3], [0, 0]]), np.array([[0, 0], [-1, 2], [0, 0]])
@@ -127,19 +127,19 @@ def test_liangs_forward_pass_equals_enumeration():
     total, fields = 0.0, tables.fields
     for path in itertools.product([(0, 0), (1, 0), (1, 1)], repeat=3):
         states = [(records.types[c], attributes[c, f]) for c, f in path]
-        chance = tables.records[-1, states[0][0]] * fields[states[0][0], 0, states[0][1]]
+        probability = tables.records[-1, states[0][0]] * fields[states[0][0], 0, states[0][1]]
         for (kind, field), (next_kind, next_field) in itertools.pairwise(states):
             anew = (
                 fields[kind, field, 0]
                 * tables.records[kind, next_kind]
                 * fields[next_kind, 0, next_field]
             )
-            chance *= anew + (kind == next_kind) * fields[kind, field, next_field]
+            probability *= anew + (kind == next_kind) * fields[kind, field, next_field]
         for t, (c, f) in enumerate(path):
-            chance *= (
+            probability *= (
                 copies[t, c, f] if values[c, f] < 0 else tables.words[values[c, f], words[t] - 1]
             )
-        total += chance * fields[*states[-1], 0]
+        total += probability * fields[*states[-1], 0]
     assert jax.jit(liang.log_likelihood)(tables, records) == pytest.approx(np.log(total), rel=1e-5)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from alignment import Alignment, Corpus, Fragment, InputError, Window, find_candidates
-from alignment.preprocess.spelling import name_similarity
+from alignment.preprocess.names import NameMatcher, Names
 from alignment.preprocess.text import Splitter
 from alignment.preprocess.vocabulary import Vocabulary
 from tests.alignment.builders import event, said, scene, spans
@@ -66,6 +66,13 @@ def test_words_keep_their_offsets_whatever_folding_does():
     assert words == [("strasse", "Straße"), ("aguero", "Agu\u0308ero"), ("s", "s")]
 
 
+def by_spelling(word, names):
+    splitter = Splitter()
+    return NameMatcher(
+        [word], [splitter.words(word)], names, Names(similarity=0.7), splitter
+    ).likeness
+
+
 @pytest.mark.parametrize(
     ("word", "name", "expected"),
     [
@@ -79,12 +86,12 @@ def test_words_keep_their_offsets_whatever_folding_does():
     ],
 )
 def test_name_similarity(word, name, expected):
-    assert name_similarity([word], [name], 0.7, Splitter())[0, 0] == pytest.approx(expected)
+    assert by_spelling(word, [name])[0, 0] == pytest.approx(expected)
 
 
 def test_a_word_matches_only_the_names_that_it_is_most_like():
     names = ["Fernando", "Fernandinho", "Luiz Fernando"]
-    assert name_similarity(["fernando"], names, 0.7, Splitter()).tolist() == [[1, 0, 1]]
+    assert by_spelling("fernando", names).tolist() == [[1, 0, 1]]
 
 
 def test_a_lower_case_word_is_a_name_only_in_text_without_capitals():

@@ -136,7 +136,7 @@ def test_its_commentary_names_new_players_and_tells_of_what_is_remarkable(fitted
     (miss, _), (goal, _) = (spans(u.text, told)[0] for u, told in comments)
     assert miss in ("Zoë {0} shoots wide", "Zoë {0} drags it wide")
     assert goal.startswith(("Lee", "A fine goal by Lee"))
-    assert commentator.chance(log[0]) > commentator.chance(log[1]) > 0.2
+    assert commentator.mention_probability(log[0]) > commentator.mention_probability(log[1]) > 0.2
     assert len({commentator.commentate(log, seed=seed)[0][0].text for seed in range(20)}) > 1
 
 

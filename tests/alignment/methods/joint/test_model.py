@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import jax
@@ -5,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from alignment.inference.smoothing import forward_backward
+from alignment import Trellis, log_partition
 from alignment.methods.joint import model
-from alignment.methods.joint.encoding import Batch
+from alignment.methods.joint.encoding import Batch, Context
 from alignment.methods.joint.lexicon import NAME, PAUSE, Text
 from alignment.methods.joint.splits import Splits
 
@@ -34,21 +35,19 @@ def every_utterance():
                 is_name=nobody * 1.0,
                 name_ratios=ratios,
                 active_ratios=who[:, :2].mean(axis=1),
-                mask=each * [1, 1, 0] > 0,
                 slots=each * [1, 2, 0],
-                value_sets=each * [2, 3, 0],
+                value_sets=each * [1, 0, 0],
                 types=each * [0, 1, 0],
                 lags=lags,
                 previous_lags=leads,
-                ruled_out=None,
+                ruled_out=np.zeros((4, 1 + WIDTH), bool),
+                line_sets=np.array([2, 1]),
             )
         )
         probabilities.append(
             np.prod([UNIGRAM[w] * (1 if p is None else SHARES[p]) for w, p in pair])
         )
-    return jax.tree.map(lambda *fields: np.stack(fields)[:, :, None], *rows), np.array(
-        probabilities
-    )
+    return jax.tree.map(lambda *fields: np.stack(fields), *rows), np.array(probabilities)
 
 
 @pytest.fixture(scope="module")
@@ -56,28 +55,32 @@ def inputs():
     rng = np.random.default_rng(1)
     first = model.prior_params(WORDS, VALUES, np.array([0.4, 0.6]), roles=2, brevity=0)
     params = jax.tree.map(lambda t: t + rng.normal(size=t.shape).astype(np.float32), first)
-    sets = np.array([[0, 0.5, 0.2], [0, 0.1, 1], [0, 1, 0], [0, 1, 1]], np.float32)
-    return params, sets, UNIGRAM, np.array([0, 0.6, 0.1], np.float32), every_utterance()[0]
+    type_values = np.array([[0, 0.5, 0.2], [0, 0.1, 1]], np.float32)
+    sets = np.array([[0, 0, 0], [0, 1, 0], [0, 1, 1]], np.float32)
+    context = Context(UNIGRAM, type_values, sets, np.array([0, 0.6, 0.1], np.float32))
+    return params, context, every_utterance()[0]
 
 
 def test_the_probabilities_of_all_utterances_sum_to_one(inputs, full_precision):
-    params, sets, unigram, previous, batches = inputs
-    emissions = model.word_emissions(params, params, sets, unigram)
-    lines = jax.tree.map(lambda x: x[:, :, 0].swapaxes(0, 1), batches)
-    chain = jax.jit(model.trellis)(params, params, emissions, sets, previous, lines)
-    ratios = np.exp(forward_backward(chain)[0])
+    @jax.jit
+    def by_line(*inputs):
+        return log_partition(Trellis(model.emissions(*inputs), model.transitions(*inputs)))
+
+    ratios = np.exp(by_line(inputs[0], *inputs))
     assert np.ptp(ratios) > 1
     assert ratios @ every_utterance()[1] == pytest.approx(1, abs=1e-4)
 
 
-def by_enumeration(numerator, normalizer, sets, previous, line):
+def by_enumeration(numerator, normalizer, context, line):
     """Returns the log ratio of two words, and their posteriors, from docs/joint.md's equations.
 
     The states are the background, the null event of each type, and the two real candidates.
     """
     num, den = (jax.tree.map(jnp.exp, each) for each in (numerator, normalizer))
+    sets, previous = context.value_sets[line.line_sets], context.previous
     states = [(1, None), *((2, g) for g in range(TYPES)), *((3, c) for c in range(2))]
 
+    @functools.cache
     def emission(t, kind, index):
         word = line.words[t]
 
@@ -86,7 +89,7 @@ def by_enumeration(numerator, normalizer, sets, previous, line):
 
         words, row = ratio("base_words")[0], kind - 1
         if kind > 1:
-            x = sets[index if kind == 2 else line.value_sets[t, index]]
+            x = context.type_values[index] if kind == 2 else sets[line.value_sets[t, index]]
             words = ratio("base_words")[1] + (x * num.mixture) @ ratio("value_words")
             words /= 1 + x @ den.mixture
         names = num.activity[row] @ jnp.array([line.active_ratios[t], line.is_name[t]])
@@ -101,7 +104,10 @@ def by_enumeration(numerator, normalizer, sets, previous, line):
             names = up @ jnp.append(line.name_ratios[t, :, index], names) / down.sum()
         return words * (1 - line.is_name[t] + names)
 
-    def weight(w, t, old, new):
+    @functools.cache
+    def weight(is_numerator, t, old, new):
+        w = num if is_numerator else den
+
         def jump(size):
             return np.searchsorted(model.JUMPS, size, side="right")
 
@@ -118,7 +124,7 @@ def by_enumeration(numerator, normalizer, sets, previous, line):
         return pair * follows * timing * jnp.prod(w.salience ** sets[line.value_sets[t, j]])
 
     def step(t, old, new):
-        moved = weight(num, t, old, new) / sum(weight(den, t, old, each) for each in states)
+        moved = weight(True, t, old, new) / sum(weight(False, t, old, each) for each in states)
         return (line.splits[t] * moved + (1 - line.splits[t]) * (old == new)) * emission(t, *new)
 
     paths = jnp.array([[step(1, (0, None), a) * step(2, a, b) for b in states] for a in states])
@@ -127,15 +133,15 @@ def by_enumeration(numerator, normalizer, sets, previous, line):
 
 @pytest.mark.parametrize("utterance", [2, 19])
 def test_an_update_equals_one_from_enumerating_every_path(inputs, utterance, full_precision):
-    params, sets, unigram, previous, batches = inputs
-    batch = jax.tree.map(lambda x: x[utterance, None], batches)
-    line = jax.tree.map(lambda x: x[0, :, 0], batch)
+    params, context, lines = inputs
+    batch = jax.tree.map(lambda x: x[utterance, None], lines)
+    line = jax.tree.map(lambda x: x[0], batch)
     (expected, posterior), (up, down) = jax.value_and_grad(by_enumeration, (0, 1), has_aux=True)(
-        params, params, sets, previous, line
+        params, params, context, line
     )
-    counts, found = model.e_step(params, sets, unigram, previous, batch)
+    counts, found = model.e_step(params, context, batch)
     assert counts.log_likelihood == pytest.approx(float(expected), abs=1e-4)
-    np.testing.assert_allclose(found[0, 1:3, 0, :2], posterior, atol=1e-4)
+    np.testing.assert_allclose(found[0, 1:3, :2], posterior, atol=1e-4)
 
     prior = jax.tree.map(np.zeros_like, params)
     for name, new in model.m_step(params, counts, prior)._asdict().items():

@@ -6,7 +6,7 @@ import pytest
 from alignment import InputError, Multires, StayOrSwitch, Trellis, fit
 from alignment.methods.multires import splitpoints
 from alignment.methods.multires.fragments import decode, trim
-from alignment.methods.multires.parsing import TAGS, Parse, load_parser
+from alignment.methods.multires.parsing import TAGS, Syntax, load_parser
 from alignment.preprocess.scenes import build_scenes
 from tests.alignment.builders import event, scene
 
@@ -25,7 +25,7 @@ def test_proxy_labels_are_at_punctuation_and_before_markers():
 
 def test_syntax_features_of_a_tree_drawn_by_hand():
     # "Moss quickly shoots wide": all depend on "shoots", by relations 0, 1 and 2.
-    parse = Parse(*np.array([[0, 0, 0, 0], [2, 2, 2, 2], [0, 1, 0, 2], [1, 1, 0, 1]]))
+    parse = Syntax(*np.array([[0, 0, 0, 0], [2, 2, 2, 2], [0, 1, 0, 2], [1, 1, 0, 1]]))
     features = as_lists(splitpoints.syntax_features(parse, relation_count=3))
     assert features["dependent"] == [[0], [1], [1]]
     assert features["siblings"] == [[1], [0], [0]]
