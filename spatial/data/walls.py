@@ -4,19 +4,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray
 
-from spatial.envs.world import World, expectation
+from spatial.envs.world import neighbors
 
 
 def is_connected(cells: Bool[Array, "H W"]) -> Bool[Array, ""]:
     """Returns whether each true cell can be reached from each other through true cells."""
-    after_each_move, flat = expectation(World(cells, cells, cells)), cells.ravel()
 
     def frontier(reached: Array) -> Array:
-        return flat & ~reached & jnp.stack(after_each_move(reached)).any(axis=0)
+        return cells & ~reached & jnp.stack(neighbors(reached)).any(axis=0)
 
-    first = jnp.arange(cells.size) == cells.argmax()
+    first = jnp.arange(cells.size).reshape(cells.shape) == cells.argmax()
     reached = jax.lax.while_loop(lambda r: frontier(r).any(), lambda r: r | frontier(r), first)
-    return jnp.all(reached | ~flat)
+    return jnp.all(reached | ~cells)
 
 
 def rooms(key: PRNGKeyArray, height: int, width: int) -> Bool[Array, "H W"]:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from spatial.envs.episodes import Trajectory, run_episode
-from spatial.envs.world import MAX_STEPS, World, after_moves
+from spatial.envs.world import MAX_STEPS, World, after_best_move, after_moves
 
 _PATIENCE = 0.7  # A cell is worth one more step if it is 1 / this as likely.
 
@@ -30,7 +30,7 @@ def search(
         remaining = remaining.at[*cell].set(0.0)
 
         def backup(_: Array, values: Array) -> Array:
-            return jnp.maximum(remaining, _PATIENCE * after_moves(world, values).max(axis=0))
+            return jnp.maximum(remaining, _PATIENCE * after_best_move(world, values))
 
         values = jax.lax.fori_loop(0, max_steps, backup, remaining)
         scores = after_moves(world, values)[:, *cell]

@@ -8,14 +8,13 @@ Worlds of different sizes share a batch by padding, which to every function here
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from spatial.errors import require
 
@@ -151,10 +150,15 @@ def destination(
     return jnp.where(jnp.asarray(mask)[target[..., 0], target[..., 1], None], target, cell)
 
 
+def neighbors(grid: Shaped[Array, "H W"]) -> list[Shaped[Array, "H W"]]:
+    """Returns what lies next to each cell in each direction, and zero beyond the edge."""
+    (height, width), padded = grid.shape, jnp.pad(grid, 1)
+    return [padded[1 + i : 1 + i + height, 1 + j : 1 + j + width] for i, j in MOVES]
+
+
 def can_move(mask: Bool[Array, "H W"]) -> Bool[Array, "4 H W"]:
     """Returns whether going in each direction leaves each cell."""
-    cells = jnp.stack(jnp.indices(mask.shape, jnp.int32), axis=-1)
-    return jnp.any(destination(mask, cells, jnp.arange(4)[:, None, None]) != cells, axis=-1)
+    return jnp.stack(neighbors(mask))
 
 
 def reset(key: PRNGKeyArray, world: World) -> Timestep:
@@ -188,34 +192,28 @@ def arrive(world: World, cell: Int[Array, "2"]) -> Timestep:
     return Timestep(cell, jnp.asarray(world.reward)[*cell], jnp.asarray(world.terminal)[*cell])
 
 
-def expectation(world: World) -> Callable[[Float[Array, " H*W"]], list[Float[Array, " H*W"]]]:
-    """Returns the function from the cells' values to their expectation after each move.
-
-    It takes the rows of a map end to end, since one row is too short to vectorize.
-    """
-    (height, width), leaves = world.mask.shape, can_move(world.mask).reshape(4, -1)
-    table = world.env.transitions(world)
-
-    def after_each_move(values: Array) -> list[Array]:
-        margin = jnp.zeros(width, values.dtype)
-        # Copied once, this is faster than `pad`, and than being fused into each of its readers.
-        padded = jax.lax.optimization_barrier(jnp.hstack([margin, values, margin]))
-        beside = [padded[(1 + i) * width + j :][: len(values)] for i, j in MOVES]
-        reached = [*map(jnp.where, leaves, beside, [values] * 4)]
-        if table is None:
-            return reached
-        odds = jnp.broadcast_to(table, (4, 5, height, width)).reshape(4, 5, -1)
-        return [functools.reduce(jnp.add, map(jnp.multiply, p, [*reached, values])) for p in odds]
-
-    return after_each_move
-
-
 def after_moves(world: World, values: Float[Array, "H W"]) -> Float[Array, "4 H W"]:
     """Returns the expectation of `values` where each move ends, for all cells at once."""
-    return jnp.stack(expectation(world)(values.ravel())).reshape(4, *values.shape)
+    beside = zip(neighbors(world.mask), neighbors(values), strict=True)
+    reached = [jnp.where(is_open, value, values) for is_open, value in beside]
+    if (transitions := world.env.transitions(world)) is None:
+        return jnp.stack(reached)
+    outcomes = enumerate([*reached, values])
+    return sum((transitions[:, way] * value for way, value in outcomes), jnp.zeros(()))
+
+
+def after_best_move(world: World, values: Float[Array, "H W"]) -> Float[Array, "H W"]:
+    """Returns `after_moves(...).max(axis=0)`, in a form that XLA fuses into a loop's body."""
+    return functools.reduce(jnp.maximum, after_moves(world, values))
 
 
 def extent(mask: Bool[Array, "H W"]) -> Int[Array, "2"]:
     """Returns the height and width of a map, up to its last open cell."""
     ends = (jnp.max(mask * (1 + places)) for places in jnp.indices(mask.shape, jnp.int32))
     return jnp.stack(list(ends))
+
+
+def coordinates(mask: Bool[Array, "H W"]) -> tuple[Float[Array, "H"], Float[Array, "W"]]:
+    """Returns each row's and each column's place, from -1 to 1 across the map."""
+    last = jnp.maximum(extent(mask) - 1, 1)
+    return 2 * jnp.arange(len(mask)) / last[0] - 1, 2 * jnp.arange(len(mask.T)) / last[1] - 1

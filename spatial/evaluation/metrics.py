@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from spatial.envs.planning import evaluate_policy, softmax_policy, value_iteration
-from spatial.envs.world import MAX_STEPS, World, after_moves, expectation
+from spatial.envs.world import MAX_STEPS, World, after_moves
 
 
 def best_cell(values: Float[Array, "H W"], mask: Bool[Array, "H W"]) -> Int[Array, "2"]:
@@ -44,14 +44,11 @@ def greedy_arrivals(
 ) -> Float[Array, "H W"]:
     """Returns the probability that greedy moves from each cell reach a goal within `max_steps`."""
     taken = jax.nn.one_hot(after_moves(world, values).argmax(axis=0), 4, axis=0) * world.mask
-    goals, after_each_move = world.terminal.ravel(), expectation(world)
 
     def one_move_further(_: Array, arrives: Array) -> Array:
-        onward = jnp.sum(taken.reshape(4, -1) * jnp.stack(after_each_move(arrives)), axis=0)
-        return jnp.where(goals, 1.0, onward)
+        return jnp.where(world.terminal, 1.0, sum(taken * after_moves(world, arrives)))
 
-    arrives = jax.lax.fori_loop(0, max_steps, one_move_further, goals.astype(jnp.float32))
-    return arrives.reshape(values.shape)
+    return jax.lax.fori_loop(0, max_steps, one_move_further, world.terminal.astype(jnp.float32))
 
 
 def score(

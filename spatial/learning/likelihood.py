@@ -65,9 +65,9 @@ class LikelihoodLearner(GradientLearner):
         )
 
         def loss_and_gradient(params: optax.Params, batch: Any, **collections: Any) -> Any:
-            if longest <= short:
+            if longest <= short or not on_cpu():
                 return wide(params, collections, batch)
-            is_wide = is_long[batch[0]].any() | ~on_cpu()
+            is_wide = is_long[batch[0]].any()
             return jax.lax.cond(is_wide, wide, narrow, params, collections, batch)
 
         order_key, batch_key, update_key = jax.random.split(key, 3)

@@ -2,8 +2,7 @@
 
 from spatial.models.base import Model
 from spatial.models.goal.goal_map import GoalMap
-from spatial.models.goal.open_planner import OpenPlanner
-from spatial.models.goal.planner import Planner
+from spatial.models.goal.planner import OpenPlanner, Planner
 from spatial.models.paper.cnn_lstm import CnnLstm
 from spatial.models.paper.uvfa import UvfaPos, UvfaText
 from spatial.models.paper.value_map import NoGradient, ValueMap

@@ -3,8 +3,8 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import flax.linen as nn
 import jax
@@ -18,11 +18,13 @@ from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
 from spatial.envs.world import Env
 from spatial.errors import require
-from spatial.platforms import batch_size, on_cpu
+from spatial.platforms import batch_size
 from spatial.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from spatial.agent import Agent
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 BATCH_AXIS = "batch"
 """Under `jax.set_mesh` of a mesh with this axis, every batch of maps is split along it."""
@@ -96,6 +98,22 @@ def as_variables(weights: Any) -> dict[str, Any]:
     return dict(weights) if "params" in weights else {"params": weights}
 
 
+def also_unbatched(method: Method, axis: int = 0) -> Method:
+    """Lets a method that takes a batch take one example too, as it must under `jax.vmap`.
+
+    `axis` is that of the batch in what the method returns.
+    """
+
+    @functools.wraps(method)
+    def call(self: nn.Module, observation: Any, *args: Any, **kwargs: Any) -> Any:
+        if observation.tokens.ndim > 1:
+            return method(self, observation, *args, **kwargs)
+        output = method(self, jax.tree.map(lambda x: x[None], observation), *args, **kwargs)
+        return jax.tree.map(lambda x: x.squeeze(axis), output)
+
+    return cast(Method, call)
+
+
 def apply_model(
     model: nn.Module, weights: Any, observations: Any, *inputs: Any, **more: Any
 ) -> Any:
@@ -125,7 +143,7 @@ def predict_values(
 ) -> Any:
     """Does `apply_model` for any number of observations, in batches of bounded memory.
 
-    A CPU skips each batch of which none is `wanted`, and gives zeros for it.
+    It skips each batch of which none is `wanted`, and gives zeros for it.
     """
     count, height, width = observations.mask.shape
     batches = min(count, -(-count * height * width // batch_size(model.cells_at_once)))
@@ -135,7 +153,7 @@ def predict_values(
         if wanted is None:
             return apply_model(model, params, batch, **more)
         zeros = functools.partial(jnp.zeros, batch.mask.shape)
-        return jax.lax.cond(wanted.any() | ~on_cpu(), lambda: predict(batch, None), zeros)
+        return jax.lax.cond(wanted.any(), lambda: predict(batch, None), zeros)
 
     batched = jax.tree.map(
         lambda x: jnp.resize(x, (batches, size, *x.shape[1:])), (observations, wanted)
@@ -144,12 +162,8 @@ def predict_values(
     return jax.tree.map(lambda x: x.reshape(-1, height, width)[:count], maps)
 
 
-@functools.partial(jax.jit, static_argnames=("model", "layers"))
-def trace(
-    model: Model, params: optax.Params, observations: Observation, layers: bool = False
-) -> tuple[Array, dict[str, Any]]:
-    """Returns the value maps, and what the model sows. With `layers`, every layer's output too."""
-    values, kept = apply_model(
-        model, params, observations, mutable="intermediates", capture_intermediates=layers
-    )
+@functools.partial(jax.jit, static_argnames="model")
+def trace(model: Model, params: Any, observations: Observation) -> tuple[Array, dict[str, Any]]:
+    """Returns the value maps, and what the model sows."""
+    values, kept = apply_model(model, params, observations, mutable="intermediates")
     return values, kept.get("intermediates", {})

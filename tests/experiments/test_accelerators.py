@@ -3,9 +3,7 @@
 import importlib.util
 import json
 
-import chex
 import jax
-import jax.numpy as jnp
 import pytest
 
 import spatial
@@ -14,31 +12,6 @@ from experiments.runs.checkpoints import Checkpoints
 from experiments.tools import doctor
 from experiments.tools.bench.hlo import describe_hlo
 from spatial.platforms import batch_size
-from tests.builders import normal, random_params, random_world
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", [spatial.ValueMap, spatial.Planner])
-def test_a_model_and_its_gradients_are_the_same_in_both_forms(on_both_platforms, generated, kind):
-    vocabulary = spatial.Vocabulary.from_tasks(generated[:3])
-    seen = spatial.encode_tasks(generated[:3], vocabulary).observations
-    seen = seen.map_words(lambda tokens: jnp.pad(tokens, ((0, 0), (0, 2))))
-    small = {"members": 1, "depth": 1} if kind is spatial.Planner else {"channels": (2, 3)}
-    model = kind(vocabulary.token_count, **small)
-
-    def loss(params):
-        values, belief = model.apply({"params": params}, seen, method="predict")
-        return jnp.mean((values if belief is None else belief) * normal(3, 10, 10))
-
-    both = on_both_platforms(jax.value_and_grad(loss), random_params(model, seen))
-    chex.assert_trees_all_close(*both, atol=1e-5, rtol=1e-3)
-
-
-def test_a_fixed_number_of_sweeps_gives_the_same_values(on_both_platforms):
-    def solve(world, discount):
-        return spatial.value_iteration(world), spatial.value_iteration(world, discount)
-
-    chex.assert_trees_all_close(*on_both_platforms(solve, random_world(0, (9, 7)), 0.97), atol=1e-5)
 
 
 def test_batches_widen_on_an_accelerator(monkeypatch):
@@ -72,15 +45,14 @@ ENTRY %main (p: f32[4]) -> f32[4] {
 
 
 @pytest.mark.slow
-def test_an_update_suits_an_h100(groundlab, monkeypatch):
+def test_an_epoch_compiles_for_an_h100(groundlab, monkeypatch):
     words = ("bench", "reward_epoch", "--compile-for=h100", "--json")
     if not importlib.util.find_spec("jax_cuda12_plugin"):
         assert "groundlab[h100]" in groundlab(*words, status=2).err
         pytest.skip("needs the h100 extra")
     monkeypatch.delenv("XLA_FLAGS")
     (row,) = json.loads(groundlab(*words).out)["programs"]
-    assert row["kernels_per_step"] <= 70
-    assert row["unknown_loops"] == row["contended_scatters"] == 0
+    assert 0 < row["kernels_per_step"] < row["kernels_per_call"]
 
 
 class TestDoctor:

@@ -8,7 +8,8 @@ from spatial import InputError, Move, Reading, Vocabulary, read_moves
 from spatial.data.mirrors import mirror_task
 from spatial.evaluation.moves import score_moves
 from spatial.models.blocks.grounding import geometric_median
-from spatial.models.goal.open_grounding import RANK_FEATURES, prefer_ranks
+from spatial.models.goal.features import OPEN_RANKS, ordinals
+from spatial.models.goal.grounding import score_lines
 from spatial.text import minilm
 from spatial.text.mirroring import HORIZONTAL, VERTICAL, mirror_text
 from tests.builders import blocks_files, task, write_files
@@ -54,7 +55,7 @@ def test_a_mirrored_task_moves_its_map_and_goal():
 
 def test_a_rank_picks_the_third_from_the_left():
     fit = jnp.full((2, 7), -20.0).at[[0, 1, 0, 1], [0, 2, 3, 6]].set(0)
-    scores = fit + prefer_ranks(fit, jnp.zeros((2, RANK_FEATURES)).at[1, 2].set(5))
+    scores = fit + score_lines(jnp.zeros((2, OPEN_RANKS)).at[1, 2].set(5), ordinals(fit, fit))
     assert np.unravel_index(scores.argmax(), fit.shape) == (0, 3)
 
 

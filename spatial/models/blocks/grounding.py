@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from spatial.blocks.encoding import Table
-from spatial.models.goal.grounding import BANDS, VOTE_FLOOR
+from spatial.models.goal.features import bands
+from spatial.models.goal.grounding import VOTE_FLOOR
 
 GRID, REACH = 25, 7
 BLOCK_FEATURES, PLACE_FEATURES = 49, 6
@@ -65,9 +66,8 @@ def find_target(
     weighted = x * parse.shapes[..., None, None] * landmarks[:, None, None]
     votes = jnp.log(jnp.einsum("nsgj,nshj->ngh", weighted, z) + VOTE_FLOOR)
 
-    bands = jax.nn.relu(1 - np.abs(np.linspace(0, BANDS - 1, GRID) - np.arange(BANDS)[:, None]))
     pulled = jnp.einsum("n,nj,gja->ag", parse.pull, landmarks, apart**2) / 20
-    across, away = parse.bands @ bands + parse.prior - pulled
+    across, away = parse.bands @ bands(np.linspace(-1, 1, GRID)) + parse.prior - pulled
     touched = _place_features(knots, table.present * (1 - moved), table.centres[:, 1])
     scores = jnp.tensordot(parse.to_target, votes, 1) + jnp.tensordot(parse.places, touched, 1)
     return jax.nn.log_softmax(scores + across[:, None] + away, axis=(0, 1))

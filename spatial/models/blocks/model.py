@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from spatial.blocks.encoding import Answers, Table
 from spatial.errors import require_fraction, require_positive
+from spatial.models.base import also_unbatched
 from spatial.models.blocks.grounding import (
     BLOCK_FEATURES,
     GRID,
@@ -22,8 +23,8 @@ from spatial.models.blocks.grounding import (
     resting_points,
 )
 from spatial.models.goal.belief import ensemble
-from spatial.models.goal.grounding import BANDS
-from spatial.models.goal.reader import GAIN, heads, join_offsets
+from spatial.models.goal.features import BANDS
+from spatial.models.goal.layers import GAIN, heads, join_offsets
 from spatial.models.goal.slots import SlotReader
 from spatial.text.vocabulary import Vocabulary
 
@@ -121,6 +122,7 @@ class Mover(nn.Module):
             self.parsers(table, training), table, answers
         )
 
+    @also_unbatched
     def __call__(self, table: Table) -> Guess:
         """Pools the members. The target is the point whose expected error is least."""
 

@@ -14,7 +14,7 @@ from spatial.data.encoding import Observation
 from spatial.envs.planning import value_iteration
 from spatial.envs.world import GridWorld, World
 from spatial.evaluation.metrics import best_cell
-from spatial.models.base import Model
+from spatial.models.base import Model, also_unbatched
 from spatial.text.vocabulary import PADDING, UNKNOWN, Vocabulary
 
 _NEARLY = math.log(0.3)
@@ -39,9 +39,7 @@ def allow_for_unknown_words(belief: Float[Array, "H W"], one: Observation) -> Fl
 def ensemble(module: type[nn.Module], members: int) -> Any:
     """Returns a module class whose members have weights of their own, and share their inputs."""
     rngs: Any = {"params": True, "dropout": True}
-    return nn.vmap(
-        module, variable_axes={"params": 0}, split_rngs=rngs, in_axes=None, axis_size=members
-    )
+    return nn.vmap(module, {"params": 0, "intermediates": 0}, rngs, in_axes=None, axis_size=members)
 
 
 class BeliefModel(Model):
@@ -49,6 +47,9 @@ class BeliefModel(Model):
 
     It is given the dynamics of its `env`. Its learner fits the rewards, and if none has, as when
     only `log_beliefs` is trained, it predicts with the env's own.
+
+    The values depend on the beliefs only through the likeliest cell, so their gradient reaches the
+    reward model alone. To train the rest, differentiate `log_beliefs` or `belief`.
 
     Attributes:
         several_goals: Whether an instruction may mean several cells, as some in training did.
@@ -70,18 +71,21 @@ class BeliefModel(Model):
     def log_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B H W"]:
         """Returns each member's log probability that a cell is the goal, or -inf off the mask."""
 
+    @also_unbatched
     def belief(self, observation: Observation) -> Float[Array, "B H W"]:
         """Returns the log of the members' mean."""
-        return nn.log_softmax(nn.logsumexp(self.log_beliefs(observation, False), 0), axis=(1, 2))
+        mask = observation.mask  # The gradient of a sum of nothing but -inf would be NaN.
+        pooled = nn.logsumexp(jnp.where(mask, self.log_beliefs(observation, False), 0), axis=0)
+        return nn.log_softmax(pooled, axis=(1, 2), where=mask)
 
     def plan(
-        self, observation: Observation, belief: Float[Array, "B H W"], is_told: Any = False
+        self, observation: Observation, belief: Float[Array, "B H W"], unfitted: Any = False
     ) -> Float[Array, "B H W"]:
         """Returns the optimal values under the reward model, if each likeliest cell is the goal.
 
         It commits to one goal, since a blend of several goals' maps has peaks that lead to none.
-        With `several_goals`, each cell that is nearly as likely is a goal too. If it
-        `is_told` the env's rewards, it plans with those.
+        With `several_goals`, each cell that is nearly as likely is a goal too. If the reward model
+        is `unfitted`, and so all zeros, it plans with the env's rewards.
         """
 
         def values(water: Array, mask: Array, belief: Array) -> Array:
@@ -89,7 +93,7 @@ class BeliefModel(Model):
             if self.several_goals:
                 terminal |= belief >= belief.max() + _NEARLY
             reward = jnp.sum(reward_features(water, terminal) * self.rewards, axis=-1)
-            reward = jnp.where(is_told, (self.env or GridWorld()).rewards(water, terminal), reward)
+            reward += unfitted * (self.env or GridWorld()).rewards(water, terminal)
             if self.several_goals:  # Of goals that pay the same, the likeliest is the highest.
                 reward += jnp.where(terminal, 1e-4 * (belief - belief.max()), 0.0)
             return value_iteration(World(reward, terminal, mask, self.env))
@@ -99,7 +103,8 @@ class BeliefModel(Model):
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         return self.predict(observation)[0]
 
+    @also_unbatched
     def predict(self, observation: Observation) -> tuple[Array, Array]:
         belief = self.belief(observation)
-        values = self.plan(observation, belief, is_told=jnp.all(self.rewards == 0))
+        values = self.plan(observation, belief, unfitted=jnp.all(self.rewards == 0))
         return values, jax.vmap(allow_for_unknown_words)(jnp.exp(belief), observation)

@@ -1,14 +1,15 @@
 """The paper's network as a `BeliefModel`: what the planner's learner gains without its reader."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import flax.linen as nn
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from spatial.data.encoding import Observation
 from spatial.errors import require_positive
+from spatial.models.base import also_unbatched
 from spatial.models.goal.belief import BeliefModel, ensemble
 from spatial.models.paper.value_map import ValueMap
 
@@ -37,9 +38,9 @@ class GoalMap(BeliefModel):
         super().setup()
         self.networks = ensemble(ValueMap, self.members)(**self._network_fields())
 
+    @functools.partial(also_unbatched, axis=1)
     def log_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B H W"]:
-        logits = jnp.where(observation.mask, self.networks(observation), -jnp.inf)
-        return nn.log_softmax(logits, axis=(2, 3))
+        return nn.log_softmax(self.networks(observation), axis=(2, 3), where=observation.mask)
 
     @nn.nowrap
     def _network_fields(self) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """From what an instruction says to where its goal is, on one map. Nothing here has weights.
 
-An instruction is a few mentions of landmarks. Each mention is a belief about where its landmark
-stands, which an offset spreads into a vote. A vote goes to the goal, or to an earlier mention:
-in "above the rock left of the star", the star votes for a rock and that rock for the goal.
+The goal and each mention of a landmark are nodes with a belief over the cells. A node has
+preferences of its own, and is moved by messages from the mentions that describe it: in "above the
+rock left of the star", the star votes for a rock and that rock for the goal. The equations are
+those of docs/planner.md.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -12,76 +14,94 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from spatial.data.encoding import Observation
-from spatial.envs.world import extent
+RELATIONS = ("offset", "nearest", "distance", "squared distance", "elsewhere")
 
-RANK_FEATURES = 7
-CELL_FEATURES = 5
-BANDS = 7
-
-VOTE_FLOOR = 1e-3  # A vote's floor, so that no one mention can rule a cell out.
-BETWEEN_FLOOR = 0.01
+VOTE_FLOOR = 1e-3  # So that no one mention can rule a cell out.
+_BETWEEN_FLOOR = 0.01
 _FLANK_WIDTH = 3.0  # Of a Gaussian, in cells.
+_SHARPNESS = 1.5  # Of the soft minimum over a landmark's instances, for each cell of distance.
+
+Lines = tuple[Float[Array, "F H"], Float[Array, "F W"]]
+"""Features of each row, and of each column."""
 
 
-class Parse(NamedTuple):
-    """What an instruction says, as M mentions. An axis is the rows and then the columns."""
+class GoalParse(NamedTuple):
+    """What an instruction says, as the goal and M mentions. An axis is the rows or the columns."""
 
-    kinds: Float[Array, "M K"]  # The probability that it names each of the `object_planes`.
-    ranks: Float[Array, "M 2 RANK_FEATURES"]  # Which copy it prefers, along each axis.
+    kinds: Float[Array, "M K"]  # The probability that a mention names each kind of landmark.
+    cells: Float[Array, "1+M C"]  # What kind of cell each node is.
+    lines: Float[Array, "1+M 2 L"]  # Where on the map it is, along each axis.
+    ranks: Float[Array, "M 2 N"]  # Which instance it is, along each axis.
     offsets: Float[Array, "M S 2 D"]  # For each shape and axis, a distribution over offsets.
     shapes: Float[Array, "M S"]  # The mixture weight of each shape. "Next to" takes two.
-    votes: Float[Array, "M 1+M"]  # The weight of its vote for the goal, and for each mention.
+    relations: Float[Array, "M R"]  # Weights of the first R `RELATIONS`. Below 0, one is denied.
+    votes: Float[Array, "M 1+M"]  # The weight of its message to the goal, and to each mention.
     flanks: Float[Array, "M"]  # How far it is one of the things that the goal is between.
     between: Float[Array, ""]  # The weight of being between them.
-    cells: Float[Array, "CELL_FEATURES"]  # What kind of cell the goal is.
-    bands: Float[Array, "2 BANDS"]  # Where on the map it is, along each axis.
+
+
+class MapFeatures(NamedTuple):
+    """What the first four fields of a `GoalParse` weigh, on one map. A reader chooses these."""
+
+    kinds: Bool[Array, "K H W"]
+    cells: Float[Array, "C H W"]
+    lines: Lines
+    ranks: Callable[[Array, Array], Lines]  # From where a mention's kind is, and its Eq. 1.
+    sites: Bool[Array, "H W"]  # Where a landmark can be.
+    mask: Bool[Array, "H W"]  # Where the goal can be.
 
 
 class Grounding(NamedTuple):
     """Where the goal and the landmarks are."""
 
-    goal: Float[Array, "H W"]  # Log-probabilities, which are -inf on padding.
+    goal: Float[Array, "H W"]  # Log probabilities, which are -inf off the mask.
     landmarks: Float[Array, "M H W"]  # Probabilities.
 
 
-def ground(parse: Parse, observation: Observation, depth: int) -> Grounding:
-    """Grounds one instruction. A chain of up to `depth` landmarks can lead to the goal."""
-    mask, planes = observation.mask, observation.object_planes
-    occupied = planes.any(axis=0)
-    named = jnp.einsum("mk,khw->mhw", parse.kinds, planes.astype(parse.kinds.dtype))
-    unary = jnp.log(named + 1e-9) + jax.vmap(prefer_copies, (0, 0, None))(named, parse.ranks, mask)
+def ground(parse: GoalParse, features: MapFeatures, depth: int) -> Grounding:
+    """Grounds one instruction (Eqs. 1 to 4). A chain of `depth` landmarks can lead to the goal."""
+    named = jnp.einsum("mk,khw->mhw", parse.kinds, features.kinds)
+    by_cell = jnp.einsum("nc,chw->nhw", parse.cells, features.cells)
+    by_line = jax.vmap(score_lines, (0, None))(parse.lines, features.lines)
 
-    support = jnp.zeros((1 + len(named), *mask.shape))
+    support = jnp.zeros_like(by_cell)
     for _ in range(depth):
-        landmarks = jax.nn.softmax(unary + support[1:], axis=(1, 2), where=occupied)
-        targets = jax.vmap(spread)(landmarks, parse.offsets, parse.shapes)
-        support = jnp.einsum("mp,mhw->phw", parse.votes, jnp.log(targets + VOTE_FLOOR))
+        fit = jnp.where(features.sites, jnp.log(named + 1e-9) + by_cell[1:] + support[1:], -1e9)
+        by_rank = jax.vmap(score_lines)(parse.ranks, jax.vmap(features.ranks)(named, fit))
+        landmarks = jax.nn.softmax(fit + by_line[1:] + by_rank, axis=(1, 2), where=features.sites)
+        messages = jax.vmap(message)(landmarks, parse.offsets, parse.shapes, parse.relations)
+        support = jnp.einsum("mp,mhw->phw", parse.votes, messages)
 
-    flanks = jnp.einsum("m,mhw->hw", parse.flanks, landmarks)
-    scores = support[0] + parse.between * jnp.log(between(flanks) + BETWEEN_FLOOR)
-    scores += _prefer_cells(parse, observation, occupied)
-    return Grounding(jax.nn.log_softmax(scores, axis=(0, 1), where=mask), landmarks)
+    flanked = between(jnp.einsum("m,mhw->hw", parse.flanks, landmarks))
+    scores = support[0] + by_cell[0] + by_line[0]
+    scores += parse.between * jnp.log(flanked + _BETWEEN_FLOOR)
+    return Grounding(jax.nn.log_softmax(scores, axis=(0, 1), where=features.mask), landmarks)
 
 
-def prefer_copies(
-    copies: Float[Array, "H W"], ranks: Float[Array, "2 RANK_FEATURES"], mask: Bool[Array, "H W"]
+def score_lines(weights: Float[Array, "2 F"], lines: Lines) -> Float[Array, "H W"]:
+    """Scores each cell by the features of its row and of its column."""
+    rows, columns = lines
+    return (weights[0] @ rows)[:, None] + weights[1] @ columns
+
+
+def message(
+    landmark: Float[Array, "H W"],
+    offsets: Float[Array, "S 2 D"],
+    shapes: Float[Array, "S"],
+    weights: Float[Array, "R"],
 ) -> Float[Array, "H W"]:
-    """Scores each cell by how many copies lie before and after it, which gives superlatives.
-
-    "Topmost" dislikes copies in earlier rows, and "middle" likes some on both sides. Counts mean
-    the same on a map of any size.
-    """
-
-    def along(counts: Array, weights: Array, place: Array) -> Array:
-        before, after = side_sums(len(counts)) @ counts
-        some_before, some_after = jnp.minimum(before, 1), jnp.minimum(after, 1)
-        both = some_before * some_after
-        return weights @ jnp.stack([before, after, some_before, some_after, both, place, place**2])
-
-    copies = jax.lax.stop_gradient(copies)  # Or a word would name other kinds to shift the counts.
-    rows, columns = map_places(mask)
-    return along(copies.sum(1), ranks[0], rows)[:, None] + along(copies.sum(0), ranks[1], columns)
+    """Scores each cell by the first R of its `RELATIONS` to a landmark."""
+    down, across = (np.abs(_differences(size)) for size in landmark.shape)
+    near = np.exp(-_SHARPNESS * down) @ landmark @ np.exp(-_SHARPNESS * across)
+    squared = (down**2 @ landmark.sum(axis=1))[:, None] + across**2 @ landmark.sum(axis=0)
+    relations = (
+        jnp.log(spread(landmark, offsets, shapes) + VOTE_FLOOR),
+        jnp.log(near + 1e-15) / _SHARPNESS,
+        -jnp.sqrt(squared + 0.1),
+        -squared / 20,
+        jnp.log(1 + VOTE_FLOOR - landmark),
+    )
+    return sum(map(jnp.multiply, weights, relations), jnp.zeros_like(landmark))
 
 
 def spread(
@@ -91,7 +111,7 @@ def spread(
 
     def moves(probabilities: Array, size: int) -> Array:
         reach = probabilities.shape[-1] // 2
-        offset = np.clip(np.subtract.outer(np.arange(size), np.arange(size)), -reach, reach)
+        offset = np.clip(_differences(size), -reach, reach)
         return jnp.einsum("sd,ijd->sij", probabilities, np.eye(2 * reach + 1)[offset + reach])
 
     down, across = moves(offsets[:, 0], len(landmark)), moves(offsets[:, 1], len(landmark.T))
@@ -104,32 +124,11 @@ def between(flanks: Float[Array, "H W"]) -> Float[Array, "H W"]:
     return (up @ flanks) * (down @ flanks) + (flanks @ left.T) * (flanks @ right.T)
 
 
-def _prefer_cells(parse: Parse, observation: Observation, occupied: Array) -> Array:
-    """Scores what needs no landmark: what a cell holds and touches, and where on the map it is."""
-    height, width = occupied.shape
-    padded = jnp.pad(occupied.astype(parse.cells.dtype), 1)
-
-    def count(*shifts: tuple[int, int]) -> Array:
-        return jnp.stack([padded[i : i + height, j : j + width] for i, j in shifts]).sum(axis=0)
-
-    sides, corners = count((0, 1), (1, 0), (1, 2), (2, 1)), count((0, 0), (0, 2), (2, 0), (2, 2))
-    features = jnp.stack([observation.water, occupied, sides, corners, sides + corners == 0])
-
-    def bands(place: Array, weights: Array) -> Array:
-        distance = (place[:, None] - jnp.linspace(-1, 1, BANDS)) * (BANDS - 1) / 2
-        return jnp.maximum(1 - jnp.abs(distance), 0) @ weights
-
-    rows, columns = map(bands, map_places(observation.mask), parse.bands)
-    return jnp.einsum("f,fhw->hw", parse.cells, features) + rows[:, None] + columns
-
-
 def side_sums(size: int, width: float = np.inf) -> Float[Array, "2 size size"]:
     """Returns matrices that sum what is before and after each place, fading with `width`."""
-    offset = np.subtract.outer(np.arange(size), np.arange(size))
+    offset = _differences(size)
     return jnp.asarray(np.stack([offset > 0, offset < 0]) * np.exp(-np.square(offset / width)))
 
 
-def map_places(mask: Bool[Array, "H W"]) -> tuple[Float[Array, "H"], Float[Array, "W"]]:
-    """Returns each row's and each column's place, from -1 to 1 across the map."""
-    last = jnp.maximum(extent(mask) - 1, 1)
-    return 2 * jnp.arange(len(mask)) / last[0] - 1, 2 * jnp.arange(len(mask.T)) / last[1] - 1
+def _differences(size: int) -> np.ndarray:
+    return np.subtract.outer(np.arange(size), np.arange(size))

@@ -1,45 +1,43 @@
-"""A bidirectional GRU whose two directions share one loop.
-
-Stored runs hold its weights in this layout.
-"""
+"""The bidirectional GRU with which both readers start."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from spatial.models.linear import AffineWeights
 
-_SHUT = 1e4  # A logit whose sigmoid is exactly 1.
+def gru(
+    recurrent: Float[Array, "F 3*F"],
+    inputs: Float[Array, "B T 3*F"],
+    present: Bool[Array, "B T"],
+    reverse: bool,
+) -> Float[Array, "B T F"]:
+    """Returns the state at every word, given what each adds to the gates. It skips padding."""
+
+    def step(state: Array, word: tuple[Array, Array]) -> tuple[Array, Array]:
+        x, is_word = word
+        x_keep, x_reset, x_new = jnp.split(x, 3, axis=-1)
+        h_keep, h_reset, h_new = jnp.split(state @ recurrent, 3, axis=-1)
+        new = jnp.tanh(x_new + nn.sigmoid(x_reset + h_reset) * h_new)
+        state += is_word[:, None] * nn.sigmoid(-x_keep - h_keep) * (new - state)
+        return state, state
+
+    start = jnp.zeros((len(inputs), len(recurrent)))
+    _, states = jax.lax.scan(step, start, (inputs.swapaxes(0, 1), present.T), reverse=reverse)
+    return states.swapaxes(0, 1)
 
 
 class BidirectionalGRU(nn.Module):
-    """Returns both directions' states at every input. Padding leaves a state as it is."""
+    """Equals `nn.Bidirectional` over `nn.GRUCell`, with the weights laid out as runs store them."""
 
     features: int
 
     @nn.compact
     def __call__(
-        self, inputs: Float[Array, "B T D"], present: Bool[Array, "B T"]
+        self, words: Float[Array, "B T D"], present: Bool[Array, "B T"]
     ) -> Float[Array, "B T 2*F"]:
-        init = nn.initializers.lecun_normal(batch_axis=0)
-        recurrent = self.param("recurrent", init, (2, self.features, 3 * self.features))
-        names, gates = ("forward", "backward"), (3 * self.features,)
-        affine = jnp.stack([AffineWeights(inputs.shape[2], gates, name=n)() for n in names])
-        inputs = jnp.dstack([inputs, jnp.ones_like(present), ~present]).swapaxes(0, 1)
-        # The last input shuts the gate on padding. A mask would keep the loop from vectorizing.
-        shut = np.repeat(np.array([[[_SHUT, 0, 0]]] * 2, np.float32), self.features, axis=2)
-        both = jax.lax.collapse(jnp.stack([inputs, inputs[::-1]]), 1, 3)
-        given = (both @ jnp.hstack([affine, shut])).reshape(2, *inputs.shape[:2], -1)
-
-        def read(state: Array, given: Array) -> tuple[Array, Array]:
-            keep, reset, new = jnp.split(given, 3, axis=-1)
-            keep_more, reset_more, recalled = jnp.split(state @ recurrent, 3, axis=-1)
-            new = jnp.tanh(new + nn.sigmoid(reset + reset_more) * recalled)
-            state += nn.sigmoid(-keep - keep_more) * (new - state)
-            return state, state
-
-        start = jnp.zeros((2, len(present), self.features))
-        _, states = jax.lax.scan(read, start, given.swapaxes(0, 1))
-        return jnp.concatenate([states[:, 0], states[::-1, 1]], axis=-1).swapaxes(0, 1)
+        init, gates = nn.initializers.lecun_normal(batch_axis=0), 3 * self.features
+        recurrent = self.param("recurrent", init, (2, self.features, gates))
+        forward = gru(recurrent[0], nn.Dense(gates, name="forward")(words), present, False)
+        backward = gru(recurrent[1], nn.Dense(gates, name="backward")(words), present, True)
+        return jnp.concatenate([forward, backward], axis=-1)

@@ -1,6 +1,5 @@
 """Reads an instruction into slots: one for the whole, and one for each mention of a landmark."""
 
-import math
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -10,8 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from spatial.models.goal.gru import BidirectionalGRU
-from spatial.models.goal.reader import GAIN
-from spatial.platforms import lookup
+from spatial.models.goal.layers import GAIN, pick_mentions, relative_positions
 from spatial.text.vocabulary import PADDING
 
 _HEADS = 4
@@ -51,67 +49,54 @@ class SlotReader(nn.Module):
         training: bool,
     ) -> Slots:
         present, drop = tokens != PADDING, nn.Dropout(self.dropout, deterministic=not training)
-        named = np.zeros((self.token_count, copies.shape[1]), np.float32)
-        for kind, own in enumerate(self.names):
-            named[own, kind] = 1
-        table = self.param("kinds", nn.initializers.zeros, named.shape)
-        logits, is_name = (
-            lookup(GAIN * table + _NAMED * named, tokens),
-            jnp.asarray(named.max(1))[tokens],
-        )
-        given = [is_name[..., None]]
-        if vectors is not None:
-            given.append(vectors)
-            logits += GAIN * nn.Dense(len(named.T), kernel_init=nn.initializers.zeros)(vectors)
-        kinds = nn.softmax(logits, where=copies[:, None] > 0)
-        given.append(jax.lax.stop_gradient(kinds) @ (copies[..., None] > 1).astype(kinds.dtype))
-
-        embedding = self.param(
-            "words", nn.initializers.normal(0.3), (self.token_count, self.features)
-        )
-        words = jnp.concatenate([drop(lookup(embedding, tokens)), *given], axis=-1)
-        states = jnp.append(
-            drop(BidirectionalGRU(self.features, name="gru")(words, present)), words, -1
-        )
+        kinds, is_name = self._name_kinds(tokens, vectors, copies)
+        has_copies = jax.lax.stop_gradient(kinds) @ (copies[..., None] > 1)
+        table = self.param("words", nn.initializers.normal(0.3), (self.token_count, self.features))
+        given = (drop(jnp.asarray(table)[tokens]), is_name, vectors, has_copies)
+        words = jnp.dstack([x for x in given if x is not None])
+        in_context = BidirectionalGRU(self.features, name="gru")(words, present)
+        states = jnp.dstack([drop(in_context), words])
 
         scores = nn.Dense(1, name="salience")(states)[..., 0] + 4 * is_name - 2
-        scores = jnp.where(present, scores, -jnp.inf)
-        noise = jax.random.gumbel(self.make_rng("dropout"), scores.shape) if training else 0
-        places = jnp.sort(jax.lax.top_k(scores + noise, min(self.mentions, scores.shape[1]))[1])
-        picked = places[..., None] == jnp.arange(scores.shape[1])
-        salience = nn.sigmoid(jnp.where(picked, scores[:, None], 0).sum(axis=-1))
+        key = self.make_rng("dropout") if training else None
+        places, salience = pick_mentions(scores, present, self.mentions, key)
+        pick = jax.nn.one_hot(places, tokens.shape[1])
 
-        width, pick = 2 * self.features, picked.astype(states.dtype)
         whole = states.max(axis=1, where=present[..., None], initial=-10, keepdims=True)
-        slots = jnp.append(
-            nn.Dense(width, name="whole")(whole), nn.Dense(width, name="own")(pick @ states), 1
-        )
-        keys, values = jnp.unstack(
-            nn.DenseGeneral((2, _HEADS, width // _HEADS), name="memory")(states), axis=2
-        )
-        distance = jnp.clip(jnp.arange(tokens.shape[1]) - places[..., None], -_NEARBY, _NEARBY)
-        distance = jnp.pad(
-            jax.nn.one_hot(distance + _NEARBY, 2 * _NEARBY + 1), [(0, 0), (1, 0), (0, 0), (0, 0)]
-        )
+        whole = nn.Dense(2 * self.features, name="whole")(whole)
+        own = nn.Dense(2 * self.features, name="own")(pick @ states)
+        slots = self._attend(jnp.hstack([whole, own]), states, places, present)
+        return Slots(nn.RMSNorm()(slots), pick @ kinds, salience, places)
+
+    def _name_kinds(
+        self, tokens: Array, vectors: Array | None, copies: Array
+    ) -> tuple[Float[Array, "B T K"], Float[Array, "B T"]]:
+        """Returns which of the kinds present each word names, and whether it is in any name."""
+        in_name = np.zeros((self.token_count, copies.shape[1]), np.float32)
+        for kind, name in enumerate(self.names):
+            in_name[name, kind] = 1
+        table = self.param("kinds", nn.initializers.zeros, in_name.shape)
+        logits = jnp.asarray(GAIN * table + _NAMED * in_name)[tokens]
+        if vectors is not None:
+            logits += GAIN * nn.Dense(copies.shape[1], kernel_init=nn.initializers.zeros)(vectors)
+        return nn.softmax(logits, where=copies[:, None] > 0), jnp.asarray(in_name.max(1))[tokens]
+
+    def _attend(self, slots: Array, states: Array, places: Array, present: Array) -> Array:
+        """Refines the slots by cross-attention. The whole's slot has no place among the words."""
+        width = slots.shape[-1]
+        memory = nn.DenseGeneral((2, _HEADS, width // _HEADS), name="memory")(states)
+        keys, values = jnp.unstack(memory, axis=2)
+        positions = relative_positions(places, present.shape[1], _NEARBY)
+        positions = jnp.pad(positions, [(0, 0), (1, 0), (0, 0), (0, 0)])
         for index in range(self.rounds):
             nearness = self.param(f"nearness{index}", _local_bias, (2 * _NEARBY + 1, _HEADS))
             queries = nn.DenseGeneral(keys.shape[2:])(nn.RMSNorm()(slots))
-            logits = jnp.einsum("bmhk,bthk->bmht", queries, keys) / math.sqrt(keys.shape[-1])
-            attention = nn.softmax(
-                logits + (GAIN * distance @ nearness).mT, where=present[:, None, None]
-            )
-            read = jnp.einsum("bmht,bthk->bmhk", attention, values).reshape(slots.shape)
-            hidden = nn.relu(nn.Dense(2 * width)(nn.RMSNorm()(jnp.append(slots, read, axis=-1))))
+            bias = jnp.einsum("bmtd,dh->bhmt", positions, GAIN * nearness)
+            read = nn.dot_product_attention(queries, keys, values, bias, present[:, None, None])
+            read = read.reshape(slots.shape)
+            hidden = nn.relu(nn.Dense(2 * width)(nn.RMSNorm()(jnp.dstack([slots, read]))))
             slots += read + nn.Dense(width)(hidden)
-        return Slots(nn.RMSNorm()(slots), pick @ kinds, salience, places)
-
-
-def choose_parents(slots: Slots, name: str = "roles") -> Float[Array, "B M 1+M"]:
-    """Returns the probability that each mention describes the whole, or each other mention."""
-    child, parent = jnp.unstack(nn.DenseGeneral((2, 16), name=name)(slots.states), axis=2)
-    prior = jnp.pad(jnp.log(slots.salience + 1e-9), [(0, 0), (1, 0)], constant_values=2.0)
-    scores = child[:, 1:] @ parent.mT / 16 + prior[:, None]
-    return nn.softmax(scores, where=~np.eye(scores.shape[2], dtype=bool)[1:])
+        return slots
 
 
 def _local_bias(key: Array, shape: tuple[int, int]) -> Array:

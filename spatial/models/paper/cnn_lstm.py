@@ -1,26 +1,25 @@
 """The paper's CNN + LSTM baseline, after Misra et al. (2017)."""
 
 import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from spatial.data.encoding import Observation
 from spatial.errors import require, require_positive
-from spatial.models.paper.convolution import LEAK, shifts
+from spatial.models.base import also_unbatched
+from spatial.models.paper.convolution import LEAK, fast_cnn
 from spatial.models.paper.lstm import read_instruction
-from spatial.models.paper.positional import Positional, once_per_scene, only_where_asked
+from spatial.models.paper.positional import Positional
+from spatial.models.paper.weights import Layer
+from spatial.platforms import batch_size
 
 _UNPADDED = 3  # The last layers, each of which takes a cell off every side.
-
-
-class _Layer(NamedTuple):
-    kernel: Float[Array, "3 3 C F"]
-    bias: Float[Array, "F"]
+_AT_ONCE = 32  # Positions. Their activations fit a CPU's cache.
 
 
 class CnnLstm(Positional):
@@ -40,6 +39,8 @@ class CnnLstm(Positional):
     channels: tuple[int, ...] = (3, 6, 12, 6, 3, 1)
     joint_features: int = 16
 
+    cells_at_once: ClassVar[int] = 50_000  # A wide batch repeats more scenes.
+
     @nn.nowrap
     def validate(self) -> None:
         require_positive(self, "word_features", "lstm_features", "joint_features")
@@ -47,6 +48,7 @@ class CnnLstm(Positional):
         require(features >= 2, f"cell_features is {features}. It must be 2 or more.")
         require(min(channels, default=0) > 0, f"channels is {channels}. Give widths above 0.")
 
+    @also_unbatched
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         object_planes, terrain = self.pad(observation.object_planes), self.pad(observation.terrain)
@@ -58,24 +60,15 @@ class CnnLstm(Positional):
         cells = jnp.concatenate([jnp.einsum("kc,bkhw->cbhw", table, object_planes), water[None]])
 
         widths = itertools.pairwise((self.cell_features + 1, *self.channels))
-        first, *later = (self._layer(index, *pair) for index, pair in enumerate(widths))
-        maps, positions = _first_layer(first, cells)
+        layers = [self._layer(index, *pair) for index, pair in enumerate(widths)]
 
-        def everywhere() -> Array:
-            return once_per_scene(
-                lambda one: _later_layers(later, one + positions), maps, observation.scene
-            )
+        def encode(task: Int[Array, "N"], position: Int[Array, "N"]) -> Float[Array, "N F"]:
+            agent = jax.nn.one_hot(position, cells[0, 0].size).reshape(1, -1, *self.map_shape)
+            return encode_images(layers, jnp.concatenate([cells[:, task], agent]))
 
-        def at(task: Array, position: Array) -> Array:
-            return _later_layers(later, maps[task, :, 0].swapaxes(0, 1) + positions[:, position])
-
-        if observation.asked is None:
-            scenes = everywhere()
-        else:
-            asked = self.pad(observation.asked[:, None]).reshape(len(maps), -1) > 0
-            scenes = jax.lax.platform_dependent(
-                cpu=lambda: only_where_asked(at, asked), default=everywhere
-            )
+        asked = observation.mask if observation.asked is None else observation.asked
+        asked = self.pad(asked[:, None]).reshape(len(asked), -1) > 0
+        scenes = encode_once(encode, observation.scene, asked)
 
         text = read_instruction(
             observation, self.token_count, self.word_features, self.lstm_features
@@ -86,48 +79,47 @@ class CnnLstm(Positional):
         hidden += nn.Dense(self.joint_features, use_bias=False, name="from_text")(text)[:, None]
         return self.as_maps(nn.Dense(1, name="value")(nn.leaky_relu(hidden, LEAK)), observation)
 
-    def _layer(self, index: int, inputs: int, outputs: int) -> _Layer:
-        return _Layer(
+    def _layer(self, index: int, inputs: int, outputs: int) -> Layer:
+        return Layer(
             self.param(f"kernel{index}", nn.initializers.he_normal(), (3, 3, inputs, outputs)),
             self.param(f"bias{index}", nn.initializers.zeros, (outputs,)),
         )
 
 
-def _first_layer(
-    layer: _Layer, cells: Float[Array, "C B H W"]
-) -> tuple[Float[Array, "B H 1 W F"], Float[Array, "H P W F"]]:
-    """Returns what the maps give and what each position gives. The layer's output is their sum."""
-    _, _, height, width = cells.shape
-    one_hot = jnp.eye(height * width).reshape(1, -1, height, width)
+def encode_images(layers: Sequence[Layer], images: Float[Array, "C N H W"]) -> Float[Array, "N F"]:
+    """Returns the CNN's output as a vector. An image too small to lose its border keeps it."""
 
-    def convolve(images: Array, kernel: Array) -> Array:
-        return jnp.einsum("tbhw,tf->bhwf", shifts(images, 3), kernel.reshape(-1, len(layer.bias)))
+    def padded(layers: Sequence[Layer], images: Array) -> Array:
+        return fast_cnn(layers, images, jnp.ones(images.shape[1:], bool))[-1]
 
-    maps = convolve(cells, layer.kernel[:, :, :-1]) + layer.bias
-    return maps[:, :, None], convolve(one_hot, layer.kernel[:, :, -1:]).swapaxes(0, 1)
-
-
-def _later_layers(layers: Sequence[_Layer], hidden: Float[Array, "H P W F"]) -> Float[Array, "P _"]:
-    """Returns a vector for each position. A map too small to lose its border keeps it."""
-    for remaining, layer in zip(range(len(layers), 0, -1), layers, strict=True):
-        padded = remaining > _UNPADDED or min(hidden.shape[0], hidden.shape[2]) < 3
-        hidden = _convolve_rows(layer, nn.leaky_relu(hidden, LEAK), padded)
-    return hidden.swapaxes(0, 1).reshape(hidden.shape[1], -1)
+    # A layer without padding gives the middle of what it gives with it.
+    unpadded, (height, width) = min(_UNPADDED, len(layers) - 1), images.shape[2:]
+    border = min(unpadded, (min(height, width) - 1) // 2)
+    cut = len(layers) - unpadded + border
+    hidden = padded(layers[:cut], images)[..., border : height - border, border : width - border]
+    if layers[cut:]:
+        hidden = padded(layers[cut:], nn.leaky_relu(hidden, LEAK))
+    return jnp.moveaxis(hidden, 0, -1).reshape(hidden.shape[1], -1)
 
 
-def _convolve_rows(
-    layer: _Layer, images: Float[Array, "H P W C"], padded: bool
-) -> Float[Array, "h P w F"]:
-    """Convolves by multiplying whole rows with banded matrices.
+def encode_once(
+    encode: Callable[[Array, Array], Array], scene: Int[Array, "B"], asked: Bool[Array, "B P"]
+) -> Float[Array, "B P F"]:
+    """Returns `encode(tasks, positions)` where `asked`. Elsewhere it is that, or zero.
 
-    Most of such a matrix is zero. With so few channels and so many images, a few large products
-    are still faster than shifting the images.
+    Tasks with the same `scene` share the work, and a walk asks only for the cells that it visited.
+    Encoding every pair would make learning from reward several times as slow.
     """
-    _, count, width, _ = images.shape
-    columns = width - 2 * (not padded)
-    band = jnp.stack([jnp.eye(width, columns, padded - tap) for tap in range(3)])
-    matrices = jnp.einsum("jvw,ijcf->ivcwf", band, layer.kernel).reshape(3, images[0, 0].size, -1)
-    rows = jnp.pad(images.reshape(len(images), count, -1), [(int(padded),) * 2, (0, 0), (0, 0)])
-    height = len(rows) - 2
-    total = sum(rows[i : i + height].reshape(height * count, -1) @ matrices[i] for i in range(3))
-    return jnp.reshape(total, (height, count, columns, -1)) + layer.bias
+    first = jnp.argmax(scene[:, None] == scene, axis=1)
+    needed = jnp.zeros_like(asked).at[first].max(asked).ravel()
+    order, size = jnp.argsort(~needed), min(batch_size(_AT_ONCE), needed.size)
+    groups = jnp.resize(order, (-(-needed.size // size), size))
+    blank = jnp.zeros_like(jax.eval_shape(encode, groups[0], groups[0]))
+
+    @jax.checkpoint  # Recomputing takes no longer than keeping each group's activations.
+    def encode_if_needed(group: Array) -> Array:
+        pairs = jnp.divmod(group, asked.shape[1])
+        return jax.lax.cond(needed[group[0]], encode, lambda *_: blank, *pairs)
+
+    encoded = jax.lax.map(encode_if_needed, groups).reshape(groups.size, -1)
+    return encoded[jnp.argsort(order)].reshape(*asked.shape, -1)[first]

@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
 from spatial.errors import require, require_positive
+from spatial.models.base import also_unbatched
 from spatial.models.paper.lstm import read_instruction
 from spatial.models.paper.positional import Positional
 
@@ -82,6 +83,7 @@ class UvfaText(_Uvfa):
         super().validate()
         require_positive(self, "word_features", "lstm_features")
 
+    @also_unbatched
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         state = self.embed("state", self.pad(observation.terrain), at_each_position=True)
@@ -98,6 +100,7 @@ class UvfaPos(_Uvfa):
 
     sees_goal: ClassVar[bool] = True
 
+    @also_unbatched
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         assert observation.goal is not None, "Encode the tasks with reveal_goals=True."

@@ -1,5 +1,6 @@
 """The paper's model (section 4): text becomes a kernel and a plane, and a CNN makes them values."""
 
+import itertools
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import flax.linen as nn
@@ -10,12 +11,12 @@ from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation, take
 from spatial.data.tasks import Task
-from spatial.envs.world import extent
+from spatial.envs.world import coordinates
 from spatial.errors import require, require_choice, require_positive
-from spatial.models.base import Model, trace
-from spatial.models.linear import linear_heads
-from spatial.models.paper.convolution import LEAK, Convolution, from_strip, shift_and_add, to_strip
+from spatial.models.base import Model, also_unbatched, trace
+from spatial.models.paper.convolution import fast_cnn
 from spatial.models.paper.lstm import read_instruction
+from spatial.models.paper.weights import Layer, Weights
 from spatial.text.vocabulary import FIRST_WORD
 
 if TYPE_CHECKING:
@@ -25,25 +26,23 @@ _PROBES = (64, 6)  # Random instructions and their words. A channel that none ex
 
 
 def local_map(
-    planes: Float[Array, "B K H W"], table: Float[Array, "K C"], kernel: Float[Array, "B S S C"]
-) -> Float[Array, "B H W"]:
-    """Returns z1: each instruction's own kernel, convolved over its cell embeddings (Eq. 3).
+    kernel: Float[Array, "S S C"], embeddings: Float[Array, "K C"], planes: Bool[Array, "K H W"]
+) -> Float[Array, "H W"]:
+    """Returns z1, the instruction's kernel convolved over the cells' embeddings (Eq. 3).
 
-    A cell's embedding is the sum of `table`'s rows for its planes. Applying the table to the kernel
-    gives the same, and spares embedding every cell.
+    A cell's embedding is the sum of `embeddings` over the planes that hold it.
     """
-    (batch, kinds, height, width), size = planes.shape, kernel.shape[1]
-    weights = kernel.reshape(-1, table.shape[1]) @ table.T
-    taps = weights.reshape(batch, -1, kinds) @ planes.reshape(batch, kinds, -1)
-    return shift_and_add(taps.reshape(batch, -1, height, width), size)
+    size, (_, height, width) = len(kernel), planes.shape
+    taps = jnp.einsum("ijc,kc,khw->ijhw", kernel, embeddings, planes)
+    taps = jnp.pad(taps, [(0, 0)] * 2 + [(size // 2, size // 2)] * 2)
+    shifted = (taps[i, j, i : i + height, j : j + width] for i, j in np.ndindex(size, size))
+    return sum(shifted, jnp.zeros(()))
 
 
 def gradient_map(coefficients: Float[Array, "3"], mask: Bool[Array, "H W"]) -> Float[Array, "H W"]:
     """Returns z2, the plane `a * row + b * column + c` (Eq. 4). Rows and columns span [-1, 1]."""
-    last = jnp.maximum(extent(mask) - 1, 1)
-    rows, columns = 2 * jnp.indices(mask.shape) / last[:, None, None] - 1
-    a, b, c = coefficients
-    return a * rows + b * columns + c
+    (a, b, c), (rows, columns) = coefficients, coordinates(mask)
+    return a * rows[:, None] + b * columns + c
 
 
 class ValueMap(Model):
@@ -78,64 +77,71 @@ class ValueMap(Model):
         require(size > 0 and size % 2 == 1, f"kernel_size is {size}. It must be odd, such as 3.")
         require(all(c > 0 for c in channels), f"channels is {channels}. Each must be above 0.")
 
+    @also_unbatched
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
-        mask = observation.mask
+        mask, side = observation.mask, self.kernel_size
+        planes, embeddings, maps = self._embed_cells(observation)
         text = read_instruction(
             observation, self.token_count, self.word_features, self.lstm_features
         )
 
-        planes, table, maps = self._describe_cells(observation)
-        shapes = {"kernel": (self.kernel_size, self.kernel_size, table.shape[1])}
-        heads = linear_heads(text, **shapes, **({"gradient": (3,)} if self.has_gradient else {}))
-        maps.append(local_map(planes, table, heads["kernel"]))
-        self.sow("intermediates", "filter", heads["kernel"])
-        self.sow("intermediates", "z1", maps[-1])
+        h2 = nn.DenseGeneral((side, side, embeddings.shape[1]), name="kernel")(text)
+        maps["z1"] = jax.vmap(local_map, (0, None, 0))(h2, embeddings, planes)
         if self.has_gradient:
-            maps.append(jax.vmap(gradient_map)(heads["gradient"], mask))
-            self.sow("intermediates", "z2", maps[-1])
+            h1 = nn.Dense(3, name="gradient")(text)
+            maps["z2"] = jax.vmap(gradient_map)(h1, mask)
+        *hidden, values = fast_cnn(self._layers(len(maps)), jnp.stack([*maps.values()]), mask)
 
-        # Eq. 5. Masking each layer makes walls and padding look like the zeros beyond the edge.
-        hidden, on_map, (_, height, width) = to_strip(jnp.stack(maps)), to_strip(mask), mask.shape
-        for index, features in enumerate(self.channels):
-            hidden = Convolution(features, width, name=f"conv{index}")(hidden * on_map)
-            hidden = nn.leaky_relu(hidden, LEAK)
-        values = Convolution(1, width, name="value")(hidden * on_map)[0]
-        return from_strip(values, height, width) * mask
+        for name, intermediate in {"filter": h2, **maps, "hidden": hidden}.items():
+            self.sow("intermediates", name, intermediate)
+        return values[0] * mask
 
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:
         """`kernel_by_object` is what z1 at the middle cell gains from an object in each place."""
         seen, names = agent.observe_padded([task]), agent.vocabulary.objects
-        values, inner = jax.device_get(trace(self, agent.params, seen, layers=True))
+        values, sown = jax.device_get(trace(self, agent.params, seen))
         words = np.random.default_rng(0).integers(FIRST_WORD, self.token_count, _PROBES)
         probes = take(seen.map_words(lambda x: x[:, [0] * _PROBES[1]]), jnp.zeros(len(words), int))
-        _, probed = trace(self, agent.params, probes._replace(tokens=jnp.array(words)), layers=True)
+        _, probed = jax.device_get(
+            trace(self, agent.params, probes._replace(tokens=jnp.array(words)))
+        )
+        peaks = [layer.max(axis=(1, 2, 3)) for layer in probed["hidden"][0]]
 
-        def dead_channels(layer: str) -> list[int]:
-            maps = from_strip(probed[layer]["__call__"][0], *task.shape)
-            return np.flatnonzero(maps.max(axis=(1, 2, 3)) <= 0).tolist()
-
-        kernel = inner["filter"][0][0]
+        kernel = sown["filter"][0][0]
         embeddings = np.asarray(agent.params["cells"])[-seen.objects.shape[1] :]
         return {
-            "dead_channels": {k: dead_channels(k) for k in inner if k.startswith("conv")},
+            "dead_channels": {
+                f"conv{i}": np.flatnonzero(peak <= 0).tolist() for i, peak in enumerate(peaks)
+            },
             "kernel": kernel,
             "kernel_by_object": {name: kernel @ embeddings[i] for i, name in enumerate(names)},
-            **{name: inner[name][0][0] for name in ("z1", "z2") if name in inner},
+            **{name: sown[name][0][0] for name in ("z1", "z2") if name in sown},
             "values": values[0],
         }
 
-    def _describe_cells(self, observation: Observation) -> tuple[Array, Array, list[Array]]:
+    @nn.nowrap
+    def _embed_cells(self, observation: Observation) -> tuple[Array, Array, dict[str, Array]]:
         """Returns the planes to convolve, their embeddings, and what goes straight to the CNN."""
-        planes, features, direct = observation.object_planes, self.cell_features, []
+        planes, features, direct = observation.object_planes, self.cell_features, {}
         if self.cells == "joint":
             planes = jnp.concatenate([observation.terrain, planes], axis=1)
         else:
             features -= 1
-            direct = [self.param("water", nn.initializers.ones, (1,)) * observation.water]
-        table = self.param("cells", nn.initializers.normal(1.0), (planes.shape[1], features))
-        return planes.astype(table.dtype), table, direct
+            direct["terrain"] = self.param("water", nn.initializers.ones, (1,)) * observation.water
+        embeddings = self.param("cells", nn.initializers.normal(1.0), (planes.shape[1], features))
+        return planes, embeddings, direct
+
+    @nn.nowrap
+    def _layers(self, inputs: int) -> list[Layer]:
+        """Returns the weights of the CNN (Eq. 5)."""
+        names = [*(f"conv{i}" for i in range(len(self.channels))), "value"]
+        widths = itertools.pairwise((inputs, *self.channels, 1))
+        return [
+            Weights((3, 3, *pair), nn.initializers.he_normal(), name=name)()
+            for name, pair in zip(names, widths, strict=True)
+        ]
 
 
 class NoGradient(ValueMap):

@@ -39,3 +39,15 @@ def test_policy_evaluation_equals_a_linear_solve(shape, discount):
     system = np.eye(size) - discount * transitions.reshape(size, size)
     expected = np.linalg.solve(system, np.ravel(grid.reward)).reshape(shape)
     np.testing.assert_allclose(evaluate_policy(grid, policy, discount), expected, atol=2e-4)
+
+
+def test_a_traced_discount_gives_the_same_values():
+    grid = random_world(0, (9, 7))
+    traced = jax.jit(value_iteration)(grid, 0.97)
+    np.testing.assert_allclose(traced, value_iteration(grid, 0.97), atol=1e-5)
+
+
+def test_a_values_gradient_is_the_discount_at_each_cell_of_the_best_path():
+    grid = world([".~.."], (0, 2))
+    gradient = jax.jit(jax.grad(lambda reward: value_iteration(grid._replace(reward=reward))[0, 0]))
+    np.testing.assert_allclose(gradient(grid.reward), [[1, 0.9, 0.81, 0]], atol=1e-6)

@@ -12,9 +12,10 @@ import pytest
 from spatial import Agent, CnnLstm, InputError, UvfaPos, UvfaText, Vocabulary
 from spatial.data.encoding import encode_observations
 from spatial.models.base import apply_model
+from spatial.models.paper.cnn_lstm import encode_images, encode_once
 from spatial.models.paper.lstm import LSTM
-from spatial.models.paper.positional import once_per_scene
-from tests.builders import random_params, task
+from spatial.models.paper.weights import Layer
+from tests.builders import normal, random_params, task
 
 SHAPE = (7, 8)
 TERRAIN = ["..~....."] * 3 + ["~......~"] * 4
@@ -33,8 +34,8 @@ def dense(params, inputs):
 
 
 def read(params, one):
-    words = params["words"]["embedding"][one.tokens][:, None]
-    state = LSTM(30).apply({"params": params["lstm"]}, words, one.tokens[:, None] > 0)
+    words = params["words"]["embedding"][one.tokens][None]
+    state = LSTM(30).apply({"params": params["lstm"]}, words, one.tokens[None] > 0)
     return dense(params["text"], state[0])
 
 
@@ -84,17 +85,31 @@ def test_a_baseline_equals_its_network_run_at_each_position(kind, definition):
 
 
 def test_sharing_scenes_changes_no_gradient():
-    scene, inputs = np.array([7, 2, 7]), np.array([[1.0, 2.0], [3.0, 4.0]], np.float32)
+    scene, inputs = np.array([7, 2, 7]), jnp.array([1.0, 3.0, 1.0])
+    asked = normal(3, 40) > 0
 
-    def loss(apply, weight, scale):
-        outputs = apply(lambda x: jnp.sin(weight * x), scale * inputs[[0, 1, 0]])
-        return jnp.sum(np.arange(6).reshape(3, 2) * outputs)
+    def loss(weight, scale, is_shared):
+        def encode(task, position):
+            return jnp.sin(weight * position + scale * inputs[task])[..., None]
 
-    shared, plain = functools.partial(once_per_scene, scene=scene), lambda f, x: jax.vmap(f)(x)
-    gradients = (
-        jax.jit(jax.grad(loss, (1, 2)), static_argnums=0)(f, 0.5, 2.0) for f in (shared, plain)
-    )
-    chex.assert_trees_all_close(*gradients, rtol=1e-5)
+        outputs = encode_once(encode, scene, asked) if is_shared else encode(*jnp.indices((3, 40)))
+        return jnp.sum(normal(3, 40, 1) * outputs, where=asked[..., None])
+
+    gradient = jax.jit(jax.grad(loss, (0, 1)), static_argnums=2)
+    chex.assert_trees_all_close(gradient(0.5, 2.0, True), gradient(0.5, 2.0, False), rtol=1e-4)
+
+
+def test_an_image_too_small_to_lose_its_border_keeps_it():
+    images, layer = normal(2, 1, 4, 5), Layer(normal(3, 3, 2, 2), normal(2))
+
+    def expected(hidden):
+        for index, padding in enumerate(["SAME", "VALID", "SAME", "SAME"]):
+            hidden = nn.leaky_relu(hidden, 0.2) if index else hidden
+            hidden = nn.Conv(2, (3, 3), padding=padding).apply({"params": layer._asdict()}, hidden)
+        return hidden.reshape(1, -1)
+
+    actual = jax.jit(encode_images)([layer] * 4, images)
+    np.testing.assert_allclose(actual, jax.jit(expected)(np.moveaxis(images, 0, -1)), atol=1e-3)
 
 
 def test_a_smaller_map_is_padded_and_a_larger_one_is_refused():
@@ -109,7 +124,7 @@ def test_a_smaller_map_is_padded_and_a_larger_one_is_refused():
 def test_asking_for_some_cells_changes_neither_their_values_nor_the_gradient():
     model = CnnLstm(VOCABULARY.token_count, SHAPE, channels=(3, 2))
     observations = encode_observations(TASKS, VOCABULARY)
-    asked = np.random.default_rng(0).random(observations.mask.shape) < 0.25
+    asked = np.random.default_rng(0).random(observations.mask.shape) < 0.1
     params = random_params(model, observations)
 
     @jax.jit

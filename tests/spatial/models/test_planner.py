@@ -1,5 +1,7 @@
 """The planner's geometry, on parses written out by hand."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -7,14 +9,8 @@ import scipy.signal
 
 from spatial import Vocabulary
 from spatial.data.encoding import encode_observations
-from spatial.models.goal.grounding import (
-    BANDS,
-    CELL_FEATURES,
-    RANK_FEATURES,
-    Parse,
-    ground,
-    spread,
-)
+from spatial.models.goal.features import BANDS, BASIC_CELLS, BASIC_RANKS, basic_features
+from spatial.models.goal.grounding import GoalParse, ground, spread
 from tests.builders import task
 
 ROCKS = (("rock", 1, 5), ("rock", 3, 1), ("rock", 5, 5), ("rock", 5, 3))
@@ -22,26 +18,26 @@ TASK = task(["......."] * 6, objects=(*ROCKS, ("star", 3, 2)))
 ROCK, STAR, REACH = 0, 1, 4
 GOAL, FIRST = 0, 1
 
-_ground = jax.jit(ground, static_argnames="depth")
+
+@functools.partial(jax.jit, static_argnames="depth")
+def _ground(parse, observation, depth):
+    return ground(parse, basic_features(observation), depth)
 
 
 def mention(kind, offset=(0, 0), parent=GOAL, rows=(), columns=(), weight=1.0, flanks=0.0):
     """`rows` and `columns` weigh the copies before, the copies after, and so on."""
-    ranks = [np.pad(each, (0, RANK_FEATURES - len(each))) for each in (rows, columns)]
+    ranks = [np.pad(each, (0, BASIC_RANKS - len(each))) for each in (rows, columns)]
     offsets = np.eye(2 * REACH + 1)[None, REACH + np.array(offset)]
-    return np.eye(2)[kind], ranks, offsets, [1.0], weight * np.eye(3)[parent], flanks
+    votes = weight * np.eye(3)[parent]
+    return np.eye(2)[kind], ranks, offsets, [1.0], [1.0], votes, flanks
 
 
 SILENT = mention(STAR, weight=0.0)
 
 
 def belief(first, second=SILENT, between=0.0, depth=2, others=()):
-    parse = Parse(
-        *map(np.array, zip(first, second, strict=True)),
-        between,
-        np.zeros(CELL_FEATURES),
-        np.zeros((2, BANDS)),
-    )
+    kinds, *fields = map(np.array, zip(first, second, strict=True))
+    parse = GoalParse(kinds, np.zeros((3, BASIC_CELLS)), np.zeros((3, 2, BANDS)), *fields, between)
     batch = encode_observations([TASK, *others], Vocabulary.from_tasks([TASK]))
     return np.exp(_ground(parse, jax.tree.map(lambda x: x[0], batch), depth).goal)
 

@@ -6,35 +6,46 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.signal
 
 from spatial import NoGradient, ValueMap, Vocabulary
 from spatial.data.encoding import encode_observations
 from spatial.models.base import apply_model, predict_values
-from spatial.models.paper.convolution import Convolution, from_strip, to_strip
+from spatial.models.paper.convolution import cnn, fast_cnn
 from spatial.models.paper.lstm import LSTM
 from spatial.models.paper.value_map import gradient_map, local_map
+from spatial.models.paper.weights import Layer
 from tests.builders import normal, random_params, task
 
 pytestmark = pytest.mark.usefixtures("full_precision")
 
 
-@pytest.mark.parametrize(("inputs", "outputs"), [(2, 5), (5, 2)])
-def test_convolution_equals_flaxs(inputs, outputs):
-    images = normal(inputs, 3, 4, 6)
-    params = {"params": random_params(Convolution(outputs, 6), to_strip(images))}
-    expected = nn.Conv(outputs, (3, 3)).apply(params, np.moveaxis(images, 0, -1))
-    actual = from_strip(Convolution(outputs, 6).apply(params, to_strip(images)), 4, 6)
-    np.testing.assert_allclose(np.moveaxis(actual, 0, -1), expected, atol=1e-5)
+def test_both_forms_of_the_cnn_and_their_gradients_equal_flaxs_layers():
+    layers = [Layer(normal(3, 3, 2, 5), normal(5)), Layer(normal(3, 3, 5, 2), normal(2))]
+    images, mask = normal(2, 3, 4, 6), normal(3, 4, 6) > -1
+
+    def flaxs(layers, images, mask):
+        hidden = jnp.moveaxis(images, 0, -1)
+        for layer in layers:
+            conv = nn.Conv(len(layer.bias), (3, 3))
+            output = conv.apply({"params": layer._asdict()}, hidden * mask[..., None])
+            hidden = nn.leaky_relu(output, 0.2)
+            yield jnp.moveaxis(output, -1, 0)
+
+    def outputs_and_gradients(form):
+        outputs, pull_back = jax.vjp(lambda *inputs: [*form(*inputs, mask)], layers, images)
+        return outputs, pull_back([normal(*output.shape) for output in outputs])
+
+    results = jax.jit(lambda: [*map(outputs_and_gradients, (flaxs, cnn, fast_cnn))])()
+    chex.assert_trees_all_close(*results, atol=1e-3)
 
 
 @pytest.mark.parametrize("size", [1, 3, 5])
-def test_z1_convolves_each_map_with_its_own_kernel(size):
-    planes, table, kernels = normal(2, 3, 4, 6), normal(3, 7), normal(2, size, size, 7)
-    cells = np.einsum("kc,bkhw->cbhw", table, planes)
-    for index, actual in enumerate(local_map(planes, table, kernels)):
-        kernel = np.moveaxis(kernels[index], -1, 0)[None]
-        expected = jax.lax.conv(cells[None, :, index], kernel, (1, 1), "SAME")
-        np.testing.assert_allclose(actual, expected[0, 0], atol=1e-4)
+def test_z1_convolves_the_cells_embeddings_with_the_kernel(size):
+    planes, table, kernel = normal(3, 4, 6) > 0, normal(3, 7), normal(size, size, 7)
+    cells = np.pad(np.einsum("kc,khw->hwc", table, planes), [(size // 2,) * 2] * 2 + [(0, 0)])
+    expected = scipy.signal.correlate(cells, kernel, "valid")[..., 0]
+    np.testing.assert_allclose(jax.jit(local_map)(kernel, table, planes), expected, atol=1e-4)
 
 
 def test_z2_is_a_plane_over_coordinates_from_minus_one_to_one():
@@ -44,7 +55,7 @@ def test_z2_is_a_plane_over_coordinates_from_minus_one_to_one():
 
 @pytest.mark.parametrize("lengths", [(2, 5, 1), (8, 0, 3)])
 def test_lstm_and_its_gradients_equal_flaxs_cell_on_each_sequence(lengths):
-    inputs, present = normal(8, 3, 4), jnp.arange(8)[:, None] < jnp.array(lengths)
+    inputs, present = normal(3, 8, 4), np.arange(8) < np.array(lengths)[:, None]
     params, weights = random_params(LSTM(6), inputs, present), normal(3, 6)
 
     def ours(params, inputs):
@@ -56,15 +67,13 @@ def test_lstm_and_its_gradients_equal_flaxs_cell_on_each_sequence(lengths):
             part = jax.tree.map(lambda x, i=index: x[..., 6 * i : 6 * i + 6], params)
             cell[f"i{gate}"] = {"kernel": part["input"]["kernel"]}
             cell[f"h{gate}"] = {"kernel": part["recurrent"], "bias": part["input"]["bias"]}
-        total = 0.0
-        for sequence, length in enumerate(lengths):
-            state = (jnp.zeros(6), jnp.zeros(6))
-            for t in range(length):
-                state, _ = nn.LSTMCell(6).apply({"params": cell}, state, inputs[t, sequence])
-            total += weights[sequence] @ state[1]
-        return total
+        rnn, ends = nn.RNN(nn.LSTMCell(6), return_carry=True), jnp.array(lengths)
+        (_, hidden), _ = rnn.apply({"params": {"cell": cell}}, inputs, seq_lengths=ends)
+        return jnp.sum(weights * hidden, where=ends[:, None] > 0)
 
-    actual, expected = (jax.value_and_grad(f, (0, 1))(params, inputs) for f in (ours, flaxs))
+    actual, expected = (
+        jax.jit(jax.value_and_grad(f, (0, 1)))(params, inputs) for f in (ours, flaxs)
+    )
     chex.assert_trees_all_close(actual, expected, atol=1e-5)
 
 

@@ -1,0 +1,70 @@
+"""The reader of `OpenPlanner`: dense layers from slots to a `GoalParse`."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from spatial.data.encoding import Observation
+from spatial.models.goal.features import OPEN_CELLS, OPEN_LINES, OPEN_RANKS, ORDINALS, open_kinds
+from spatial.models.goal.grounding import RELATIONS, GoalParse
+from spatial.models.goal.layers import GAIN, heads, join_offsets
+from spatial.models.goal.reader import Sources
+from spatial.models.goal.slots import SlotReader, Slots
+
+_SHAPES, _REACH = 2, 10
+
+
+class OpenReader(nn.Module):
+    """Reads the goal's fields from the whole's slot, and each mention's from its own."""
+
+    slots: SlotReader
+
+    @nn.compact
+    def __call__(self, observation: Observation, training: bool) -> tuple[GoalParse, Sources]:
+        copies = open_kinds(observation).sum(axis=(2, 3))
+        slots = self.slots.copy()(observation.tokens, observation.word_vectors, copies, training)
+        node = heads("node", slots.states, cells=(OPEN_CELLS,), lines=(2, OPEN_LINES), between=())
+        mention = heads(
+            "mention",
+            slots.states[:, 1:],
+            ranks=(2, OPEN_RANKS),
+            ordinal=(ORDINALS,),
+            counted_from=(4,),
+            is_ranked=(),
+            sides=(_SHAPES, 2, 3),
+            far=(_SHAPES, 2, _REACH),
+            shapes=(_SHAPES,),
+            relations=(len(RELATIONS),),
+            affirmed=(),
+            denied=(),
+            flanks=(),
+        )
+        offset = 2 * (nn.sigmoid(mention["affirmed"]) - nn.sigmoid(mention["denied"] - 3))
+        # As a product, "third" is learned once for all four sides.
+        side, ordinal = nn.softmax(mention["counted_from"]), nn.softmax(mention["ordinal"])
+        ranked = side[..., None] * ordinal[..., None, :]
+        ranked *= 2 * GAIN * nn.sigmoid(mention["is_ranked"] - 1)[..., None, None]
+        parse = GoalParse(
+            kinds=slots.kinds,
+            cells=node["cells"],
+            lines=node["lines"],
+            ranks=mention["ranks"]
+            .at[..., : 2 * ORDINALS]
+            .add(ranked.reshape(*offset.shape, 2, -1)),
+            offsets=join_offsets(mention["sides"], mention["far"]),
+            shapes=nn.softmax(mention["shapes"]),
+            relations=jnp.append(offset[..., None], 0.3 * mention["relations"][..., 1:], axis=-1),
+            votes=slots.salience[..., None] * choose_parents(slots),
+            flanks=2 * slots.salience * nn.sigmoid(mention["flanks"]),
+            between=nn.softplus(node["between"][:, 0] - 2),
+        )
+        return parse, Sources(slots.words)
+
+
+def choose_parents(slots: Slots) -> Float[Array, "B M 1+M"]:
+    """Returns the probability that each mention describes the goal, or each other mention."""
+    child, parent = jnp.unstack(nn.DenseGeneral((2, 16), name="roles")(slots.states), axis=2)
+    prior = jnp.pad(jnp.log(slots.salience + 1e-9), [(0, 0), (1, 0)], constant_values=2.0)
+    scores = child[:, 1:] @ parent.mT / 16 + prior[:, None]
+    return nn.softmax(scores, where=~np.eye(scores.shape[2], dtype=bool)[1:])
