@@ -13,7 +13,8 @@ class TextEncoder(Protocol):
     """Gives each word a vector, such as a pretrained model's. It runs on the host, untrained.
 
     It may also have `export()`, which returns files by name for an exported agent. Among them is
-    an `encoder.py` with a function `encode_words`, which needs only JAX and safetensors.
+    an `encoder.py` with a function `encode_words`. If that needs more than JAX and safetensors,
+    a `requirements.txt` among them lists the rest.
     """
 
     @abc.abstractmethod

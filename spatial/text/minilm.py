@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -44,8 +43,8 @@ class MiniLM(TextEncoder):
         return [vectors[[rows[word] for word in sentence]] for sentence in sentences]
 
     def export(self) -> dict[str, bytes]:
-        """Returns an `encoder.py` that gives the same vectors with JAX alone, and its files."""
-        (tokenizer, weights), anchors = _load(), embed(self.anchors)
+        """Returns an `encoder.py` that gives the same vectors without groundlab, and its files."""
+        (_, weights, tokenizer_file), anchors = _load(), embed(self.anchors)
         from safetensors.numpy import save  # noqa: PLC0415  `_load` has found it.
 
         def vector(arrays: dict[str, Array], pieces: Int[Array, "T"]) -> Array:
@@ -56,15 +55,16 @@ class MiniLM(TextEncoder):
         lower = jax.export.export(jax.jit(vector), platforms=EXPORT_PLATFORMS)
         return {
             "encoder.py": Path(__file__).with_name("exported_minilm.py").read_bytes(),
-            "encoder.json": json.dumps(tokenizer.get_vocab(), sort_keys=True).encode(),
+            "encoder.json": tokenizer_file.read_bytes(),
             "encoder.jaxexport": bytes(lower(arrays, np.zeros(_PIECES, np.int32)).serialize()),
             "encoder.safetensors": save(arrays),
+            "requirements.txt": b"tokenizers>=1\n",
         }
 
 
 def embed(texts: Sequence[str]) -> Float[np.ndarray, "N 384"]:
     """Returns a unit vector for each word or short phrase, of which six word pieces are read."""
-    tokenizer, weights = _load()
+    tokenizer, weights, _ = _load()
     pieces = np.zeros((len(texts) + -len(texts) % _BATCH or _BATCH, _PIECES), np.int32)
     for row, encoded in zip(pieces, map(tokenizer.encode, texts), strict=False):
         *words, separator = filter(None, encoded.ids)
@@ -74,7 +74,7 @@ def embed(texts: Sequence[str]) -> Float[np.ndarray, "N 384"]:
 
 
 @functools.cache
-def _load() -> tuple[Any, Any]:
+def _load() -> tuple[Any, Any, Path]:
     """At a pinned revision, a cached file is found without the network."""
     with needing_extra("encoder"):
         from huggingface_hub import hf_hub_download  # noqa: PLC0415
@@ -95,7 +95,8 @@ def _load() -> tuple[Any, Any]:
             f"The copy of {REPOSITORY} in {Path(tensors).parents[2]} cannot be read ({error}). "
             "Delete that folder, and it is downloaded again."
         ) from None
-    return tokenizer.compile(), jax.device_put(traverse_util.unflatten_dict(weights, sep="."))
+    tree = jax.device_put(traverse_util.unflatten_dict(weights, sep="."))
+    return tokenizer.compile(), tree, Path(vocabulary)
 
 
 @jax.jit

@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -22,8 +23,8 @@ from experiments.runs.folder import Run
 from experiments.systems.spatial import analysis, exporting
 from experiments.tools import export as runs_exporting
 from experiments.tools.export import export
-from spatial.text import exported_minilm, minilm
-from tests.builders import snapshot, task
+from spatial.text import minilm
+from tests.builders import snapshot, task, write_files
 
 load_file = pytest.importorskip("safetensors.numpy", reason="needs the export extra").load_file
 pytest.importorskip("flatbuffers", reason="needs the export extra")
@@ -199,15 +200,24 @@ def test_no_predictor_is_written_that_would_answer_wrongly(
 
 
 @pytest.mark.slow
-def test_the_exported_encoder_cuts_words_as_its_tokenizer_does():
+def test_the_exported_encoder_gives_the_same_vectors(tmp_path):
+    encoder = minilm.MiniLM(anchors=("tree", "north", "three"))
     try:
-        tokenizer, _ = minilm._load()
+        files = encoder.export()
     except spatial.InputError as error:
         pytest.skip(str(error))
-    ids = tokenizer.get_vocab()
-    for word in ("star", "northeasternmost", "r3_c7", "naïve", "東京x", "ᚠᚢ", "звезда", "x" * 101):
-        expected = [piece for piece in tokenizer.encode(word).ids if piece][1:-1]
-        assert exported_minilm.word_pieces(word, ids) == expected
+    exported = runpy.run_path(write_files(tmp_path, files) / "encoder.py")["encode_words"]
+    words = ["star", "northeasternmost", "r3_c7_r4_c8", "naïve", "東京x", "ᚠᚢ", "звезда", "x" * 101]
+    np.testing.assert_allclose(exported([words]), encoder.encode_words([words]), atol=1e-4)
+
+
+def test_an_encoders_requirements_join_the_predictors(export_as):
+    class Needy(Lengths):
+        def export(self):
+            return {"encoder.py": b"", "requirements.txt": b"tokenizers\n"}
+
+    lines = (export_as(Counting, Needy()) / "requirements.txt").read_text().split()
+    assert (lines[0], lines[-1]) == (f"jax=={jax.__version__}", "tokenizers")
 
 
 def test_an_aligner_gets_its_weights_and_is_told_of_no_predictor(groundlab, tmp_path):

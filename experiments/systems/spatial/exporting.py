@@ -79,6 +79,7 @@ def export(trained: Trained) -> dict[str, bytes]:
         f"maps of {'up to' if pads_maps else 'exactly'} {height}x{width}, and up to {words} words"
     )
     _LOG.info("The predictor takes %s.", limits)
+    requirements = _requirements(agent.vocabulary.reading)
     readme = string.Template(_read_source(_STANDALONE, "README.md").decode()).substitute(
         example=json.dumps(example.to_record()),
         limits=limits,
@@ -86,10 +87,10 @@ def export(trained: Trained) -> dict[str, bytes]:
     return {
         "README.md": readme.encode(),
         "predict.py": _read_source(_STANDALONE, "predict.py"),
-        "requirements.txt": _requirements(agent.vocabulary.reading),
         "predictor.json": json.dumps(settings).encode(),
         **{names[size]: bytes(program.serialize()) for size, program in programs.items()},
         **encoder,
+        "requirements.txt": requirements + encoder.get("requirements.txt", b""),
         **{f"library/{_COPY}/{name}": _read_source("spatial", name) for name in _MODULES},
     }
 
