@@ -79,18 +79,3 @@ def parser():
 def full_precision():
     with jax.default_matmul_precision("highest"):
         yield
-
-
-@pytest.fixture
-def on_both_platforms(full_precision):
-    """Returns a function's results in the CPU's forms, and in an accelerator's forms run here."""
-
-    def run(function, *inputs):
-        jax.clear_caches()
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(jax.lax, "platform_dependent", lambda *x, cpu, default: default(*x))
-            theirs = jax.jit(lambda *x: function(*x))(*inputs)
-        jax.clear_caches()
-        return jax.jit(function)(*inputs), theirs
-
-    return run

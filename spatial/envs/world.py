@@ -62,8 +62,8 @@ class Env(Protocol):
         """Tries `MOVES[move]` from `cell`. `move` is as for `step`."""
         _require_move(move)
         if (table := self.transitions(world)) is not None:
-            odds = jnp.asarray(table)[move, :, *(cell % np.array(table.shape[2:]))]
-            *bounds, total = itertools.accumulate(odds)  # Unlike `cumsum`, this fuses.
+            probabilities = jnp.asarray(table)[move, :, *(cell % np.array(table.shape[2:]))]
+            *bounds, total = itertools.accumulate(probabilities)  # Unlike `cumsum`, this fuses.
             drawn = jax.random.uniform(key) * total
             move = functools.reduce(jnp.add, (jnp.int32(drawn >= bound) for bound in bounds))
         return arrive(world, destination(world.mask, cell, move))
@@ -92,10 +92,10 @@ class GridWorld(Env):
         return jnp.where(water, self.water_reward, self.grass_reward) + self.goal_reward * goals
 
     def transitions(self, world: "World") -> Float[Array, "4 5 1 1"] | None:
-        is_traced = isinstance(self.slip, jax.core.Tracer)  # As in a sweep over it.
-        xp: Any = jnp if is_traced else np
-        table = xp.pad(xp.where(np.eye(4), 1 - self.slip, self.slip / 3), ((0, 0), (0, 1)))
-        return jnp.asarray(table[..., None, None], jnp.float32) if is_traced or self.slip else None
+        if not isinstance(self.slip, jax.core.Tracer) and self.slip == 0:
+            return None
+        directions = jnp.where(np.eye(4), 1 - self.slip, self.slip / 3)
+        return jnp.pad(directions, ((0, 0), (0, 1)))[..., None, None]  # It never slips in place.
 
 
 class _Cells(NamedTuple):

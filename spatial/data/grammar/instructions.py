@@ -8,7 +8,7 @@ from spatial.data.grammar.scenes import (
     LEFT,
     RIGHT,
     UP,
-    Scene,
+    RandomMap,
     axis_of,
     extreme,
     legs,
@@ -30,7 +30,7 @@ def generate_open_tasks(seed: int, count: int) -> list[Task]:
     """Returns synthetic tasks in varied English. Each has one goal, and its form as its `group`."""
     wording, tasks = Wording(seed), list[Task]()
     while len(tasks) < count:
-        speaker, number = Speaker(scene := Scene(wording), wording), len(tasks)
+        speaker, number = Speaker(scene := RandomMap(wording), wording), len(tasks)
         terrain, objects = scene.terrain, tuple((n, *cell) for cell, n in scene.names.items())
         for form in wording.choices([*FORMS], [*FORMS.values()], k=_PER_MAP):
             with contextlib.suppress(AmbiguousError):

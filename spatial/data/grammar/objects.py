@@ -9,7 +9,7 @@ from spatial.data.grammar.scenes import (
     LEFT,
     RIGHT,
     UP,
-    Scene,
+    RandomMap,
     axis_of,
     extreme,
     legs,
@@ -50,7 +50,7 @@ class ObjectSpeaker:
     `depth` is how many more landmarks a description may lead through.
     """
 
-    def __init__(self, scene: Scene, wording: Wording) -> None:
+    def __init__(self, scene: RandomMap, wording: Wording) -> None:
         self.scene, self.wording, self.say = scene, wording, wording.say
 
     def attempt(self, way: Callable[..., Any], *arguments: Any) -> Any:

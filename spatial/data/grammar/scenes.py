@@ -12,7 +12,7 @@ from spatial.envs.world import MOVES
 UP, DOWN, LEFT, RIGHT = MOVES
 
 
-class Scene:
+class RandomMap:
     """A map with puddles, whose objects often stand close together and sometimes in water."""
 
     def __init__(self, draws: random.Random) -> None:
