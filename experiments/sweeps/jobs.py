@@ -140,6 +140,7 @@ class Worker:
     def _build(self, sweep: Sweep, trial: Trial) -> System:
         with self._building:
             self._last = experiment = build_experiment(trial.config, self._last, trial.folder)
+        experiment.swept = sweep.swept
         for other in () if trial.outline.stacks else sweep.trials:
             if other is not trial and other.outline.family == trial.outline.family and other.step():
                 run = Run(other.folder)

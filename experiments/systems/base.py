@@ -5,7 +5,7 @@ import inspect
 import math
 import operator
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -122,6 +122,7 @@ class System(abc.ABC):
         cluster: The key of `Scores.examples` whose values are resampled whole, such as `map`.
         view: The page on which `explore` shows it: `agent`, `aligner`, or `scores`, which fits all.
         config: The config, with what depends on the machine made explicit, such as paths.
+        swept: In a sweep, the fields that it varies.
         length: The number of steps in the whole run.
         assets: JSON values that the weights need beside them, such as a vocabulary, by name.
         checksums: Of the data that it is trained and scored on, by name.
@@ -134,6 +135,7 @@ class System(abc.ABC):
     bounds: ClassVar[Mapping[str, tuple[float, float]]] = {}
     cluster: ClassVar[str] = "id"
     view: ClassVar[str] = "scores"
+    swept: Collection[str] = ()
 
     def __init__(self, config: ConfigDict, start: Trained | None = None, like: Any = None) -> None:
         """Raises on any bad setting or data, so that nothing has been written by then.

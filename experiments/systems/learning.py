@@ -12,7 +12,7 @@ from experiments.datasets.tasks import SPLITS
 from experiments.errors import UsageError
 from experiments.registry import build, fingerprint
 from experiments.systems.base import Outline, System, Trained, TrialBatch
-from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials
+from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials, traced_fields
 from experiments.systems.spatial.components import ENCODER
 from experiments.systems.starting import WarmStart, first_state, known_vocabulary
 from spatial import Learner, Reading, Task, Vocabulary, train_epochs
@@ -110,11 +110,9 @@ class LearningSystem(System):
 
     @classmethod
     def outline(cls, config: ConfigDict) -> Outline:
-        """The trials of a family differ only in the seed, and in the leaves of their learners."""
+        """The trials of a family differ only in the seed, and in floats that can be traced."""
         cls.build_source(config)
-        cls.build_model(config, Vocabulary())
-        paths = (path for path, _ in jax.tree.leaves_with_path(cls.build_learner(config)))
-        traced = ["seed", *(f"train.{path[0].name}" for path in paths if len(path) == 1)]
+        traced = traced_fields(cls.build_learner(config), cls.build_model(config, Vocabulary()))
         return Outline(super().outline(config).length, fingerprint(config, traced), stacks=True)
 
     def init(self) -> Any:
@@ -148,7 +146,7 @@ class LearningSystem(System):
         return ShardedBatch(self.setup)
 
     def stacked(self, others: Sequence[Any], width: int, devices: Sequence[Any]) -> TrialBatch:
-        return StackedTrials([each.setup for each in (self, *others)], width, devices)
+        return StackedTrials([each.setup for each in (self, *others)], width, devices, self.swept)
 
     def _read(self, origin: _Origin, resumed: Trained | None) -> Dataset:
         splits = origin.source.load()

@@ -126,6 +126,13 @@ def encode_tasks(
     return TrainingSet(observations, encode_worlds(tasks, env))
 
 
+def in_env(data: TrainingSet, env: Env) -> TrainingSet:
+    """Returns the same tasks with the rewards and the dynamics of `env`."""
+    _, terminal, mask = data.worlds
+    reward = jax.vmap(env.rewards)(data.observations.water, terminal).astype(jnp.float32)
+    return data._replace(worlds=World(reward, terminal, mask, env))
+
+
 def require_room(count: int, *shape: int, kinds: int = 1) -> None:
     """Raises `InputError` if so many maps of this shape would exhaust the memory."""
     cells = count * math.prod(shape)
