@@ -53,9 +53,9 @@ def backward(chain: Chain, semiring: Semiring) -> tuple[Float[Array, "T S"], Flo
 
     # So that a gradient stores a score for each state, and not one for each edge.
     @functools.partial(jax.checkpoint, prevent_cse=False)
-    def step(ahead: Array, edges: Any, nodes: Array, goes_on: Array) -> tuple[Array, Any]:
+    def step(ahead: Array, edges: Any, nodes: Array, has_next: Array) -> tuple[Array, Any]:
         shift = semiring.shift(ahead)
-        beta = nodes + jnp.where(goes_on, edges.back_up(ahead - shift, semiring), 0.0)
+        beta = nodes + jnp.where(has_next, edges.back_up(ahead - shift, semiring), 0.0)
         return beta, (beta, shift)
 
     initial, nodes, _, mask = _pad(chain)
@@ -72,7 +72,13 @@ def log_partition(chain: Chain) -> Float[Array, ""]:
 
 
 def viterbi(chain: Chain) -> Path:
-    """Returns the path of highest score: one scan back for the scores, and one forward to pick."""
+    """Returns the path of highest score: one scan back for the scores, and one forward to pick.
+
+        beta[t, i] = nodes[t, i] + max(edges[t, i, j] + beta[t + 1, j] for each j)
+        z[t + 1] = argmax(edges[t, z[t], j] + beta[t + 1, j] for each j)
+
+    `edges.Dense` has both steps for a plain matrix.
+    """
 
     def step(state: Array, edges: Any, ahead: Array) -> tuple[Array, Array]:
         following = jnp.argmax(edges.onward(state, ahead))
@@ -93,10 +99,10 @@ def k_best(chain: Chain, k: int) -> Path:
     states = jnp.arange(len(initial))
     ending = jnp.where(jnp.arange(k) == 0, 0.0, -jnp.inf)  # The last step has one suffix only.
 
-    def step(ahead: Array, edges: Any, nodes: Array, goes_on: Array) -> tuple[Array, Array]:
+    def step(ahead: Array, edges: Any, nodes: Array, has_next: Array) -> tuple[Array, Array]:
         options = jax.vmap(lambda state: edges.onward(state, 0.0))(states)[:, :, None] + ahead
         scores, pointers = jax.lax.top_k(options.reshape(len(states), -1), k)
-        return nodes[:, None] + jnp.where(goes_on, scores, ending), pointers.ravel()
+        return nodes[:, None] + jnp.where(has_next, scores, ending), pointers.ravel()
 
     def follow(score: Array, first: Array) -> Path:
         _, rest = jax.lax.scan(lambda at, table: (table[at], table[at]), first, pointers)

@@ -1,4 +1,4 @@
-"""A plain Optax loop that trains a planner. `spatial.Planner` can stand in for the transformer."""
+"""A plain Optax loop for a `BeliefModel`: here a transformer, or else `spatial.Planner`."""
 
 import jax
 import optax
@@ -16,11 +16,13 @@ data, model = spatial.encode_tasks(tasks["train"], vocabulary), Transformer(voca
 def update(params: optax.Params, opt_state: optax.OptState, key: jax.Array, data: tuple) -> tuple:
     """Takes a step on the negative log likelihood of a random batch's goals."""
     batch_key, dropout_key = jax.random.split(key)
-    seen, worlds = jax.tree.map(lambda x: jax.random.choice(batch_key, x, (32,)), data)
+    rows = jax.random.choice(batch_key, len(tasks["train"]), (32,))
+    seen, (_, is_goal, _) = jax.tree.map(lambda x: x[rows], data)
 
     def loss(params: optax.Params) -> jax.Array:
         options = {"method": "log_beliefs", "training": True, "rngs": {"dropout": dropout_key}}
-        return -model.apply({"params": params}, seen, **options).mean(where=worlds.terminal)
+        log_beliefs = model.apply({"params": params}, seen, **options)  # [members, batch, H, W]
+        return -log_beliefs.mean(where=is_goal)
 
     updates, opt_state = optimizer.update(jax.grad(loss)(params), opt_state, params)
     return optax.apply_updates(params, updates), opt_state

@@ -16,7 +16,8 @@ class Transformer(spatial.BeliefModel):
 
     @nn.compact
     def log_beliefs(self, observation: spatial.Observation, training: bool) -> Array:
-        is_word, places = observation.tokens > 0, jnp.arange(observation.tokens.shape[1])
+        is_word = observation.tokens > 0  # The token 0 is padding.
+        places = jnp.arange(is_word.shape[1])
         angles = places[:, None] / jnp.geomspace(1, 100, self.features // 2)
         words = nn.Embed(self.token_count, self.features)(observation.tokens)
         words += 0.1 * jnp.hstack([jnp.sin(angles), jnp.cos(angles)])
@@ -31,4 +32,5 @@ class Transformer(spatial.BeliefModel):
         planes = observation.object_planes.transpose(0, 2, 3, 1).astype(jnp.float32)
         cells = nn.Conv(self.features, (5, 5))(planes)
         logits = jnp.einsum("bhwf,bf->bhw", cells, nn.Dense(self.features)(text))
-        return nn.log_softmax(logits, axis=(1, 2), where=observation.mask)[None]  # One member.
+        log_belief = nn.log_softmax(logits, axis=(1, 2), where=observation.mask)
+        return log_belief[None]  # The first axis is for the members of an ensemble.

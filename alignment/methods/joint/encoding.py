@@ -39,12 +39,12 @@ class Batch(NamedTuple):
     """B lines of T words, each beside its utterance's C candidates, which have up to R names."""
 
     words: Int[AnyArray, "B T"]
-    splits: Float[AnyArray, "B T"]  # The probability that a fragment begins here.
-    is_name: Float[AnyArray, "B T"]  # The probability that a name does.
-    name_ratios: Float[AnyArray, "B T R C"]  # That this name does, over its share of all.
-    active_ratios: Float[AnyArray, "B T"]  # Their mean over those in an event about then.
+    splits: Float[AnyArray, "B T"]  # s_t: the probability that a fragment begins here.
+    is_name: Float[AnyArray, "B T"]  # n_t: that a name does.
+    name_ratios: Float[AnyArray, "B T R C"]  # l_trc: that this name does, over its share of all.
+    active_ratios: Float[AnyArray, "B T"]  # Their mean, l-bar_t, over those in an event about then.
     slots: Int[AnyArray, "B T C"]  # A number for each candidate of each scene, or 0 on padding.
-    value_sets: Int[AnyArray, "B T C"]  # Which of `line_sets` the candidate has.
+    set_ids: Int[AnyArray, "B T C"]  # Which of `line_sets` the candidate has.
     types: Int[AnyArray, "B T C"]
     lags: Int[AnyArray, "B T C"]  # The bin of the time since the event ended,
     previous_lags: Int[AnyArray, "B T C"]  # and since the one before it began.
@@ -57,8 +57,8 @@ class Context(NamedTuple):
 
     unigram: Float[AnyArray, " V"]
     type_values: Float[AnyArray, "G values"]  # How often an event of each type has each value.
-    value_sets: Float[AnyArray, "sets values"]  # Each distinct set of an event's values.
-    previous: Float[AnyArray, " slots"]  # The posterior of each event in the utterance before.
+    value_sets: Float[AnyArray, "sets values"]  # x_za, once for each distinct set of values.
+    previous: Float[AnyArray, " slots"]  # q_c: the posterior of each event in the utterance before.
 
 
 class _Candidates(NamedTuple):
@@ -162,7 +162,7 @@ class Packed:
             "is_name": is_name,
             "name_ratios": name_ratios,
             "slots": slots,
-            "value_sets": line_sets.searchsorted(value_sets),
+            "set_ids": line_sets.searchsorted(value_sets),
             "types": types,
             "lags": LAGS.searchsorted(times - ends),
             "previous_lags": LAGS.searchsorted(times - previous_starts),
@@ -198,7 +198,7 @@ def _pauses(lines: int, length: int, roles: int, width: int, sets: int) -> Batch
         name_ratios=np.zeros((*words, roles, width), np.float32),
         active_ratios=np.zeros(words, np.float32),
         slots=np.zeros(candidates, np.int32),
-        value_sets=np.zeros(candidates, np.int32),
+        set_ids=np.zeros(candidates, np.int32),
         types=np.zeros(candidates, np.int8),
         lags=np.zeros(candidates, np.int8),
         previous_lags=np.zeros(candidates, np.int8),

@@ -3,6 +3,7 @@
 The states are the start, the background, a null event for each type, and the candidates. A null
 event is worded like a real one and is not in the log. So a real event has nothing left to explain
 but its names and its timing, and common events cannot soak up whatever is often talked about.
+Utterances are packed end to end, and the pause before each forces the start state.
 
 Every distribution is a product of weights over a normalizer. The functions take the parameters
 twice, as `numerator` and as `normalizer`, so that `e_step` can differentiate by each.
@@ -29,6 +30,7 @@ _LAG_CENTRES = np.convolve([LAGS[0] - 6, *LAGS, LAGS[-1] + 20], [0.5, 0.5], "val
 _COARSE_LAGS = np.searchsorted([-4.5, 3, 8, 18], _LAG_CENTRES)  # From "not yet" to a replay.
 _ACTOR, _OTHER = 0.8, 0.1  # Prior weights of the roles: a name is most often the actor's.
 _COPIED = 0.4  # That of each value that is copied.
+_EPSILON = 1e-6  # Keeps every state possible at a word that is surely a name.
 _FORBIDDEN = 2e-9  # The weight of a state that a label rules out. Labels can be wrong.
 
 
@@ -135,8 +137,8 @@ def word_emissions(
 def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple[Array, ...]:
     """Returns the ratio of whom each word names, for the same three classes of state (Eq. 3)."""
     ratios = jnp.stack([batch.active_ratios, batch.is_name], axis=-1)
-    anyone = ratios @ jnp.exp(numerator.activity).T / jnp.exp(normalizer.activity).sum(axis=1)
-    background, null, bystander = jnp.split(anyone, 3, axis=-1)
+    b = ratios @ jnp.exp(numerator.activity).T / jnp.exp(normalizer.activity).sum(axis=1)
+    background, null, bystander = jnp.split(b, 3, axis=-1)  # b_t, for each class of state.
 
     def role_weights(params: Params) -> Float[Array, "B T R+1"]:
         before, after = jnp.asarray(params.roles)
@@ -146,7 +148,7 @@ def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple
     roles = role_weights(numerator) / role_weights(normalizer).sum(axis=-1, keepdims=True)
     event = jnp.einsum("btr,btrc->btc", roles[..., :-1], batch.name_ratios)
     event += roles[..., -1:] * bystander
-    unnamed = 1.000001 - batch.is_name[..., None]
+    unnamed = 1 + _EPSILON - batch.is_name[..., None]
     return background + unnamed, null + unnamed, event + unnamed
 
 
@@ -202,7 +204,7 @@ def arrival_scores(params: Params, context: Context, batch: Batch) -> Float[Arra
 
 
 def _by_candidate(by_set: Float[AnyArray, "B #T K"], batch: Batch) -> Float[Array, "B T C"]:
-    return jnp.take_along_axis(by_set, batch.value_sets, axis=-1, mode="clip")
+    return jnp.take_along_axis(by_set, batch.set_ids, axis=-1, mode="clip")
 
 
 def _jumps(count: int) -> Int[np.ndarray, "count count"]:

@@ -30,12 +30,14 @@ def local_map(
 ) -> Float[Array, "H W"]:
     """Returns z1, the instruction's kernel convolved over the cells' embeddings (Eq. 3).
 
-    A cell's embedding is the sum of `embeddings` over the planes that hold it.
+        z1[r, c] = sum(kernel[i, j] @ phi[r + i, c + j] for each offset i, j)
+
+    A cell's embedding `phi` is the sum of `embeddings` over the planes that hold it.
     """
     size, (_, height, width) = len(kernel), planes.shape
-    taps = jnp.einsum("ijc,kc,khw->ijhw", kernel, embeddings, planes)
-    taps = jnp.pad(taps, [(0, 0)] * 2 + [(size // 2, size // 2)] * 2)
-    shifted = (taps[i, j, i : i + height, j : j + width] for i, j in np.ndindex(size, size))
+    products = jnp.einsum("ijc,kc,khw->ijhw", kernel, embeddings, planes)  # kernel[i, j] @ phi
+    padded = jnp.pad(products, [(0, 0)] * 2 + [(size // 2, size // 2)] * 2)
+    shifted = (padded[i, j, i : i + height, j : j + width] for i, j in np.ndindex(size, size))
     return sum(shifted, jnp.zeros(()))
 
 
@@ -81,21 +83,22 @@ class ValueMap(Model):
     @nn.compact
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         mask, side = observation.mask, self.kernel_size
-        planes, embeddings, maps = self._embed_cells(observation)
+        planes, embeddings, cnn_inputs = self._embed_cells(observation)
         text = read_instruction(
             observation, self.token_count, self.word_features, self.lstm_features
         )
 
         h2 = nn.DenseGeneral((side, side, embeddings.shape[1]), name="kernel")(text)
-        maps["z1"] = jax.vmap(local_map, (0, None, 0))(h2, embeddings, planes)
+        cnn_inputs["z1"] = jax.vmap(local_map, (0, None, 0))(h2, embeddings, planes)
         if self.has_gradient:
             h1 = nn.Dense(3, name="gradient")(text)
-            maps["z2"] = jax.vmap(gradient_map)(h1, mask)
-        *hidden, values = fast_cnn(self._layers(len(maps)), jnp.stack([*maps.values()]), mask)
+            cnn_inputs["z2"] = jax.vmap(gradient_map)(h1, mask)
+        channels = jnp.stack([*cnn_inputs.values()])
+        *hidden, (values,) = fast_cnn(self._layers(len(channels)), channels, mask)  # Eq. 5.
 
-        for name, intermediate in {"filter": h2, **maps, "hidden": hidden}.items():
+        for name, intermediate in {"filter": h2, **cnn_inputs, "hidden": hidden}.items():
             self.sow("intermediates", name, intermediate)
-        return values[0] * mask
+        return values * mask
 
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:

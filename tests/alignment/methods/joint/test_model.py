@@ -36,7 +36,7 @@ def every_utterance():
                 name_ratios=ratios,
                 active_ratios=who[:, :2].mean(axis=1),
                 slots=each * [1, 2, 0],
-                value_sets=each * [1, 0, 0],
+                set_ids=each * [1, 0, 0],
                 types=each * [0, 1, 0],
                 lags=lags,
                 previous_lags=leads,
@@ -89,7 +89,7 @@ def by_enumeration(numerator, normalizer, context, line):
 
         words, row = ratio("base_words")[0], kind - 1
         if kind > 1:
-            x = context.type_values[index] if kind == 2 else sets[line.value_sets[t, index]]
+            x = context.type_values[index] if kind == 2 else sets[line.set_ids[t, index]]
             words = ratio("base_words")[1] + (x * num.mixture) @ ratio("value_words")
             words /= 1 + x @ den.mixture
         names = num.activity[row] @ jnp.array([line.active_ratios[t], line.is_name[t]])
@@ -121,7 +121,7 @@ def by_enumeration(numerator, normalizer, context, line):
         follows = q @ w.jump_between[jump(j - np.arange(2))] + (1 - q.sum()) * w.jump_between[-1]
         timing = w.lag[lag] * w.type_lag[line.types[t, j], model._COARSE_LAGS[lag]]
         timing *= w.previous_lag[line.previous_lags[t, j]]
-        return pair * follows * timing * jnp.prod(w.salience ** sets[line.value_sets[t, j]])
+        return pair * follows * timing * jnp.prod(w.salience ** sets[line.set_ids[t, j]])
 
     def step(t, old, new):
         moved = weight(True, t, old, new) / sum(weight(False, t, old, each) for each in states)
