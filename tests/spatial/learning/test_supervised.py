@@ -58,3 +58,13 @@ def test_a_first_update_has_the_optimizers_size(optimizer, size):
 def test_a_dropped_word_trains_the_unknown_token():
     values, _ = one_update(word_dropout=0.999999)
     assert np.flatnonzero(values[:, 0] != 1).tolist() == [UNKNOWN]
+
+
+def test_a_loss_of_the_parameters_alone_is_descended():
+    tasks, learner = [task([".."], "word")], SupervisedLearner(learning_rate=0.1)
+    observations = encode_tasks(tasks, Vocabulary.from_tasks(tasks)).observations
+    first = learner.init_network(Table(), KEY, observations, {"values": jnp.ones((8, 1, 2))})
+    total = jax.value_and_grad(lambda params, weight: weight * params["values"].sum())
+    last, loss = learner.descend(first, total, jnp.ones(2))
+    np.testing.assert_allclose(last.params["values"], 0.8, rtol=1e-4)  # Adam's steps are 0.1.
+    assert loss == pytest.approx(16 * (1 + 0.9) / 2, rel=1e-4)
