@@ -126,7 +126,7 @@ def test_a_mover_learns_which_block_goes_where(groundlab, mover):
 def test_the_paper_has_a_movers_figures_from_eval(groundlab, mover, tmp_path):
     error = json.loads(groundlab("eval", mover / "run", "--json").out)["mean_error"]
     row = write_paper(mover / "run", tmp_path, "validation").read_text().splitlines()[-1]
-    assert row.startswith("| Your files |")
+    assert row.startswith("| your files |")
     assert f"| {error:.3f} (" in row
 
 
