@@ -3,8 +3,10 @@
 import json
 import re
 
+import numpy as np
 import pytest
 
+from experiments.analysis.statistics import Sample, mean_interval
 from experiments.runs.folder import Run
 
 
@@ -21,7 +23,7 @@ def numbers(cell):
 
 
 def one_interval(groundlab, sweep_words, runs, metric, cell):
-    """Returns the validation interval of `runs`, on which every command must agree.
+    """Asserts that every command gives the same validation interval for `runs`.
 
     They are a setting of the finished sweep that `sweep_words` launch. `cell` is that of `paper`.
     """
@@ -36,11 +38,14 @@ def one_interval(groundlab, sweep_words, runs, metric, cell):
 
     other = next(row["trials"][0] for row in ranking if row is not ranked)
     compared = json.loads(groundlab("compare", *runs, folder / other, "--json").out)
-    interval = compared["settings"][0]["metrics"][metric]["interval"]
+    _, interval, values = compared["settings"][0]["metrics"][metric].values()
     assert ranked["interval"] == pytest.approx(interval, rel=1e-6)
     if len(runs) == 1:
         assert json.loads(groundlab("eval", *runs, "--json").out)["intervals"][metric] == interval
     digits = len(cell.rpartition(".")[2].rstrip(")"))
     assert numbers(cell)[-2:] == [round(end, digits) for end in interval]
-    assert interval[1] - interval[0] > 20 * 10**-digits  # Or rounding could hide a difference.
-    return interval
+
+    # The examples must matter by more than that rounding, or any way to resample them would pass.
+    bounds = Run(runs[0]).system.bounds[metric]
+    seeds_only = mean_interval(Sample(np.array(values), np.empty(0), 0, bounds)) or values
+    assert np.abs(np.subtract(interval, seeds_only)).max() > 10 ** (1 - digits)

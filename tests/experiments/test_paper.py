@@ -33,7 +33,8 @@ def puddle_files():
     for subset in ("local", "global"):
         files[f"{subset}.p"] = rows = {}
         for number in (1, 2, 7, 14, 42, 20, 22):
-            cells = rng.permutation([2.0, 11, 1, 1, *[0] * 12]).reshape(4, 4)
+            water = np.arange(14) < number % 11
+            cells = rng.permutation([2.0, 11, *water]).reshape(4, 4)
             files[f"{subset}/{number}.p"] = {"map": cells}
             for index in range(1 + number % 3):
                 goal = tuple(rng.integers(4, size=2))
@@ -77,7 +78,7 @@ def test_eval_compare_sweep_and_paper_give_one_interval(groundlab, runs, page, r
     fields = [f"--config.{name}={value}" for name, value in TOY.items()]
     words = ["--config=puddle_rl", "--grid=model.channels=(3,)", *fields]
     folders = [runs / "puddle" / f"trial-00{number}" for number in trials]
-    one_interval(groundlab, words, folders, "distance", table(page, "Table 2")[row]["Distance"])
+    one_interval(groundlab, words, folders, "mse", table(page, "Table 2")[row]["MSE"])
 
 
 @pytest.mark.slow

@@ -88,9 +88,9 @@ def test_a_draw_of_games_pools_their_counts():
 
 @pytest.mark.slow
 def test_eval_compare_sweep_and_paper_give_one_interval(groundlab, tmp_path, monkeypatch):
-    fit_next = Aligner.fit_next  # Seed 1 is fitted on a few utterances, so that the seeds differ.
+    fit_next = Aligner.fit_next  # Seed 1 is fitted on fewer utterances, so that the seeds differ.
     monkeypatch.setattr(
-        Aligner, "fit_next", lambda self, scenes, seed: fit_next(self, scenes[:: 1 + 9 * seed], 0)
+        Aligner, "fit_next", lambda self, scenes, seed: fit_next(self, scenes[25 * seed :], 0)
     )
     points = [{"seed": 0}, {"seed": 1}, {"data.minute_stamps": True}]
     trials = sweep("align_joint", tmp_path, points, SMALL)["trials"]
@@ -156,6 +156,14 @@ def test_a_method_with_part_of_its_budget_spent_has_no_row(swept, tmp_path, capl
         shutil.copytree(swept[0] / "tuning" / name, tmp_path / name)
     assert make_parts(epath.Path(tmp_path), "test")["Aligners: the chosen settings"] == []
     assert "2 of its 12 candidates" in caplog.text
+
+
+def test_a_run_on_other_games_is_no_condition(swept, tmp_path):
+    for name in ("trial-000", "trial-002"):
+        shutil.copytree(swept[0] / "joint" / name, tmp_path / name)
+    config = json.loads((path := tmp_path / "trial-002" / "config.json").read_text())
+    path.write_text(json.dumps(config | {"data": config["data"] | {"games": 6}}))
+    assert make_parts(epath.Path(tmp_path), "test")["The joint aligner in other conditions"] == []
 
 
 def test_a_stamp_spans_the_minutes_either_side_of_it():

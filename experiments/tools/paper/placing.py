@@ -49,7 +49,11 @@ def find_rows(folder: epath.Path, split: str) -> list[Row]:
     # With fewer training tasks, each seed draws its own by `data.seed`.
     agents = filter(_is_published, settings("spatial", "data.seed"))
     rows = _place_agents([*agents, *settings("blocks")])
-    aligners = [each for each in settings("alignment") if not each.config.data.utterances]
+    aligners = [
+        each
+        for each in settings("alignment")
+        if not any(map(each.config.data.get, ("utterances", "gold")))
+    ]
     for name in dict.fromkeys([*DATASET.builtin, *(each.config.data.name for each in aligners)]):
         if own := [each for each in aligners if each.config.data.name == name]:
             rows += _place_aligners(own, split)
@@ -144,7 +148,10 @@ def _place_aligners(settings: Sequence[Setting], split: str) -> Iterator[Row]:
     if not (scored := {str(label.id) for label in source.split(corpus, gold, split)}):
         _LOG.warning("Leaving out %s, which has no %s labels here.", name, split)
         return
-    by_config = {fingerprint(each.config, _INCIDENTAL): each for each in reversed(settings)}
+    by_config: dict[str, Setting] = {}
+    for each in settings:
+        if shared.items() <= flatten(each.config).items():  # Others cannot be paired with these.
+            by_config.setdefault(fingerprint(each.config, _INCIDENTAL), each)
     parsers = [each.config.model.get("parser", "none") for each in settings]
 
     def find(fields: Mapping[str, Any]) -> Setting | None:
@@ -170,7 +177,7 @@ def _place_aligners(settings: Sequence[Setting], split: str) -> Iterator[Row]:
             continue
         terms = "at its defaults" if method == "joint" else "by the paper's recipe"
         yield (base := Row(defaults, place, f"`{method}`, {terms}"))
-        for each in settings:
+        for each in by_config.values():
             is_variant = each.config.model.name == method and each not in (given, *tried)
             if (
                 is_variant
