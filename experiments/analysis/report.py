@@ -98,8 +98,8 @@ def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str,
     section["validation"] = description["validation"]
     section["parameters"] = [{"": k, **v} for k, v in description["parameters"].items()]
     section |= {"note": f"At step {saved.step}.", "learned": _learned(description["learned"])}
-    kept = Scores(saved.validation, read_scores(folder, saved.step))
-    section["intervals"] = ScoreTable(run.system, [kept]).intervals()
+    kept = ScoreTable(run.system, [Scores(saved.validation, read_scores(folder, saved.step))])
+    section |= {"intervals": kept.intervals(), "caveat": kept.caveat}
     examples = request.input or "validation"
     unavailable: tuple[type[Exception], ...] = (*mistakes(), OSError)
     try:

@@ -101,13 +101,14 @@ def test_a_report_is_self_contained_and_shows_the_worst_task(groundlab, finished
         .out.strip()
         .endswith("r.html")
     )
-    groundlab("eval", finished, "--per-example", tmp_path / "rows")
+    scored = groundlab("eval", finished, "--json", "--per-example", tmp_path / "rows")
     rows = map(json.loads, (tmp_path / "rows").read_text().splitlines())
     worst, page = (
         max(rows, key=lambda r: (r["distance"], r["mse"])),
         (tmp_path / "r.html").read_text(),
     )
     assert re.search("Worst predictions.*?<small>(.*?)<", page, re.DOTALL)[1] == str(worst["id"])
+    assert "{:.3f} to {:.3f}".format(*json.loads(scored.out)["intervals"]["mse"]) in page
     assert {link[:14] for link in re.findall('(?:src|href)="(.*?)"', page)} == {"data:image/png"}
 
 
