@@ -9,10 +9,10 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from spatial.blocks.encoding import encode_tables
 from spatial.data.batching import TEXT_WIDTH, by_batch, pad_words
 from spatial.data.encoding import Observation, encode_observations, encode_worlds
 from spatial.data.moves import Move
+from spatial.data.tables import encode_tables
 from spatial.data.tasks import Task
 from spatial.envs.world import World
 from spatial.evaluation.metrics import score

@@ -20,9 +20,9 @@ from experiments.systems.learning import LearningSystem, choose_split
 from experiments.systems.records import with_own_keys
 from experiments.systems.spatial.components import ENCODER
 from spatial import Builder, Move, Mover, Reading, Task, TextEncoder, Vocabulary
-from spatial.blocks.encoding import encode_answers, encode_tables
 from spatial.data.files import read_records
 from spatial.data.mirrors import with_mirrors
+from spatial.data.tables import encode_answers, encode_tables
 from spatial.errors import require, require_choice
 from spatial.evaluation.moves import score_moves
 from spatial.learning.moves import MoveLearner

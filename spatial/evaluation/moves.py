@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spatial.blocks.encoding import encode_answers
 from spatial.data.moves import Move
+from spatial.data.tables import encode_answers
 
 
 def score_moves(predicted: Sequence[Move], true: Sequence[Move]) -> dict[str, np.ndarray]:

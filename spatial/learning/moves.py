@@ -8,7 +8,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
-from spatial.blocks.encoding import Answers, Table
+from spatial.data.tables import Answers, Table
 from spatial.learning.gradient import LearnerState
 from spatial.learning.likelihood import LikelihoodLearner
 from spatial.models.blocks.grounding import GRID

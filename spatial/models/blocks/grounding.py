@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from spatial.blocks.encoding import Table
+from spatial.data.tables import Table
 from spatial.models.goal.features import bands
 from spatial.models.goal.grounding import VOTE_FLOOR
 

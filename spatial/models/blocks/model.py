@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from spatial.blocks.encoding import Answers, Table
+from spatial.data.tables import Answers, Table
 from spatial.errors import require_fraction, require_positive
 from spatial.models.base import also_unbatched
 from spatial.models.blocks.grounding import (

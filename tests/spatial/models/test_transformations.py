@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import spatial
-from spatial.blocks.encoding import encode_tables
 from spatial.data.encoding import encode_observations
+from spatial.data.tables import encode_tables
 from spatial.models.blocks.model import Mover
 from tests.builders import normal, random_params, task
 
