@@ -8,13 +8,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
-from spatial.models.paper.folding import fold_first
+from spatial.models.paper.recurrence import fast_lstm
 from spatial.models.paper.weights import Weights
 from spatial.text.vocabulary import PADDING
 
 _WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
-
-_State = tuple[Float[Array, "B F"], Float[Array, "B F"]]  # The memory, and the hidden state.
 
 
 def read_instruction(
@@ -26,14 +24,6 @@ def read_instruction(
     if observation.word_vectors is not None:
         words = jnp.append(words, observation.word_vectors, axis=-1)
     return LSTM(features, name="lstm")(words, tokens != PADDING)
-
-
-def lstm_step(weights: Float[Array, "F+D 4*F"], state: _State, word: Float[Array, "B D"]) -> _State:
-    """Reads a word, whose last feature is 1 and carries the bias. On padding that is 0."""
-    memory, hidden = state
-    write, forget, candidate, read = jnp.split(jnp.hstack([hidden, word]) @ weights, 4, axis=-1)
-    memory = nn.sigmoid(forget) * memory + nn.sigmoid(write) * jnp.tanh(candidate)
-    return memory, jnp.where(word[:, -1:], nn.sigmoid(read) * jnp.tanh(memory), hidden)
 
 
 class LSTM(nn.Module):
@@ -49,11 +39,8 @@ class LSTM(nn.Module):
         recurrent = self.param("recurrent", nn.initializers.orthogonal(), (self.features, gates))
         kernel, bias = Weights((inputs.shape[2], gates), init, _open_forget_gate, name="input")()
         weights = jnp.vstack([recurrent, kernel, bias])
-        words = jnp.dstack([inputs, present]).swapaxes(0, 1)
-        zeros = jnp.zeros((len(inputs), self.features), weights.dtype)
-        longest = present.sum(axis=1).max()
-        _, hidden = fold_first(lstm_step, weights, (zeros, zeros), words, longest)
-        return hidden
+        words = jnp.dstack([inputs, jnp.ones_like(present)])  # The 1 is for the bias.
+        return fast_lstm(weights, words.swapaxes(0, 1), present.sum(axis=1))
 
 
 def _open_forget_gate(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:

@@ -13,6 +13,7 @@ from spatial.data.encoding import encode_observations
 from spatial.models.base import apply_model, predict_values
 from spatial.models.paper.convolution import cnn, fast_cnn
 from spatial.models.paper.lstm import LSTM
+from spatial.models.paper.recurrence import fast_lstm, lstm
 from spatial.models.paper.value_map import gradient_map, local_map
 from spatial.models.paper.weights import Layer
 from tests.builders import normal, random_params, task
@@ -75,6 +76,16 @@ def test_lstm_and_its_gradients_equal_flaxs_cell_on_each_sequence(lengths):
         jax.jit(jax.value_and_grad(f, (0, 1)))(params, inputs) for f in (ours, flaxs)
     )
     chex.assert_trees_all_close(actual, expected, atol=1e-5)
+
+
+def test_stopping_the_lstm_early_changes_neither_its_state_nor_its_gradients():
+    def state_and_gradients(form):
+        read = functools.partial(form, lengths=np.array([2, 0, 5]))
+        state, pull_back = jax.vjp(read, normal(10, 24), normal(8, 3, 4))
+        return state, pull_back(normal(3, 6))
+
+    results = jax.jit(lambda: [*map(state_and_gradients, (lstm, fast_lstm))])()
+    chex.assert_trees_all_close(*results, atol=1e-4)
 
 
 @pytest.mark.parametrize(("cells", "kernel", "first"), [("joint", 72, 2), ("split", 63, 3)])
