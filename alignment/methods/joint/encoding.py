@@ -6,7 +6,7 @@ serves them all and little is padding.
 
 import collections
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -28,7 +28,7 @@ PEOPLE = 2
 """How many of the name attributes are taken to be people's, and not, say, a team's."""
 
 _LINE = 250  # In words. At a power of two, a transpose thrashes a CPU's cache.
-_BATCH = 2_000  # In words. A CPU spends a third of a larger one's time mapping its memory.
+_BATCH = 4_000  # In words. At twice this, a CPU spends a third of its time mapping memory.
 _NARROW = 64  # Scenes with more candidates are batched apart, and so again at each doubling.
 _ACTIVE = 10.0  # The seconds over which being in an event fades.
 _FEWEST = {True: 60, False: 600}  # Names that a period is taken to say, with a clock and without.
@@ -44,21 +44,13 @@ class Batch(NamedTuple):
     name_ratios: Float[AnyArray, "B T R C"]  # l_trc: that this name does, over its share of all.
     active_ratios: Float[AnyArray, "B T"]  # Their mean, l-bar_t, over those in an event about then.
     slots: Int[AnyArray, "B T C"]  # A number for each candidate of each scene, or 0 on padding.
+    previous: Float[AnyArray, "B T C"]  # q_c: its posterior in the utterance before.
     set_ids: Int[AnyArray, "B T C"]  # Which of `line_sets` the candidate has.
     types: Int[AnyArray, "B T C"]
     lags: Int[AnyArray, "B T C"]  # The bin of the time since the event ended,
     previous_lags: Int[AnyArray, "B T C"]  # and since the one before it began.
     ruled_out: Bool[AnyArray, "B T 1+C"]  # By a label. The first is for no event.
-    line_sets: Int[AnyArray, "B K"]  # The rows of `Context.value_sets` that a line needs.
-
-
-class Context(NamedTuple):
-    """What all batches share in one pass over the corpus."""
-
-    unigram: Float[AnyArray, " V"]
-    type_values: Float[AnyArray, "G values"]  # How often an event of each type has each value.
-    value_sets: Float[AnyArray, "sets values"]  # x_za, once for each distinct set of values.
-    previous: Float[AnyArray, " slots"]  # q_c: the posterior of each event in the utterance before.
+    line_sets: Float[AnyArray, "B K values"]  # x_za, once for each distinct set in a line.
 
 
 class _Candidates(NamedTuple):
@@ -71,7 +63,7 @@ class _Candidates(NamedTuple):
 
 
 class Packed:
-    """Scenes as `batches` on the device, and the way back from their posteriors to the scenes.
+    """Scenes as batches on the device, and the way back from their posteriors to the scenes.
 
     Attributes:
         splits: For each scene, the probability of a split before each word.
@@ -88,7 +80,7 @@ class Packed:
         splits = (splits * (text.words != MORE_NAME)).clip(1e-6, 0.999)
         splits[np.roll(text.words == PAUSE, 1)] = 1
         self.splits, self._words = text.by_scene(splits), text.by_scene(text.words)
-        self._scenes, self._lexicon, self._shares = scenes, lexicon, _name_shares(scenes)
+        self._scenes, self._shares = scenes, _name_shares(scenes)
         self._value_sets, self._candidates = _describe_events(scenes, vocabulary, lexicon)
 
         counts = [len(scene.events) for scene in scenes]
@@ -100,20 +92,23 @@ class Packed:
         for index, scene in enumerate(scenes):
             if not scene.is_empty:
                 by_width[round_up(len(scene.events), _NARROW)].append(index)
-        self.batches: list[Batch] = []
+        self._batches: list[Batch] = []
         self._places: dict[int, tuple[int, int, slice]] = {}  # A scene's batch, line and words.
         for _, members in sorted(by_width.items()):
             self._add_batches(members)
 
-    def context(self, posteriors: Sequence[AnyArray] = ()) -> Context:
-        """Returns the context of the pass after one that gave the batches these `posteriors`."""
+    def batches(self, previous: Float[np.ndarray, " slots"]) -> Iterator[Batch]:
+        """Yields the batches of one pass over the scenes."""
+        for batch in self._batches:
+            yield batch._replace(previous=previous.take(batch.slots))
+
+    def previous(self, posteriors: Sequence[AnyArray] = ()) -> Float[np.ndarray, " slots"]:
+        """Returns for each slot the posterior that the utterance before was about that event."""
         peaks = np.zeros(len(self._scene_of_slot), np.float32)
-        for batch, posterior in zip(self.batches, posteriors, strict=False):
+        for batch, posterior in zip(self._batches, posteriors, strict=False):
             np.maximum.at(peaks, np.asarray(batch.slots).ravel(), np.asarray(posterior).ravel())
         totals = np.bincount(self._scene_of_slot, peaks).astype(np.float32)
-        peaks /= np.maximum(totals, 1)[self._scene_of_slot]
-        fixed = self._lexicon.unigram, self._lexicon.type_values, self._value_sets
-        return jax.device_put(Context(*fixed, previous=peaks[self._slot_before]))
+        return (peaks / np.maximum(totals, 1)[self._scene_of_slot])[self._slot_before]
 
     def unpack(self, posteriors: Sequence[AnyArray]) -> list[Float[np.ndarray, "T C"]]:
         """Returns each scene's part of the batches' posteriors."""
@@ -131,18 +126,18 @@ class Packed:
         lines = _fill_lines(sizes, length)
         slots = [np.concatenate([self._slots[index] for index in line]) for line in lines]
         sets = [np.unique(self._candidates.value_sets[of_line]) for of_line in slots]
-        rows = min(max(_BATCH // length, 1), round_up(len(lines), 1))
+        rows = max(_BATCH // length, 1)
         roles, set_count = self._scenes[0].name_ids.shape[1], round_up(max(map(len, sets)), _NARROW)
         for first in range(0, len(lines), rows):
-            batch = _pauses(rows, length, roles, width, set_count)
+            batch = _pauses(rows, length, roles, width, (set_count, self._value_sets.shape[1]))
             for row, line in enumerate(lines[first : first + rows]):
                 line_sets = sets[first + row]
-                batch.line_sets[row, : len(line_sets)] = line_sets
+                batch.line_sets[row, : len(line_sets)] = self._value_sets[line_sets]
                 for index, words in line.items():
-                    self._places[index] = len(self.batches), row, words
+                    self._places[index] = len(self._batches), row, words
                     for name, values in self._encode(index, line_sets).items():
                         getattr(batch, name)[row, words][..., : values.shape[-1]] = values
-            self.batches.append(jax.device_put(batch))
+            self._batches.append(jax.device_put(batch))
 
     def _encode(self, index: int, line_sets: Int[np.ndarray, " K"]) -> dict[str, np.ndarray]:
         """Returns a scene's part of each field of `Batch`. What its words share is given once."""
@@ -188,7 +183,7 @@ def _fill_lines(sizes: dict[int, int], length: int) -> list[dict[int, slice]]:
     return lines
 
 
-def _pauses(lines: int, length: int, roles: int, width: int, sets: int) -> Batch:
+def _pauses(lines: int, length: int, roles: int, width: int, sets: tuple[int, int]) -> Batch:
     """Returns a batch of nothing but pauses."""
     words, candidates = (lines, length), (lines, length, width)
     return Batch(
@@ -198,12 +193,13 @@ def _pauses(lines: int, length: int, roles: int, width: int, sets: int) -> Batch
         name_ratios=np.zeros((*words, roles, width), np.float32),
         active_ratios=np.zeros(words, np.float32),
         slots=np.zeros(candidates, np.int32),
+        previous=np.zeros(candidates, np.float32),
         set_ids=np.zeros(candidates, np.int32),
         types=np.zeros(candidates, np.int8),
         lags=np.zeros(candidates, np.int8),
         previous_lags=np.zeros(candidates, np.int8),
         ruled_out=np.zeros((*words, 1 + width), bool),
-        line_sets=np.zeros((lines, sets), np.int32),
+        line_sets=np.zeros((lines, *sets), np.float32),
     )
 
 
@@ -254,7 +250,7 @@ def _describe_events(
     events = distinct_events(scenes)
     values = [frozenset(vocabulary.value_ids(event)) for event in events]
     rows = {value_set: row for row, value_set in enumerate(dict.fromkeys(values))}
-    indicators = np.zeros((round_up(len(rows)), vocabulary.value_count), np.float32)
+    indicators = np.zeros((len(rows), vocabulary.value_count), np.float32)
     for value_set, row in rows.items():
         indicators[row, list(value_set)] = 1
     value_sets = np.array([rows[value_set] for value_set in values], int)

@@ -16,7 +16,7 @@ from alignment.methods.aligner import Aligner, Method, TrellisTable, Weights, at
 from alignment.methods.joint import model
 from alignment.methods.joint.commentary import Commentator
 from alignment.methods.joint.confidence import is_unnamed, stored_confidence
-from alignment.methods.joint.encoding import Context, Packed
+from alignment.methods.joint.encoding import Packed
 from alignment.methods.joint.explanation import describe_params, tabulate_posterior
 from alignment.methods.joint.lexicon import Lexicon, Text
 from alignment.methods.joint.meaning import Embed, word_affinity
@@ -135,8 +135,8 @@ class Joint(Method):
         params = jax.device_put(model.Params(**learned["tables"]))
         posteriors: list[jax.Array] = []
         for _ in range(2):
-            context = packed.context(posteriors)
-            posteriors = [model.posteriors(params, context, batch) for batch in packed.batches]
+            batches = packed.batches(packed.previous(posteriors))
+            posteriors = [model.posteriors(params, lexicon, batch) for batch in batches]
         return [*map(Posterior, packed.unpack(posteriors), packed.splits)]
 
     def explain(self, aligner: Aligner) -> dict[str, Any]:
@@ -178,9 +178,9 @@ class Joint(Method):
         if "null_events" in fixed:
             fixed["null_events"] = np.full_like(prior.null_events, _NEVER)
 
-        params, context, log_likelihood = prior._replace(**fixed), packed.context(), 0.0
-        for _ in range(self.iterations if packed.batches else 0):
-            counts, context = _expect(params, context, packed)
+        params, previous, log_likelihood = prior._replace(**fixed), packed.previous(), 0.0
+        for _ in range(self.iterations):
+            counts, previous = _expect(params, lexicon, packed, previous)
             params = model.m_step(params, counts, prior)._replace(**fixed)
             log_likelihood = float(counts.log_likelihood)
         learned = {
@@ -220,15 +220,17 @@ class Joint(Method):
         return found
 
 
-def _expect(params: model.Params, context: Context, packed: Packed) -> tuple[model.Counts, Context]:
-    """Runs the E step over the corpus. Returns its counts, and the context of the next pass."""
+def _expect(
+    params: model.Params, lexicon: Lexicon, packed: Packed, previous: Float[np.ndarray, " slots"]
+) -> tuple[model.Counts, Float[np.ndarray, " slots"]]:
+    """Runs the E step over the corpus. Returns its counts, and the next pass's `previous`."""
     zeros, posteriors = jax.tree.map(np.zeros_like, params), []
     total = model.Counts(np.zeros((), np.float32), zeros, zeros)
-    for batch in packed.batches:
-        counts, posterior = model.e_step(params, context, batch)
+    for batch in packed.batches(previous):
+        counts, posterior = model.e_step(params, lexicon, batch)
         total = add_counts(total, counts)
         posteriors.append(posterior)
-    return total, packed.context(posteriors)
+    return total, packed.previous(posteriors)
 
 
 def _copied(weights: Weights) -> list[str]:

@@ -20,8 +20,8 @@ from alignment.inference.batching import AnyArray
 from alignment.inference.edges import Factored
 from alignment.inference.semirings import log_matvec, safe_log
 from alignment.inference.trellis import Trellis, log_partition, marginals
-from alignment.methods.joint.encoding import LAGS, Batch, Context
-from alignment.methods.joint.lexicon import PAUSE
+from alignment.methods.joint.encoding import LAGS, Batch
+from alignment.methods.joint.lexicon import PAUSE, Lexicon
 
 _START, _BACKGROUND, _NULL, _EVENT = range(4)  # The classes of state. The start emits a pause.
 JUMPS = np.array([-4, -1, 0, 1, 2, 3, 6])  # Bins of how many events later in the log the next is.
@@ -113,7 +113,7 @@ def _classes(params: Params, batch: Batch) -> Int[np.ndarray, " S"]:
 
 
 def word_emissions(
-    numerator: Params, normalizer: Params, context: Context, batch: Batch
+    numerator: Params, normalizer: Params, lexicon: Lexicon, batch: Batch
 ) -> tuple[Array, ...]:
     """Returns each word's ratio to its unigram, for background, null events and candidates (Eq. 2).
 
@@ -121,7 +121,7 @@ def word_emissions(
     """
 
     def ratios(numerator: AnyArray, normalizer: AnyArray) -> Array:
-        return (jnp.exp(numerator).T / (jnp.exp(normalizer) @ context.unigram))[batch.words]
+        return (jnp.exp(numerator).T / (jnp.exp(normalizer) @ lexicon.unigram))[batch.words]
 
     background, any_event = jnp.split(ratios(numerator.base_words, normalizer.base_words), 2, -1)
     by_value = ratios(numerator.value_words, normalizer.value_words)
@@ -130,8 +130,8 @@ def word_emissions(
         weights, total = values * jnp.exp(numerator.mixture), values @ jnp.exp(normalizer.mixture)
         return (any_event + by_value @ weights.mT) / (1 + total[..., None, :])
 
-    by_set = mixture(context.value_sets[batch.line_sets])
-    return background, mixture(context.type_values), _by_candidate(by_set, batch)
+    by_set = mixture(batch.line_sets)
+    return background, mixture(lexicon.type_values), _by_candidate(by_set, batch)
 
 
 def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple[Array, ...]:
@@ -153,10 +153,10 @@ def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple
 
 
 def emissions(
-    numerator: Params, normalizer: Params, context: Context, batch: Batch
+    numerator: Params, normalizer: Params, lexicon: Lexicon, batch: Batch
 ) -> Float[Array, "B T S"]:
     """Returns the log of Eq. 2 times Eq. 3 in each state. Only the start state emits a pause."""
-    words = word_emissions(numerator, normalizer, context, batch)
+    words = word_emissions(numerator, normalizer, lexicon, batch)
     names = name_emissions(numerator, normalizer, batch)
     background, null, event = map(jnp.multiply, words, names)
     no_event, by_event = jnp.split(jnp.where(batch.ruled_out, _FORBIDDEN, 1.0), [1], axis=-1)
@@ -166,15 +166,15 @@ def emissions(
     return safe_log(jnp.where(is_pause, _classes(numerator, batch) == _START, ratios))
 
 
-def transitions(numerator: Params, normalizer: Params, context: Context, batch: Batch) -> Factored:
+def transitions(numerator: Params, normalizer: Params, batch: Batch) -> Factored:
     """Returns the log probability of staying, or else splitting and drawing a state (Eq. 4)."""
     is_start, splits = _classes(numerator, batch) == _START, batch.splits[..., None]
     total = log_matvec(
         jnp.where(is_start, -jnp.inf, order_scores(normalizer, batch)),
-        arrival_scores(normalizer, context, batch),
+        arrival_scores(normalizer, batch),
     )
     leave = jnp.where(batch.words[..., None] == PAUSE, 0.0, jnp.log(splits) - total)
-    arrive, order = arrival_scores(numerator, context, batch), order_scores(numerator, batch)
+    arrive, order = arrival_scores(numerator, batch), order_scores(numerator, batch)
     return Factored(jnp.log1p(-splits)[:, 1:], leave[:, 1:], arrive[:, 1:], order)
 
 
@@ -188,12 +188,11 @@ def order_scores(params: Params, batch: Batch) -> Float[Array, "S S"]:
     return jnp.where(classes == _START, 0.0, scores)
 
 
-def arrival_scores(params: Params, context: Context, batch: Batch) -> Float[Array, "B T S"]:
+def arrival_scores(params: Params, batch: Batch) -> Float[Array, "B T S"]:
     """Returns the score of beginning a fragment in each state at each word (Eq. 6)."""
-    by_set = (context.value_sets @ params.salience)[batch.line_sets]
-    salience = _by_candidate(by_set[:, None], batch)
+    salience = _by_candidate(batch.line_sets[:, None] @ params.salience, batch)
     lag = (params.lag + params.type_lag[:, _COARSE_LAGS])[batch.types, batch.lags]
-    previous, between = context.previous[batch.slots], jnp.exp(params.jump_between)
+    previous, between = jnp.asarray(batch.previous), jnp.exp(params.jump_between)
     follows = previous @ between[_jumps(previous.shape[-1])]
     follows += (1 - previous.sum(axis=-1, keepdims=True)) * between[-1]
     event = salience + lag + params.previous_lag[batch.previous_lags] + jnp.log(follows)
@@ -213,26 +212,26 @@ def _jumps(count: int) -> Int[np.ndarray, "count count"]:
 
 
 def log_likelihood(
-    numerator: Params, normalizer: Params, probe: Array, context: Context, batch: Batch
+    numerator: Params, normalizer: Params, probe: Array, lexicon: Lexicon, batch: Batch
 ) -> Float[Array, ""]:
     """Returns the log of Eq. 1, summed over a batch.
 
     `probe` is zeros that add to the emissions, so that the gradient by it is the posterior.
     """
-    inputs = numerator, normalizer, context, batch
-    return log_partition(Trellis(emissions(*inputs) + probe, transitions(*inputs))).sum()
+    nodes = emissions(numerator, normalizer, lexicon, batch) + probe
+    return log_partition(Trellis(nodes, transitions(numerator, normalizer, batch))).sum()
 
 
 @jax.jit
-def posteriors(params: Params, context: Context, batch: Batch) -> Float[Array, "B T C"]:
+def posteriors(params: Params, lexicon: Lexicon, batch: Batch) -> Float[Array, "B T C"]:
     """Returns the posterior that each word refers to each candidate."""
-    inputs = params, params, context, batch
-    by_state = marginals(Trellis(emissions(*inputs), transitions(*inputs)))
+    nodes = emissions(params, params, lexicon, batch)
+    by_state = marginals(Trellis(nodes, transitions(params, params, batch)))
     return by_state[..., -batch.slots.shape[-1] :]
 
 
 @jax.jit
-def e_step(params: Params, context: Context, batch: Batch) -> tuple[Counts, Float[Array, "B T C"]]:
+def e_step(params: Params, lexicon: Lexicon, batch: Batch) -> tuple[Counts, Float[Array, "B T C"]]:
     """Returns a batch's expected counts (Eq. 7), and its `posteriors`.
 
     The log likelihood's gradient by the numerators is each weight's count under the posterior, and
@@ -240,7 +239,7 @@ def e_step(params: Params, context: Context, batch: Batch) -> tuple[Counts, Floa
     """
     probe = jnp.zeros((*batch.words.shape, len(_classes(params, batch))))
     differentiated = jax.value_and_grad(log_likelihood, argnums=(0, 1, 2))
-    value, gradients = differentiated(params, params, probe, context, batch)
+    value, gradients = differentiated(params, params, probe, lexicon, batch)
     by_numerator, by_normalizer, by_state = gradients
     counts = Counts(value, posterior=by_numerator, model=jax.tree.map(jnp.negative, by_normalizer))
     return counts, by_state[..., -batch.slots.shape[-1] :]

@@ -67,7 +67,7 @@ def _joint(function: Callable[..., Any]) -> Program:
     splits = Splits.learn(text, size).probabilities(text, learned=True)
     packed = Packed(scenes, vocabulary, lexicon, text, splits)
     params = joint.prior_params(size, vocabulary.value_count, lexicon.type_shares, 3, 0.0)
-    return Program(function, (params, packed.context(), packed.batches[0]))
+    return Program(function, (params, lexicon, next(packed.batches(packed.previous()))))
 
 
 def _liang() -> Program:

@@ -8,8 +8,8 @@ import pytest
 
 from alignment import Trellis, log_partition
 from alignment.methods.joint import model
-from alignment.methods.joint.encoding import Batch, Context
-from alignment.methods.joint.lexicon import NAME, PAUSE, Text
+from alignment.methods.joint.encoding import Batch
+from alignment.methods.joint.lexicon import NAME, PAUSE, Lexicon, Text
 from alignment.methods.joint.splits import Splits
 
 WORDS, VALUES, TYPES, WIDTH = 4, 3, 2, 3
@@ -36,12 +36,13 @@ def every_utterance():
                 name_ratios=ratios,
                 active_ratios=who[:, :2].mean(axis=1),
                 slots=each * [1, 2, 0],
+                previous=each * [0.6, 0.1, 0],
                 set_ids=each * [1, 0, 0],
                 types=each * [0, 1, 0],
                 lags=lags,
                 previous_lags=leads,
                 ruled_out=np.zeros((4, 1 + WIDTH), bool),
-                line_sets=np.array([2, 1]),
+                line_sets=np.array([[0.0, 1, 1], [0, 1, 0]]),
             )
         )
         probabilities.append(
@@ -56,28 +57,28 @@ def inputs():
     first = model.prior_params(WORDS, VALUES, np.array([0.4, 0.6]), roles=2, brevity=0)
     params = jax.tree.map(lambda t: t + rng.normal(size=t.shape).astype(np.float32), first)
     type_values = np.array([[0, 0.5, 0.2], [0, 0.1, 1]], np.float32)
-    sets = np.array([[0, 0, 0], [0, 1, 0], [0, 1, 1]], np.float32)
-    context = Context(UNIGRAM, type_values, sets, np.array([0, 0.6, 0.1], np.float32))
-    return params, context, every_utterance()[0]
+    lexicon = Lexicon(None, UNIGRAM, None, None, type_values)
+    return params, lexicon, every_utterance()[0]
 
 
 def test_the_probabilities_of_all_utterances_sum_to_one(inputs, full_precision):
     @jax.jit
-    def by_line(*inputs):
-        return log_partition(Trellis(model.emissions(*inputs), model.transitions(*inputs)))
+    def by_line(params, lexicon, lines):
+        nodes = model.emissions(params, params, lexicon, lines)
+        return log_partition(Trellis(nodes, model.transitions(params, params, lines)))
 
-    ratios = np.exp(by_line(inputs[0], *inputs))
+    ratios = np.exp(by_line(*inputs))
     assert np.ptp(ratios) > 1
     assert ratios @ every_utterance()[1] == pytest.approx(1, abs=1e-4)
 
 
-def by_enumeration(numerator, normalizer, context, line):
+def by_enumeration(numerator, normalizer, lexicon, line):
     """Returns the log ratio of two words, and their posteriors, from docs/joint.md's equations.
 
     The states are the background, the null event of each type, and the two real candidates.
     """
     num, den = (jax.tree.map(jnp.exp, each) for each in (numerator, normalizer))
-    sets, previous = context.value_sets[line.line_sets], context.previous
+    sets = line.line_sets
     states = [(1, None), *((2, g) for g in range(TYPES)), *((3, c) for c in range(2))]
 
     @functools.cache
@@ -89,7 +90,7 @@ def by_enumeration(numerator, normalizer, context, line):
 
         words, row = ratio("base_words")[0], kind - 1
         if kind > 1:
-            x = context.type_values[index] if kind == 2 else sets[line.set_ids[t, index]]
+            x = lexicon.type_values[index] if kind == 2 else sets[line.set_ids[t, index]]
             words = ratio("base_words")[1] + (x * num.mixture) @ ratio("value_words")
             words /= 1 + x @ den.mixture
         names = num.activity[row] @ jnp.array([line.active_ratios[t], line.is_name[t]])
@@ -117,7 +118,7 @@ def by_enumeration(numerator, normalizer, context, line):
             pair = w.jump_within[jump(j - i)]
         if kind < 3:
             return pair * (w.null_events[j] if kind == 2 else 1)
-        q, lag = previous[line.slots[t, :2]], line.lags[t, j]
+        q, lag = line.previous[t, :2], line.lags[t, j]
         follows = q @ w.jump_between[jump(j - np.arange(2))] + (1 - q.sum()) * w.jump_between[-1]
         timing = w.lag[lag] * w.type_lag[line.types[t, j], model._COARSE_LAGS[lag]]
         timing *= w.previous_lag[line.previous_lags[t, j]]
@@ -133,13 +134,13 @@ def by_enumeration(numerator, normalizer, context, line):
 
 @pytest.mark.parametrize("utterance", [2, 19])
 def test_an_update_equals_one_from_enumerating_every_path(inputs, utterance, full_precision):
-    params, context, lines = inputs
+    params, lexicon, lines = inputs
     batch = jax.tree.map(lambda x: x[utterance, None], lines)
     line = jax.tree.map(lambda x: x[0], batch)
     (expected, posterior), (up, down) = jax.value_and_grad(by_enumeration, (0, 1), has_aux=True)(
-        params, params, context, line
+        params, params, lexicon, line
     )
-    counts, found = model.e_step(params, context, batch)
+    counts, found = model.e_step(params, lexicon, batch)
     assert counts.log_likelihood == pytest.approx(float(expected), abs=1e-4)
     np.testing.assert_allclose(found[0, 1:3, :2], posterior, atol=1e-4)
 
