@@ -17,9 +17,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from alignment.inference.batching import AnyArray
-from alignment.inference.edges import Factored
-from alignment.inference.semirings import log_matvec, safe_log
-from alignment.inference.trellis import Trellis, log_partition, marginals
+from alignment.inference.chain import Chain, log_partition
+from alignment.inference.edges import FactoredWeights
+from alignment.inference.semirings import safe_log
 from alignment.methods.joint.encoding import LAGS, Batch
 from alignment.methods.joint.lexicon import PAUSE, Lexicon
 
@@ -166,16 +166,18 @@ def emissions(
     return safe_log(jnp.where(is_pause, _classes(numerator, batch) == _START, ratios))
 
 
-def transitions(numerator: Params, normalizer: Params, batch: Batch) -> Factored:
-    """Returns the log probability of staying, or else splitting and drawing a state (Eq. 4)."""
-    is_start, splits = _classes(numerator, batch) == _START, batch.splits[..., None]
-    total = log_matvec(
-        jnp.where(is_start, -jnp.inf, order_scores(normalizer, batch)),
-        arrival_scores(normalizer, batch),
+def transitions(numerator: Params, normalizer: Params, batch: Batch) -> FactoredWeights:
+    """Returns the probability of staying, or else of splitting and drawing a state (Eq. 4)."""
+
+    def weights(params: Params) -> tuple[Array, Array]:
+        return jnp.exp(arrival_scores(params, batch))[:, 1:], jnp.exp(order_scores(params, batch))
+
+    (arrive, order), (all_arrivals, all_orders) = weights(numerator), weights(normalizer)
+    total = all_arrivals @ (all_orders * (_classes(numerator, batch) != _START)).T
+    splits, is_pause = batch.splits[:, 1:, None], batch.words[:, 1:, None] == PAUSE
+    return FactoredWeights(
+        1 - splits, jnp.where(is_pause, 1.0, splits / total), arrive, order[None]
     )
-    leave = jnp.where(batch.words[..., None] == PAUSE, 0.0, jnp.log(splits) - total)
-    arrive, order = arrival_scores(numerator, batch), order_scores(numerator, batch)
-    return Factored(jnp.log1p(-splits)[:, 1:], leave[:, 1:], arrive[:, 1:], order)
 
 
 def order_scores(params: Params, batch: Batch) -> Float[Array, "S S"]:
@@ -219,14 +221,23 @@ def log_likelihood(
     `probe` is zeros that add to the emissions, so that the gradient by it is the posterior.
     """
     nodes = emissions(numerator, normalizer, lexicon, batch) + probe
-    return log_partition(Trellis(nodes, transitions(numerator, normalizer, batch))).sum()
+    stay, leave, arrive, order = transitions(numerator, normalizer, batch)
+
+    def of_line(nodes: Array, stay: AnyArray, leave: AnyArray, arrive: AnyArray) -> Array:
+        edges, is_word = FactoredWeights(stay, leave, arrive, order), jnp.ones(len(nodes), bool)
+        return log_partition(Chain(jnp.zeros(nodes.shape[1]), nodes, edges, is_word))
+
+    return jax.vmap(of_line)(nodes, stay, leave, arrive).sum()
+
+
+def _probe(params: Params, batch: Batch) -> Float[Array, "B T S"]:
+    return jnp.zeros((*batch.words.shape, len(_classes(params, batch))))
 
 
 @jax.jit
 def posteriors(params: Params, lexicon: Lexicon, batch: Batch) -> Float[Array, "B T C"]:
     """Returns the posterior that each word refers to each candidate."""
-    nodes = emissions(params, params, lexicon, batch)
-    by_state = marginals(Trellis(nodes, transitions(params, params, batch)))
+    by_state = jax.grad(log_likelihood, 2)(params, params, _probe(params, batch), lexicon, batch)
     return by_state[..., -batch.slots.shape[-1] :]
 
 
@@ -237,9 +248,8 @@ def e_step(params: Params, lexicon: Lexicon, batch: Batch) -> tuple[Counts, Floa
     The log likelihood's gradient by the numerators is each weight's count under the posterior, and
     that by the normalizers is minus its count under the model.
     """
-    probe = jnp.zeros((*batch.words.shape, len(_classes(params, batch))))
     differentiated = jax.value_and_grad(log_likelihood, argnums=(0, 1, 2))
-    value, gradients = differentiated(params, params, probe, lexicon, batch)
+    value, gradients = differentiated(params, params, _probe(params, batch), lexicon, batch)
     by_numerator, by_normalizer, by_state = gradients
     counts = Counts(value, posterior=by_numerator, model=jax.tree.map(jnp.negative, by_normalizer))
     return counts, by_state[..., -batch.slots.shape[-1] :]

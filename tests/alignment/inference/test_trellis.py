@@ -16,6 +16,8 @@ from alignment import (
     log_partition,
     marginals,
 )
+from alignment.inference import chain
+from alignment.inference.edges import FactoredWeights
 
 BATCH, K = 60, 6
 
@@ -182,6 +184,19 @@ def test_factored_gradients_equal_those_of_a_product_of_whole_matrices(words, fu
         for total in (lambda x: log_partition(x).sum(), by_matrices)
     )
     chex.assert_trees_all_close(found, expected, rtol=1e-4, atol=1e-6)
+
+
+def test_factored_weights_give_the_sum_and_gradients_of_their_logarithms(full_precision):
+    def by_weights(trellis):
+        stay, leave, arrive, order = map(jnp.exp, trellis.edges)
+        edges = FactoredWeights(stay, leave, arrive, order[None])
+        return chain.log_partition(chain.Chain(np.zeros(4), trellis.nodes, edges, np.ones(7, bool)))
+
+    nodes, (*by_word, order) = random_factored(7)[:2]
+    nodes[..., 2] = by_word[0][:, 3] = -np.inf
+    trellis = Trellis(nodes[0], Factored(*single(by_word, 0), order))
+    both = (jax.jit(jax.value_and_grad(total))(trellis) for total in (by_weights, log_partition))
+    chex.assert_trees_all_close(*both, rtol=1e-4, atol=1e-6)
 
 
 def test_a_long_trellis_of_tiny_weights_keeps_its_posterior():

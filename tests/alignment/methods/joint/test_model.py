@@ -6,7 +6,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from alignment import Trellis, log_partition
 from alignment.methods.joint import model
 from alignment.methods.joint.encoding import Batch
 from alignment.methods.joint.lexicon import NAME, PAUSE, Lexicon, Text
@@ -62,12 +61,11 @@ def inputs():
 
 
 def test_the_probabilities_of_all_utterances_sum_to_one(inputs, full_precision):
-    @jax.jit
-    def by_line(params, lexicon, lines):
-        nodes = model.emissions(params, params, lexicon, lines)
-        return log_partition(Trellis(nodes, model.transitions(params, params, lines)))
-
-    ratios = np.exp(by_line(*inputs))
+    params, lexicon, lines = inputs
+    by_line = jax.jit(jax.vmap(model.log_likelihood, (None, None, None, None, 0)))
+    ratios = np.exp(
+        by_line(params, params, 0.0, lexicon, jax.tree.map(lambda x: x[:, None], lines))
+    )
     assert np.ptp(ratios) > 1
     assert ratios @ every_utterance()[1] == pytest.approx(1, abs=1e-4)
 
