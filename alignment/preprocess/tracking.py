@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 import scipy
 from jaxtyping import Float, Int
@@ -60,7 +61,8 @@ def follow_clock(
     nodes[0] += moves[len(shifts) // 2]
     # Read from the end, so that of paths that tie, the one whose later shifts are least wins.
     padded = pad_to(nodes[::-1], round_up(len(named), _PADDED))
-    states = np.asarray(best_path(Trellis(padded, moves, length=len(named))).events)
+    with jax.enable_x64(True):  # Many paths score nearly the same.
+        states = np.asarray(best_path(Trellis(padded, moves, length=len(named))).events)
     path = shifts[states[: len(named)][::-1]]
     if np.abs(path).max() <= _STEADY:
         return np.zeros(len(evidence), int)

@@ -43,10 +43,10 @@ def stages_of(state: Mapping[str, Any]) -> dict[str, Any]:
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Aligns the run's corpus, and scores a split of its labels, or a file of labels."""
     data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
-    said = {str(u.id): {"game": u.game, "text": u.text} for u in data.corpus.utterances}
+    texts = {str(u.id): {"game": u.game, "text": u.text} for u in data.corpus.utterances}
     records = [
-        to_record(ours) | said[str(ours.id)] | {"gold": to_record(theirs)["fragments"]} | row
-        for ours, theirs, row in zip(predicted, labels, counts, strict=True)
+        to_record(found) | texts[str(found.id)] | {"gold": to_record(gold)["fragments"]} | row
+        for found, gold, row in zip(predicted, labels, counts, strict=True)
     ]
     return Scores(_summarize(trained, compared), records)
 
@@ -55,13 +55,13 @@ def count_records(
     data: AlignmentData, predicted: Sequence[Alignment], labels: Sequence[Alignment]
 ) -> list[dict[str, Any]]:
     """Returns for each labelled utterance what the metrics are computed from."""
-    games = {str(said.id): said.game for said in data.corpus.utterances}
+    games = {str(u.id): u.game for u in data.corpus.utterances}
     counts = count_pairs(data.corpus, predicted, labels, data.source.merge_identical)
     return [
-        {"id": ours.id, "game": games[str(ours.id)]}
-        | {level: each._asdict() for level, each in pairs.items()}
-        | {"clause_hits": clause_hits(ours, gold), "confidences": judge_confidences(ours, gold)}
-        for ours, gold, pairs in zip(predicted, labels, counts, strict=True)
+        {"id": found.id, "game": games[str(found.id)]}
+        | {level: counted._asdict() for level, counted in pairs.items()}
+        | {"clause_hits": clause_hits(found, gold), "confidences": judge_confidences(found, gold)}
+        for found, gold, pairs in zip(predicted, labels, counts, strict=True)
     ]
 
 
@@ -69,11 +69,11 @@ def summarize_records(records: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     """Returns the micro-averages over some of `count_records`."""
     metrics: dict[str, float] = {}
     for level in LEVELS:
-        total = Counts(*(sum(each[level][name] for each in records) for name in Counts._fields))
+        total = Counts(*(sum(record[level][name] for record in records) for name in Counts._fields))
         metrics |= {f"{level}.{name}": value for name, value in total.ratios().items()}
-    hits = [hit for each in records for hit in each["clause_hits"]]
+    hits = [hit for record in records for hit in record["clause_hits"]]
     metrics["clause_accuracy"] = sum(hits) / max(len(hits), 1)
-    if judged := [pair for each in records for pair in each["confidences"]]:
+    if judged := [pair for record in records for pair in record["confidences"]]:
         metrics["calibration_error"] = calibration_error(*zip(*judged, strict=True))
     return metrics
 
@@ -93,53 +93,57 @@ def explain_example(
         raise UsageError("--instruction is for a spatial run. Leave it out.")
     aligner, data = _load(trained)
     labels = read_alignments(path, data.corpus, encoding)
-    label = labels[find_id([each.id for each in labels], id, path)]
+    label = labels[find_id([gold.id for gold in labels], id, path)]
     (found,) = data.align(aligner, [label])
-    scene = next(each for each in data.scenes if str(each.utterance.id) == str(label.id))
-    said, wording = scene.utterance, Describer(data.corpus, data.source.merge_identical)
+    scene = next(s for s in data.scenes if str(s.utterance.id) == str(label.id))
+    utterance, describer = scene.utterance, Describer(data.corpus, data.source.merge_identical)
 
     def fragments(alignment: Alignment) -> list[dict[str, Any]]:
-        return [{"text": said.text[f.start : f.end], **f._asdict()} for f in alignment.fragments]
+        return [
+            {"text": utterance.text[f.start : f.end], **f._asdict()} for f in alignment.fragments
+        ]
 
     return {
-        **to_record(said),
+        **to_record(utterance),
         **({} if data.unseen([label]) else {"learned_from_this_label": True}),
         "predicted": fragments(found),
         "gold": fragments(label),
-        "wrong": wording.only_in(found, label),
-        "missed": wording.only_in(label, found),
-        "candidates": [{"id": e.id, "event": wording.describe(said, e.id)} for e in scene.events],
+        "wrong": describer.only_in(found, label),
+        "missed": describer.only_in(label, found),
+        "candidates": [
+            {"id": e.id, "event": describer.describe(utterance, e.id)} for e in scene.events
+        ],
     }
 
 
 def review(trained: Trained, examples: str | Path, encoding: str, count: int) -> Review:
     """Exhibits go by the words that are right and wrong, and errors by the events."""
     data, predicted, labels, counts = compared = _compare(trained, examples, encoding)
-    wording = Describer(data.corpus, data.source.merge_identical)
-    said = [wording.utterances[str(label.id)] for label in labels]
+    describer = Describer(data.corpus, data.source.merge_identical)
+    utterances = [describer.utterances[str(label.id)] for label in labels]
     right, given, wanted = np.array([Counts(**row["fragment"]) for row in counts]).T
     wrong = given + wanted - 2 * right
 
     def exhibit(index: int) -> Exhibit:
-        facts = [(str(said[index].id), said[index].text)]
-        ours, gold = wording.quote(predicted[index]), wording.quote(labels[index])
-        sides = {"correct": ours} if ours == gold else {"predicted": ours, "gold": gold}
+        facts = [(str(utterances[index].id), utterances[index].text)]
+        quoted, gold = describer.quote(predicted[index]), describer.quote(labels[index])
+        sides = {"correct": quoted} if quoted == gold else {"predicted": quoted, "gold": gold}
         facts += [(side, line) for side, lines in sides.items() for line in lines or ["nothing"]]
         return Exhibit(facts)
 
     orders = np.lexsort((-right, wrong)), np.argsort(-wrong, kind="stable")
-    chosen = best_and_worst(*orders, [each.game for each in said], count)
+    chosen = best_and_worst(*orders, [u.game for u in utterances], count)
     rows: list[dict[str, Any]] = [
-        {"id": each.id, "text": each.text}
-        | {"wrong": wording.only_in(ours, gold), "missed": wording.only_in(gold, ours)}
-        for each, ours, gold in zip(said, predicted, labels, strict=True)
+        {"id": u.id, "text": u.text}
+        | {"wrong": describer.only_in(found, gold), "missed": describer.only_in(gold, found)}
+        for u, found, gold in zip(utterances, predicted, labels, strict=True)
     ]
     rows.sort(key=lambda row: -len(row["wrong"] + row["missed"]))
     return Review(
         _summarize(trained, compared),
         {name: [*map(exhibit, indices)] for name, indices in chosen.items()},
         errors=[row for row in rows if row["wrong"] or row["missed"]],
-        confidences=[pair for each in map(judge_confidences, predicted, labels) for pair in each],
+        confidences=[pair for pairs in map(judge_confidences, predicted, labels) for pair in pairs],
     )
 
 

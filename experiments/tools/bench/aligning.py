@@ -1,10 +1,14 @@
 """Our side of the alignment benchmarks, and the inputs that both sides get."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 import alignment
+from alignment.inference.chain import Chain, log_partition
+from alignment.inference.edges import FactoredWeights
 from alignment.methods.multires.exemplars import FITTED_AT_ONCE, fit_exemplars
 from alignment.methods.multires.pairs import feature_count, find_pairs
 from alignment.preprocess.scenes import build_scenes
@@ -41,12 +45,14 @@ def chain_inputs(lines: int) -> tuple[np.ndarray, ...]:
 def smoothing(inputs: tuple[np.ndarray, ...]) -> Entry:
     """The likelihood and its gradient, for one batch of the joint aligner's E-step."""
 
+    def of_line(emit: Any, stay: Any, leave: Any, arrive: Any, order: Any) -> jax.Array:
+        nodes = jnp.pad(jnp.log(emit), [(1, 0), (0, 0)])  # It is entered from any state alike.
+        initial, is_word = jnp.full(len(order), -np.log(len(order))), jnp.ones(len(nodes), bool)
+        edges = FactoredWeights(stay, leave, arrive, order[None])
+        return log_partition(Chain(initial, nodes, edges, is_word))
+
     def total(*weights: jax.Array) -> tuple[jax.Array, jax.Array]:
-        emit, stay, leave, arrive = (jnp.log(x).swapaxes(0, 1) for x in weights[:-1])
-        # A line is entered from a word at which all states are equally likely.
-        nodes = jnp.pad(emit, [(0, 0), (1, 0), (0, 0)], constant_values=-np.log(emit.shape[-1]))
-        edges = alignment.Factored(stay, leave, arrive, jnp.log(weights[-1]))
-        by_line = alignment.log_partition(alignment.Trellis(nodes, edges))
+        by_line = jax.vmap(of_line, (1, 1, 1, 1, None))(*weights)
         return by_line.sum(), by_line
 
     gradient, placed = jax.jit(jax.grad(total, range(5), has_aux=True)), jax.device_put(inputs)
