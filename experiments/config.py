@@ -21,11 +21,11 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
-from experiments.files import Location, is_remote
 from experiments.imports import describe_error, search_folders
-from experiments.migrations import upgrade_config
 from experiments.registry import flatten
-from experiments.relocation import relocate
+from experiments.storage.files import Location, is_remote
+from experiments.storage.migrations import upgrade_config
+from experiments.storage.relocation import relocate
 from experiments.systems import SYSTEM
 
 # They cannot affect training.

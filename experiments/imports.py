@@ -11,7 +11,7 @@ from types import ModuleType
 
 import alignment.errors
 from experiments.errors import MissingError, UsageError
-from experiments.files import Location
+from experiments.storage.files import Location
 
 
 class _UserFolders:

@@ -14,10 +14,10 @@ from experiments.analysis.scores import Key, ScoreTable
 from experiments.analysis.settings import Setting, group_seeds
 from experiments.analysis.statistics import LEVEL, Sample, holm, mean_interval, paired_test
 from experiments.errors import UsageError
-from experiments.files import Location, absolute
 from experiments.formatting import format_value
 from experiments.launch.runtime import share_gpu_memory
 from experiments.runs.folder import Run, is_run
+from experiments.storage.files import Location, absolute
 from experiments.sweeps.folder import Sweep, is_sweep
 from experiments.sweeps.results import find_objective, without_seed
 from experiments.systems.base import Objective

@@ -19,7 +19,6 @@ from experiments.analysis.scores import ScoreTable
 from experiments.analysis.tables import format_interval
 from experiments.datasets.catalog import describe_dataset
 from experiments.errors import UsageError, mistakes
-from experiments.files import Location, write_text
 from experiments.formatting import format_value
 from experiments.registry import flatten
 from experiments.runs.curves import curves
@@ -27,6 +26,7 @@ from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
 from experiments.runs.logs import best_first
 from experiments.runs.scores import read_scores
+from experiments.storage.files import Location, write_text
 from experiments.sweeps.folder import Sweep, find_results, is_sweep
 from experiments.sweeps.results import find_objective, ranked_step, without_seed
 from experiments.systems.base import Review, Scores

@@ -10,10 +10,10 @@ from etils import epath
 
 from experiments.cli.ownership import holds_labels, note_output
 from experiments.errors import UsageError
-from experiments.files import Location, is_remote, write_text
 from experiments.formatting import format_csv, format_table, format_value
 from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run, own_paths
+from experiments.storage.files import Location, is_remote, write_text
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 

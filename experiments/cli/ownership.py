@@ -6,9 +6,9 @@ import json
 import re
 from pathlib import Path
 
-from experiments.datasets.folders import cache_folder
-from experiments.files import write_text
-from experiments.relocation import digest
+from experiments.storage.files import write_text
+from experiments.storage.folders import cache_folder
+from experiments.storage.relocation import digest
 
 _FRAGMENTS = re.compile(rb'\W*\{.*?"fragments"\s*:', re.DOTALL)  # Even if a line is broken.
 

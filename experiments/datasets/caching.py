@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from experiments.datasets.folders import cache_folder
-from experiments.files import write_text
+from experiments.storage.files import write_text
+from experiments.storage.folders import cache_folder
 from spatial import Task
 
 Value = TypeVar("Value")

@@ -13,9 +13,9 @@ from urllib.request import url2pathname
 
 from tqdm.contrib.concurrent import thread_map
 
-from experiments.datasets.folders import cache_folder
 from experiments.errors import UsageError
-from experiments.files import write_bytes
+from experiments.storage.files import write_bytes
+from experiments.storage.folders import cache_folder
 
 GITHUB = "https://raw.githubusercontent.com"
 MANIFESTS = Path(__file__).parent / "manifests"

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from experiments.datasets import fetching
-from experiments.datasets.folders import data_folder
 from experiments.errors import UsageError
+from experiments.storage.folders import data_folder
 
 
 @dataclasses.dataclass(frozen=True)

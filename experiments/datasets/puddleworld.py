@@ -4,9 +4,9 @@ from pathlib import Path
 
 from experiments.datasets.caching import cached_tasks
 from experiments.datasets.fetching import MANIFESTS, RemoteFile, read_manifest
-from experiments.datasets.folders import data_folder
 from experiments.datasets.published import Published
 from experiments.errors import UsageError
+from experiments.storage.folders import data_folder
 from spatial import Task, read_puddleworld
 from spatial.data.archives import members
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import jax
 
-from experiments.datasets.folders import cache_folder
 from experiments.errors import UsageError
 from experiments.launch import hosts
 from experiments.launch.cores import count_cores
+from experiments.storage.folders import cache_folder
 
 _EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
 _DETERMINISTIC = "--xla_gpu_deterministic_ops=true"

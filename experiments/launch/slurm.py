@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from experiments.errors import Stopped, UsageError
-from experiments.files import Location, is_remote
 from experiments.imports import import_extra
 from experiments.launch.sbatch import read_parameters
 from experiments.launch.signals import request_stop
+from experiments.storage.files import Location, is_remote
 
 _DEFAULTS = {"job_name": "groundlab", "time": 240, "cpus_per_task": 2, "signal_delay_s": 90}
 _WAITED_SHARE = 2 / 3

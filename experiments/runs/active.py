@@ -11,13 +11,13 @@ from etils import epath
 
 from experiments.config import free_changes, require_same
 from experiments.errors import RunError
-from experiments.files import sole_writer
 from experiments.launch import hosts
 from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run
 from experiments.runs.logs import MetricLog
 from experiments.runs.mirror import Mirror
 from experiments.runs.scores import keep_scores
+from experiments.storage.files import sole_writer
 from experiments.systems.base import PER_EXAMPLE, System
 
 _LOG = logging.getLogger(__name__)

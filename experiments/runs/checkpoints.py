@@ -30,9 +30,9 @@ from flax import serialization
 from orbax.checkpoint import v1 as ocp
 
 from experiments.errors import DamagedError, RunError, UsageError
-from experiments.files import Location, absolute, is_remote
 from experiments.launch import hosts
-from experiments.migrations import FORMAT_VERSION, upgrade_arrays
+from experiments.storage.files import Location, absolute, is_remote
+from experiments.storage.migrations import FORMAT_VERSION, upgrade_arrays
 from experiments.systems.base import Objective
 
 _LOG = logging.getLogger(__name__)

@@ -11,14 +11,14 @@ from ml_collections import ConfigDict
 
 from experiments.config import resolve, restore_config
 from experiments.errors import MissingError, UsageError
-from experiments.files import Location, read_json, write_json
-from experiments.migrations import FORMAT_VERSION, require_readable, upgrade_assets
 from experiments.registry import flatten, source_hashes
-from experiments.relocation import DIGESTS, digest
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.logs import METRICS, SUPERSEDED, read_history
 from experiments.runs.provenance import describe_launch
 from experiments.runs.scores import SCORES
+from experiments.storage.files import Location, read_json, write_json
+from experiments.storage.migrations import FORMAT_VERSION, require_readable, upgrade_assets
+from experiments.storage.relocation import DIGESTS, digest
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, Trained
 

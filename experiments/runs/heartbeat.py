@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from etils import epath
 
-from experiments.files import write_json
+from experiments.storage.files import write_json
 
 _FILE = ".heartbeat.json"
 _PERIOD = 15.0  # Seconds.

@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from experiments.files import Location
 from experiments.launch.runtime import share_gpu_memory
 from experiments.runs.folder import Run
+from experiments.storage.files import Location
 from experiments.systems.base import System
-from experiments.weights import named_arrays
+from experiments.systems.weights import named_arrays
 
 
 class SavedRun:

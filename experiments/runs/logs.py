@@ -12,7 +12,7 @@ from typing import Any
 from etils import epath
 
 from experiments.errors import UsageError
-from experiments.files import is_remote, write_text
+from experiments.storage.files import is_remote, write_text
 from experiments.systems.base import Objective
 
 METRICS, TENSORBOARD = "metrics.jsonl", "tensorboard"

@@ -14,10 +14,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from experiments.files import absolute, is_remote, write_text
 from experiments.launch import hosts
 from experiments.runs.folder import Run
 from experiments.runs.trackers import RECORDS, Identity, Outcome, Record
+from experiments.storage.files import absolute, is_remote, write_text
 
 _LOG = logging.getLogger(__name__)
 _FILE = "tracker-id.txt"

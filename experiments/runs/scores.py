@@ -6,8 +6,8 @@ from typing import Any
 
 from etils import epath
 
-from experiments.files import write_text
 from experiments.runs.logs import best_first, read_history
+from experiments.storage.files import write_text
 from experiments.systems.base import Objective
 
 SCORES = "validation-scores"

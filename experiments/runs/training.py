@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from experiments.config import resolve
 from experiments.errors import RunError, Stopped, UsageError
-from experiments.files import Location, is_remote
 from experiments.launch import hosts
 from experiments.launch.signals import holding_signals
 from experiments.registry import flatten
@@ -22,6 +21,7 @@ from experiments.runs.folder import Run, is_run
 from experiments.runs.heartbeat import Heartbeat
 from experiments.runs.logs import TENSORBOARD
 from experiments.runs.trackers import require_tracker
+from experiments.storage.files import Location, is_remote
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, TrialBatch
 

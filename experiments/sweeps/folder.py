@@ -10,10 +10,10 @@ from ml_collections import ConfigDict
 
 from experiments.config import free_changes, override, require_same, resolve
 from experiments.errors import UsageError
-from experiments.files import Location, read_json, write_json
-from experiments.migrations import FORMAT_VERSION, require_readable, upgrade_config
 from experiments.registry import fingerprint, flatten
 from experiments.runs.folder import Run, is_run
+from experiments.storage.files import Location, read_json, write_json
+from experiments.storage.migrations import FORMAT_VERSION, require_readable, upgrade_config
 from experiments.sweeps.space import Point, require_few_trials
 from experiments.systems import SYSTEM
 from experiments.systems.base import Outline

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from experiments.errors import BusyError, RunError, mistakes
-from experiments.files import write_json
 from experiments.registry import flatten
 from experiments.runs.active import ActiveRun, open_run
 from experiments.runs.folder import Run, is_run
 from experiments.runs.training import SingleRun, build_experiment, train_batch
+from experiments.storage.files import write_json
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
 from experiments.sweeps.pruning import is_at_rung, next_stop
 from experiments.sweeps.results import write_results

@@ -15,11 +15,11 @@ from etils import epath
 
 from experiments.config import override, read_config, read_sweep, resolve
 from experiments.errors import RunError, UsageError
-from experiments.files import Location, absolute, sole_writer
 from experiments.imports import search_folders
 from experiments.launch import hosts, slurm
 from experiments.launch.runtime import Runtime, log_to_stderr
 from experiments.registry import flatten
+from experiments.storage.files import Location, absolute, sole_writer
 from experiments.sweeps.folder import Sweep, Trial
 from experiments.sweeps.jobs import Job, Worker, has_work, plan
 from experiments.sweeps.pruning import choose_pruner, is_at_rung, judge_rung

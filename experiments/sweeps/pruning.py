@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from experiments.errors import UsageError
-from experiments.files import write_json
+from experiments.storage.files import write_json
 from experiments.sweeps.folder import FAILURE, Sweep, Trial
 from experiments.sweeps.results import find_objective, ranked_step, without_seed
 from experiments.systems import SYSTEM

@@ -5,10 +5,10 @@ import logging
 from typing import Any
 
 from experiments.errors import UsageError
-from experiments.files import write_text
 from experiments.formatting import format_csv
 from experiments.runs.folder import Run
 from experiments.runs.logs import METRICS, best_first
+from experiments.storage.files import write_text
 from experiments.sweeps.folder import RESULTS, Sweep, Trial
 from experiments.sweeps.space import Point
 from experiments.systems import SYSTEM

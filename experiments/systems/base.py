@@ -14,8 +14,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
-from experiments.files import absolute
 from experiments.registry import fingerprint, flatten
+from experiments.storage.files import absolute
 from experiments.systems.choosing import find_id
 
 PER_EXAMPLE = "per_example"  # The key under which `System.evaluate` may give records.

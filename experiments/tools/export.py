@@ -13,11 +13,11 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
-from experiments.files import Location, is_remote, write_bytes, write_json
 from experiments.imports import import_extra
 from experiments.registry import flatten
 from experiments.runs.folder import Run, is_run, own_paths
-from experiments.weights import named_arrays
+from experiments.storage.files import Location, is_remote, write_bytes, write_json
+from experiments.systems.weights import named_arrays
 
 FORMAT_VERSION = 1
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from experiments.analysis.ranking import rank_sweep
-from experiments.files import Location
 from experiments.launch import hosts
+from experiments.storage.files import Location
 from experiments.sweeps.folder import Sweep
 from experiments.sweeps.launching import Request, fill_devices
 from experiments.sweeps.search import Search

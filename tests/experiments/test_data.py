@@ -14,8 +14,8 @@ from experiments import UsageError, load_config
 from experiments.datasets import blocks, premier_league, puddleworld, robocup
 from experiments.datasets.corpora import CorpusSource
 from experiments.datasets.fetching import verify
-from experiments.datasets.folders import data_folder
 from experiments.datasets.tasks import TaskSource
+from experiments.storage.folders import data_folder
 from spatial import format_tasks, read_tasks
 from spatial.data.archives import members
 from tests.alignment.io.feeds import statsbomb

@@ -14,9 +14,9 @@ import pytest
 from orbax.checkpoint import v1 as ocp
 
 from experiments import load_config, load_run, sweep, train
-from experiments.files import write_text
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.folder import Run
+from experiments.storage.files import write_text
 from experiments.systems.spatial.system import SpatialSystem
 from tests.builders import snapshot
 from tests.experiments.test_training import on_cpu

@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from experiments.cli.output import write_records
-from experiments.files import write_text
+from experiments.storage.files import write_text
 
 
 @pytest.mark.parametrize(("umask", "mode"), [(0o022, 0o600), (0o077, 0o664)])

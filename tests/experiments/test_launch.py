@@ -178,7 +178,7 @@ def test_settings_are_recorded_and_programs_are_cached(tmp_path):
     finish(launch(*words, "--precision=highest", "--deterministic", config=config, **variables))
     (recorded,) = load_run(tmp_path / "a").launches
     assert (recorded["precision"], "deterministic" in recorded["xla_flags"]) == ("highest", True)
-    assert list(tmp_path.glob("compiled/*/*expected_counts*"))
+    assert list(tmp_path.glob("compiled/*/*e_step*"))
 
 
 def test_a_profile_leaves_a_trace_and_the_same_run(tmp_path, toy, finished):

@@ -10,7 +10,7 @@ import pytest
 
 from experiments import load_config, load_run, train
 from experiments.errors import UsageError
-from experiments.relocation import relocate
+from experiments.storage.relocation import relocate
 from tests.builders import write_files
 
 SPLITS = ("train", "validation", "test")

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from experiments.datasets.folders import data_folder
+from experiments.storage.folders import data_folder
 from spatial import score, value_iteration
 from spatial.evaluation.metrics import greedy_arrivals, softmax_return
 from tests.builders import pad, random_world, world

@@ -26,10 +26,10 @@ from experiments.cli.output import (
 from experiments.config import override, read_config, resolve
 from experiments.datasets.corpora import CorpusFiles, CorpusSource
 from experiments.errors import UsageError
-from experiments.files import Location, write_text
 from experiments.registry import flatten
 from experiments.runs.folder import Run
 from experiments.runs.training import build_experiment, run_experiment
+from experiments.storage.files import Location, write_text
 from experiments.systems import SYSTEM
 from experiments.systems.alignment.components import METHOD, AlignmentData
 from experiments.systems.alignment.system import AlignmentSystem

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from experiments.datasets.catalog import DATASETS, describe_dataset, export_dataset, find_dataset
 from experiments.datasets.fetching import GITHUB, fetch
-from experiments.datasets.folders import data_folder
 from experiments.datasets.published import Published
 from experiments.errors import UsageError
-from experiments.files import write_text
 from experiments.formatting import format_table
+from experiments.storage.files import write_text
+from experiments.storage.folders import data_folder
 
 _LOG = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from alignment import render_page, simulate
 from experiments.analysis.report import write_report
 from experiments.cli.output import print_results
 from experiments.config import load_config
-from experiments.files import write_text
 from experiments.runs.loading import load_run
 from experiments.runs.training import train
+from experiments.storage.files import write_text
 
 _LOG = logging.getLogger(__name__)
 

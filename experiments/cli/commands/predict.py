@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from experiments.cli.output import check_output, format_words, json_lines, write_records
 from experiments.errors import UsageError
-from experiments.files import write_bytes
 from experiments.runs.folder import Run
+from experiments.storage.files import write_bytes
 from spatial import Agent, Prediction, Task, read_tasks
 from spatial.data.tasks import Cell
 from spatial.prediction import describe_reading

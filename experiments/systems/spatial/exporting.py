@@ -20,7 +20,7 @@ import numpy as np
 from experiments.imports import import_extra
 from experiments.systems.base import Trained
 from experiments.systems.spatial import analysis
-from experiments.weights import named_arrays
+from experiments.systems.weights import named_arrays
 from spatial import Agent, Observation, Prediction, Reading, Task
 from spatial.data.batching import exported_fields
 from spatial.data.tasks import LONGEST_SIDE

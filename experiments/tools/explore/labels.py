@@ -11,7 +11,7 @@ from alignment.io.labels import Label
 from alignment.io.records import to_record
 from alignment.io.sources import decode, located, numbered_lines
 from experiments.errors import UsageError
-from experiments.files import write_text
+from experiments.storage.files import write_text
 
 
 class Line(NamedTuple):

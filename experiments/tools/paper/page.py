@@ -9,7 +9,7 @@ from PIL import Image
 
 from experiments.analysis.tables import draw_markdown
 from experiments.errors import UsageError
-from experiments.files import Location, write_bytes, write_text
+from experiments.storage.files import Location, write_bytes, write_text
 from experiments.tools.paper import agents, aligners, charts, galleries
 from experiments.tools.paper.placing import find_rows
 from experiments.tools.paper.rows import Cells, Row

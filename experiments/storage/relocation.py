@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from experiments.files import Location, is_remote, read_json
+from experiments.storage.files import Location, is_remote, read_json
 
 DIGESTS = "file_digests"  # In a run's manifest: the `digest` of each file, by its config field.
 

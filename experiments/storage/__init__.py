@@ -1,0 +1,1 @@
+"""Where files live, how they are written, and how moved or older ones are read."""
