@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
-from spatial.models.paper.recurrence import fast_lstm
+from spatial.models.paper.recurrence import fast_lstm, lstm
 from spatial.models.paper.weights import Weights
 from spatial.text.vocabulary import PADDING
 
@@ -40,7 +41,9 @@ class LSTM(nn.Module):
         kernel, bias = Weights((inputs.shape[2], gates), init, _open_forget_gate, name="input")()
         weights = jnp.vstack([recurrent, kernel, bias])
         words = jnp.dstack([inputs, jnp.ones_like(present)])  # The 1 is for the bias.
-        return fast_lstm(weights, words.swapaxes(0, 1), present.sum(axis=1))
+        # An accelerator would wait for the host at each word of a loop of unknown length.
+        read = fast_lstm if jax.default_backend() == "cpu" else lstm
+        return read(weights, words.swapaxes(0, 1), present.sum(axis=1))
 
 
 def _open_forget_gate(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:

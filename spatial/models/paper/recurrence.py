@@ -1,4 +1,4 @@
-"""The LSTM's recurrence: its definition, and the faster form that the models call."""
+"""The LSTM's recurrence: its definition, and a form that is faster on a CPU."""
 
 import functools
 from typing import Any
