@@ -125,6 +125,7 @@ def test_a_stored_mover_moves_as_it_did(groundlab, full_precision, tmp_path):
 
 def test_a_stored_aligner_with_labels_scores_as_it_did(groundlab):
     scores = json.loads(groundlab("eval", PROJECT / "labelled", "--json").out)
+    del scores["intervals"]  # That release gave an aligner none.
     assert flatten(scores) == pytest.approx(flatten(expected("labelled", PROJECT)), abs=1e-3)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
 from spatial.models.paper.recurrence import fast_lstm, lstm
 from spatial.models.paper.weights import Weights
+from spatial.platforms import on_cpu
 from spatial.text.vocabulary import PADDING
 
 _WORD_SCALE = 0.3  # Small, so that a rare word, which training hardly moves, adds little noise.
@@ -42,7 +42,7 @@ class LSTM(nn.Module):
         weights = jnp.vstack([recurrent, kernel, bias])
         words = jnp.dstack([inputs, jnp.ones_like(present)])  # The 1 is for the bias.
         # An accelerator would wait for the host at each word of a loop of unknown length.
-        read = fast_lstm if jax.default_backend() == "cpu" else lstm
+        read = fast_lstm if on_cpu() else lstm
         return read(weights, words.swapaxes(0, 1), present.sum(axis=1))
 
 
