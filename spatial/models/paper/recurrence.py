@@ -48,18 +48,19 @@ def fast_lstm(weights: Array, words: Array, lengths: Array) -> Float[Array, "B F
 
 
 def _forward(weights: Array, words: Array, lengths: Array) -> tuple[Array, Any]:
-    """Keeps each step's `inputs`, which are the hidden state and the word, memory and gates."""
+    """Keeps what each step is given, which is the hidden state and the word, and what it finds."""
     (steps, batch, _), features = words.shape, weights.shape[1] // 4
 
-    def step(t: Array, history: Any) -> Any:
-        inputs, memory, gates = history
-        gates = _write(gates, _read(inputs, t) @ weights, t)
-        next_memory, hidden = lstm_cell(_read(memory, t), _read(gates, t))
-        return _write(inputs, hidden, t + 1), _write(memory, next_memory, t + 1), gates
+    def step(t: Array, carry: Any) -> Any:
+        memory, (inputs, memories, gates) = carry
+        logits = _read(inputs, t) @ weights
+        memory, hidden = lstm_cell(memory, logits)
+        history = _write(inputs, hidden, t + 1), _write(memories, memory, t + 1)
+        return memory, (*history, _write(gates, logits, t))
 
     inputs = jnp.pad(words, ((0, 1), (0, 0), (features, 0)))
-    memory, gates = (jnp.zeros((steps + 1, batch, n * features)) for n in (1, 4))
-    history = jax.lax.fori_loop(0, lengths.max(), step, (inputs, memory, gates))
+    memories, gates = (jnp.zeros((steps + 1, batch, n * features)) for n in (1, 4))
+    _, history = jax.lax.fori_loop(0, lengths.max(), step, (memories[0], (inputs, memories, gates)))
     return history[0][lengths, jnp.arange(batch), :features], (weights, lengths, *history)
 
 
