@@ -18,7 +18,7 @@ _STEADY = 4  # Seconds. A commentator's lag wanders this far, and to follow that
 _SPEECH = 15.0  # Characters a second.
 _DENSE = 4  # The fewest lines to a stamp from which their order tells their times.
 _SLACK = 10  # Seconds by which a line may fall outside its minute.
-_PADDED = 512  # The fewest steps to a trellis, so that most periods share a compiled program.
+_PADDED = 32  # The fewest steps to a trellis. Doubling from there, periods share few programs.
 
 Mentions = Sequence[tuple[Int[np.ndarray, " M"], Float[np.ndarray, " M"]]]
 """For each utterance, the names that it says, and how far through its text, from 0 to 1."""
