@@ -7,11 +7,11 @@ from ml_collections import ConfigDict
 def get_config() -> ConfigDict:
     """Returns what differs from the components' own defaults."""
     config = ConfigDict({"system": "spatial"})
-    config.data = ConfigDict({"name": "compass:Compass", "size": Compass.size + 1})
+    config.data = ConfigDict({"name": "compass:Compass", "size": Compass.size + 1, "count": 800})
     config.text = ConfigDict({"encoder": "trigrams:Trigrams"})
     config.model = ConfigDict({"name": "film:Film", "features": 16, "layers": 1})
     config.train = ConfigDict({"method": "softmax:GoalSoftmax", "epochs": 8})
-    config.train.update(learning_rate=0.02, batch_size=8, updates_per_epoch=40)
+    config.train.update(learning_rate=0.01, batch_size=16, updates_per_epoch=40)
     config.log = ConfigDict({"every": 2})
     return config
 

@@ -1,4 +1,4 @@
-"""The forms that only an accelerator takes. Here they run on the CPU, or are only compiled."""
+"""What only an accelerator does. Here it runs on the CPU, or is only compiled."""
 
 import importlib.util
 import json
@@ -52,7 +52,9 @@ def test_an_epoch_compiles_for_an_h100(groundlab, monkeypatch):
         pytest.skip("needs the h100 extra")
     monkeypatch.delenv("XLA_FLAGS")
     (row,) = json.loads(groundlab(*words).out)["programs"]
-    assert 0 < row["kernels_per_step"] < row["kernels_per_call"]
+    assert (row["kernels_per_step"] <= 105, row["unknown_loops"]) == (True, 0)
+    # Only the gradient of the word embeddings, which have 15 features, adds to a row many times.
+    assert [each["shape"][1:] for each in row["scatters"] if each["contended"]] == [[15]]
 
 
 class TestDoctor:
