@@ -25,6 +25,7 @@ def exported_fields(seen: Observation, words: int) -> dict[str, Any]:
 
 def by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
     """Returns `function(inputs)`, from batches whose size is `most` or a power of two below it."""
+    inputs = jax.device_get(inputs)  # Indexing on a device would compile a program for each array.
     count = len(jax.tree.leaves(inputs)[0])
     size = min(_round_up(count, least=1), max(most, 1))
     batches = np.resize(np.arange(count), (-(-count // size), size))
