@@ -205,7 +205,9 @@ def arrival_scores(params: Params, batch: Batch) -> Float[Array, "B T S"]:
 
 
 def _by_candidate(by_set: Float[AnyArray, "B #T K"], batch: Batch) -> Float[Array, "B T C"]:
-    return jnp.take_along_axis(by_set, batch.set_ids, axis=-1, mode="clip")
+    """Returns the score of each candidate's set of values."""
+    firsts = np.arange(by_set.size).reshape(by_set.shape)[..., :1]
+    return jnp.take(by_set, firsts + batch.set_ids, mode="clip")
 
 
 def _jumps(count: int) -> Int[np.ndarray, "count count"]:
