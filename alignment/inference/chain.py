@@ -51,10 +51,8 @@ def backward(chain: Chain, semiring: Semiring) -> tuple[Float[Array, "T S"], Flo
     In each step's `beta`, the semiring's `shift` of every later step is left out.
     """
 
-    # So that a gradient stores scores for each state, and not one for each edge.
-    @functools.partial(
-        jax.checkpoint, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable
-    )
+    # So that a gradient stores a score for each state, and not one for each edge.
+    @functools.partial(jax.checkpoint, prevent_cse=False)
     def step(ahead: Array, edges: Any, nodes: Array, has_next: Array) -> tuple[Array, Any]:
         shift = semiring.shift(ahead)
         beta = nodes + jnp.where(has_next, edges.back_up(ahead - shift, semiring), 0.0)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from alignment.inference.batching import AnyArray
-from alignment.inference.semirings import LOG, Semiring, log_add, log_matvec, safe_log
+from alignment.inference.semirings import LOG, Semiring, log_add, log_matvec
 
 
 class Dense(NamedTuple):
@@ -66,20 +66,3 @@ class Factored(NamedTuple):
         if semiring is not LOG:  # Only a sum over paths is a matrix product.
             return semiring.sum(jax.vmap(self.onward, (0, None))(jnp.arange(len(ahead)), ahead))
         return log_add(ahead + self.stay, log_matvec(self.order, ahead + self.arrive) + self.leave)
-
-
-class FactoredWeights(NamedTuple):
-    """`exp` of each array of `Factored`, for sums only. It must lie within float32's range.
-
-    A step takes one logarithm where `Factored` takes several, which shortens a long fit by EM.
-    """
-
-    stay: Float[AnyArray, "*batch T-1 #E"]
-    leave: Float[AnyArray, "*batch T-1 E"]
-    arrive: Float[AnyArray, "*batch T-1 E"]
-    order: Float[AnyArray, "1 E E"]
-
-    def back_up(self, ahead: Float[Array, " E"], _: Semiring) -> Float[Array, " E"]:
-        weights = jnp.exp(ahead)  # The recursion has shifted the highest score to 0.
-        moves = jnp.dot(weights * self.arrive, self.order.T, precision="highest")
-        return safe_log(weights * self.stay + moves * self.leave)

@@ -17,9 +17,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from alignment.inference.batching import AnyArray
-from alignment.inference.chain import Chain, log_partition
-from alignment.inference.edges import FactoredWeights
-from alignment.inference.semirings import safe_log
+from alignment.inference.smoothing import Lines, log_likelihoods
 from alignment.methods.joint.encoding import LAGS, Batch
 from alignment.methods.joint.lexicon import PAUSE, Lexicon
 
@@ -155,7 +153,7 @@ def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple
 def emissions(
     numerator: Params, normalizer: Params, lexicon: Lexicon, batch: Batch
 ) -> Float[Array, "B T S"]:
-    """Returns the log of Eq. 2 times Eq. 3 in each state. Only the start state emits a pause."""
+    """Returns Eq. 2 times Eq. 3 in each state. Only the start state emits a pause."""
     words = word_emissions(numerator, normalizer, lexicon, batch)
     names = name_emissions(numerator, normalizer, batch)
     background, null, event = map(jnp.multiply, words, names)
@@ -163,21 +161,19 @@ def emissions(
     start = jnp.zeros_like(background)
     ratios = jnp.concatenate([start, background * no_event, null * no_event, event * by_event], -1)
     is_pause = batch.words[..., None] == PAUSE
-    return safe_log(jnp.where(is_pause, _classes(numerator, batch) == _START, ratios))
+    return jnp.where(is_pause, _classes(numerator, batch) == _START, ratios)
 
 
-def transitions(numerator: Params, normalizer: Params, batch: Batch) -> FactoredWeights:
-    """Returns the probability of staying, or else of splitting and drawing a state (Eq. 4)."""
+def transitions(numerator: Params, normalizer: Params, batch: Batch) -> tuple[AnyArray, ...]:
+    """Returns Eq. 4 as the factors `stay`, `leave`, `arrive` and `order` of `Lines`."""
 
     def weights(params: Params) -> tuple[Array, Array]:
-        return jnp.exp(arrival_scores(params, batch))[:, 1:], jnp.exp(order_scores(params, batch))
+        return jnp.exp(arrival_scores(params, batch)), jnp.exp(order_scores(params, batch))
 
     (arrive, order), (all_arrivals, all_orders) = weights(numerator), weights(normalizer)
     total = all_arrivals @ (all_orders * (_classes(numerator, batch) != _START)).T
-    splits, is_pause = batch.splits[:, 1:, None], batch.words[:, 1:, None] == PAUSE
-    return FactoredWeights(
-        1 - splits, jnp.where(is_pause, 1.0, splits / total), arrive, order[None]
-    )
+    splits, is_pause = batch.splits[..., None], batch.words[..., None] == PAUSE
+    return 1 - splits, jnp.where(is_pause, 1.0, splits / total), arrive, order
 
 
 def order_scores(params: Params, batch: Batch) -> Float[Array, "S S"]:
@@ -220,20 +216,16 @@ def log_likelihood(
 ) -> Float[Array, ""]:
     """Returns the log of Eq. 1, summed over a batch.
 
-    `probe` is zeros that add to the emissions, so that the gradient by it is the posterior.
+    `probe` is ones that multiply the emissions, so that the gradient by it is the posterior.
     """
-    nodes = emissions(numerator, normalizer, lexicon, batch) + probe
+    emit = emissions(numerator, normalizer, lexicon, batch) * probe
     stay, leave, arrive, order = transitions(numerator, normalizer, batch)
-
-    def of_line(nodes: Array, stay: AnyArray, leave: AnyArray, arrive: AnyArray) -> Array:
-        edges, is_word = FactoredWeights(stay, leave, arrive, order), jnp.ones(len(nodes), bool)
-        return log_partition(Chain(jnp.zeros(nodes.shape[1]), nodes, edges, is_word))
-
-    return jax.vmap(of_line)(nodes, stay, leave, arrive).sum()
+    by_word = (x.swapaxes(0, 1) for x in (emit, stay, leave, arrive))
+    return log_likelihoods(Lines._make([*by_word, order])).sum()
 
 
 def _probe(params: Params, batch: Batch) -> Float[Array, "B T S"]:
-    return jnp.zeros((*batch.words.shape, len(_classes(params, batch))))
+    return jnp.ones((*batch.words.shape, len(_classes(params, batch))))
 
 
 @jax.jit

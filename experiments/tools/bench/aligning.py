@@ -1,14 +1,11 @@
 """Our side of the alignment benchmarks, and the inputs that both sides get."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 import alignment
-from alignment.inference.chain import Chain, log_partition
-from alignment.inference.edges import FactoredWeights
+from alignment.inference.smoothing import Lines, log_likelihoods
 from alignment.methods.multires.exemplars import FITTED_AT_ONCE, fit_exemplars
 from alignment.methods.multires.pairs import feature_count, find_pairs
 from alignment.preprocess.scenes import build_scenes
@@ -45,18 +42,12 @@ def chain_inputs(lines: int) -> tuple[np.ndarray, ...]:
 def smoothing(inputs: tuple[np.ndarray, ...]) -> Entry:
     """The likelihood and its gradient, for one batch of the joint aligner's E-step."""
 
-    def of_line(emit: Any, stay: Any, leave: Any, arrive: Any, order: Any) -> jax.Array:
-        nodes = jnp.pad(jnp.log(emit), [(1, 0), (0, 0)])  # It is entered from any state alike.
-        initial, is_word = jnp.full(len(order), -np.log(len(order))), jnp.ones(len(nodes), bool)
-        edges = FactoredWeights(stay, leave, arrive, order[None])
-        return log_partition(Chain(initial, nodes, edges, is_word))
-
-    def total(*weights: jax.Array) -> tuple[jax.Array, jax.Array]:
-        by_line = jax.vmap(of_line, (1, 1, 1, 1, None))(*weights)
+    def total(lines: Lines) -> tuple[jax.Array, jax.Array]:
+        by_line = log_likelihoods(lines)
         return by_line.sum(), by_line
 
-    gradient, placed = jax.jit(jax.grad(total, range(5), has_aux=True)), jax.device_put(inputs)
-    return jax_entry(lambda: gradient(*placed), lambda x: smoothed(inputs[0], x[1], *x[0]))
+    gradient, placed = jax.jit(jax.grad(total, has_aux=True)), jax.device_put(Lines(*inputs))
+    return jax_entry(lambda: gradient(placed), lambda x: smoothed(inputs[0], x[1], *x[0]))
 
 
 def exemplar_inputs(minutes: int) -> _Problems:

@@ -16,8 +16,7 @@ from alignment import (
     log_partition,
     marginals,
 )
-from alignment.inference import chain
-from alignment.inference.edges import FactoredWeights
+from alignment.inference.smoothing import Lines, log_likelihoods
 
 BATCH, K = 60, 6
 
@@ -186,16 +185,22 @@ def test_factored_gradients_equal_those_of_a_product_of_whole_matrices(words, fu
     chex.assert_trees_all_close(found, expected, rtol=1e-4, atol=1e-6)
 
 
-def test_factored_weights_give_the_sum_and_gradients_of_their_logarithms(full_precision):
-    def by_weights(trellis):
-        stay, leave, arrive, order = map(jnp.exp, trellis.edges)
-        edges = FactoredWeights(stay, leave, arrive, order[None])
-        return chain.log_partition(chain.Chain(np.zeros(4), trellis.nodes, edges, np.ones(7, bool)))
+def test_the_faster_form_gives_the_sums_and_gradients_of_log_partition(full_precision):
+    def by_weights(nodes, edges):
+        *by_word, order = map(jnp.exp, (nodes, *edges))
+        return log_likelihoods(Lines(*(each.swapaxes(0, 1) for each in by_word), order))
 
-    nodes, (*by_word, order) = random_factored(7)[:2]
-    nodes[..., 2] = by_word[0][:, 3] = -np.inf
-    trellis = Trellis(nodes[0], Factored(*single(by_word, 0), order))
-    both = (jax.jit(jax.value_and_grad(total))(trellis) for total in (by_weights, log_partition))
+    def by_logarithms(nodes, edges):
+        entered = jnp.pad(nodes, [(0, 0), (1, 0), (0, 0)], constant_values=-np.log(4))
+        return log_partition(Trellis(entered, edges))
+
+    def sums_and_gradients(function):
+        sums, pull_back = jax.vjp(function, nodes[:, 1:], edges)
+        return sums, pull_back(jnp.array([1.0, -2.0, 0.5]))
+
+    nodes, edges = random_factored(7)[:2]
+    nodes[..., 2] = edges.stay[:, 3] = -np.inf
+    both = map(jax.jit(sums_and_gradients, static_argnums=0), (by_weights, by_logarithms))
     chex.assert_trees_all_close(*both, rtol=1e-4, atol=1e-6)
 
 

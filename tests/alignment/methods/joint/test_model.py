@@ -64,7 +64,7 @@ def test_the_probabilities_of_all_utterances_sum_to_one(inputs, full_precision):
     params, lexicon, lines = inputs
     by_line = jax.jit(jax.vmap(model.log_likelihood, (None, None, None, None, 0)))
     ratios = np.exp(
-        by_line(params, params, 0.0, lexicon, jax.tree.map(lambda x: x[:, None], lines))
+        by_line(params, params, 1.0, lexicon, jax.tree.map(lambda x: x[:, None], lines))
     )
     assert np.ptp(ratios) > 1
     assert ratios @ every_utterance()[1] == pytest.approx(1, abs=1e-4)
