@@ -10,6 +10,7 @@ import numpy as np
 import regex
 
 _HEADER_WORD = regex.compile(r"(?:[\p{L}\p{N}.]\p{M}*)+")
+_COLLECTION = list | tuple | set | frozenset | np.ndarray
 
 
 def normalize(name: object) -> str:
@@ -27,22 +28,22 @@ def as_attributes(fields: Iterable[tuple[str, Any]]) -> dict[str, tuple[str, ...
 
 def as_text(value: Any) -> str:
     """Returns a scalar as text, the same for 1, 1.0 and "1". A missing one is empty."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", " ".join(value.split()))
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, np.generic):
         return as_text(value.item())
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if not isinstance(value, str):
-        return json.dumps(value, default=str)
-    return unicodedata.normalize("NFC", " ".join(value.split()))
+    return json.dumps(value, default=str)
 
 
 def _flatten(value: Any, name: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from _flatten(inner, f"{name}.{normalize(key)}")
-    elif isinstance(value, list | tuple | set | frozenset | np.ndarray):
+    elif isinstance(value, _COLLECTION):
         for inner in sorted(value, key=str) if isinstance(value, set | frozenset) else value:
             yield from _flatten(inner, name)
     elif text := as_text(value):
