@@ -1,8 +1,8 @@
 """A faster form of `log_partition` for long lines with `Factored` edges, which a test holds to it.
 
 It multiplies probabilities that are rescaled at each word, so its loops take no logarithm, and it
-sums the gradient of `order` outside them. Without it, the joint aligner's E step takes about a
-third longer. The weights of each word must lie within float32's range.
+sums the gradient of `order` outside them. The joint aligner's E step spends much of its time here.
+The weights of each word must lie within float32's range.
 """
 
 import functools
