@@ -10,7 +10,7 @@ import numpy as np
 import regex
 
 _HEADER_WORD = regex.compile(r"(?:[\p{L}\p{N}.]\p{M}*)+")
-_COLLECTION = list | tuple | set | frozenset | np.ndarray
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def normalize(name: object) -> str:
@@ -43,7 +43,7 @@ def _flatten(value: Any, name: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from _flatten(inner, f"{name}.{normalize(key)}")
-    elif isinstance(value, _COLLECTION):
+    elif isinstance(value, _COLLECTIONS):
         for inner in sorted(value, key=str) if isinstance(value, set | frozenset) else value:
             yield from _flatten(inner, name)
     elif text := as_text(value):
