@@ -6,6 +6,7 @@ Supervision", EMNLP 2014. The public names are those in `__all__`.
 
 from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Alignment, Event, Fragment, Utterance
+from alignment.datasets.forecasts import simulate_forecasts
 from alignment.datasets.hockey import read_hockey
 from alignment.datasets.robocup import read_robocup
 from alignment.datasets.simulated import simulate
@@ -87,4 +88,5 @@ __all__ = [
     "render_page",
     "score",
     "simulate",
+    "simulate_forecasts",
 ]

@@ -1,9 +1,12 @@
-"""Reads the sportscasting corpus of Chen and Mooney (2008). Times are in simulator steps."""
+"""Reads the sportscasting corpus of Chen and Mooney (2008), and Chen, Kim and Mooney's (2010)
+Korean commentary on the same games. Times are in simulator steps.
+"""
 
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from alignment.corpus.corpus import Corpus
@@ -13,25 +16,50 @@ from alignment.io.sources import File, decode, numbered_lines, read_bytes
 
 GAMES = ("2001", "2002", "2003", "2004")
 
-_COMMENT = re.compile(r"\s*(\d+)\s*\|(.*)")
-_EVENT = re.compile(r"\s*(\d+)\s*\|\s*(\d+)\s*\|(\s*\w.*)")
+_EVENT = r"(?P<START>\d+)\s*\|\s*(?P<END>\d+)\s*\|(?P<EVENT>\s*\w.*)"
 _STITCHED_COMMENTS, _STITCHED_STEPS = 3, 10
 
 
-def read_robocup(folder: File) -> tuple[Corpus, list[Alignment]]:
+class _Release(NamedTuple):
+    """What follows the year in a language's file names, and how those files are written."""
+
+    comments: str
+    gold: str
+    encoding: str
+    pattern: str
+    form: str
+
+
+_RELEASES = {
+    "english": _Release(
+        "final-comments", "final-gold", "", r"(?P<TIME>\d+)\s*\|(?P<TEXT>.*)", "TIME | COMMENT"
+    ),
+    "korean": _Release(
+        "-commentary-korean",
+        "-final-gold",
+        "cp949",
+        r"\((?P<TEXT>.*),\s*(?P<TIME>\d+),\s*\d+\)",
+        "(COMMENT, TIME, TIME)",
+    ),
+}
+
+
+def read_robocup(folder: File, language: str = "english") -> tuple[Corpus, list[Alignment]]:
     """Returns the four games, and gold in which a whole comment takes its event.
 
     The published gold names an event by its text. Here it is the event of that text that is
     nearest in time, so score with `merge_identical`. Where the game has none, the id is the text.
     """
-    utterances, events = [], []
+    require(language in _RELEASES, f"language is {language!r}. Choose english or korean.")
+    release, utterances, events = _RELEASES[language], [], []
     gold: list[Alignment] = []
     for game in GAMES:
-        comments = list(_comments(Path(folder, "nl", f"{game}final-comments"), game))
+        comments = list(_comments(Path(folder, "nl", game + release.comments), game, release))
         logged = list(_events(Path(folder, "events", f"{game}final-processed-events"), game))
         utterances += comments
         events += logged
-        gold += _gold(Path(folder, "gold", f"{game}final-gold"), game, comments, logged)
+        labels = Path(folder, "gold", game + release.gold)
+        gold += _gold(labels, release.encoding, game, comments, logged)
     return Corpus(utterances, events), gold
 
 
@@ -63,21 +91,24 @@ def stitch(corpus: Corpus, gold: Iterable[Alignment]) -> tuple[Corpus, list[Alig
     return Corpus(utterances, corpus.events), joined
 
 
-def _comments(path: Path, game: str) -> Iterator[Utterance]:
-    for index, (time, text) in _rows(path, _COMMENT, "TIME | COMMENT"):
-        yield Utterance(f"{game}-{index}", text.strip(), float(time), float(time), game)
+def _comments(path: Path, game: str, release: _Release) -> Iterator[Utterance]:
+    for index, row in _rows(path, release.encoding, release.pattern, release.form):
+        yield Utterance(f"{game}-{index}", row["TEXT"].strip(), float(row["TIME"]), game=game)
 
 
 def _events(path: Path, game: str) -> Iterator[Event]:
-    for index, (start, end, text) in _rows(path, _EVENT, "START | END | EVENT"):
-        yield Event(f"{game}-e{index}", float(start), float(end), _attributes(text), game)
+    for index, row in _rows(path, "", _EVENT, "START | END | EVENT"):
+        start, end = float(row["START"]), float(row["END"])
+        yield Event(f"{game}-e{index}", start, end, _attributes(row["EVENT"]), game)
 
 
-def _rows(path: Path, pattern: re.Pattern[str], form: str) -> Iterator[tuple[int, Sequence[str]]]:
-    for number, line in numbered_lines(decode(read_bytes(path), path)):
-        if not (match := pattern.fullmatch(line)):
+def _rows(
+    path: Path, encoding: str, pattern: str, form: str
+) -> Iterator[tuple[int, re.Match[str]]]:
+    for number, line in numbered_lines(decode(read_bytes(path), path, encoding)):
+        if not (match := re.fullmatch(pattern, line.strip())):
             raise InputError(f"{path}, line {number}: not of the form {form}. Fetch it again.")
-        yield number - 1, match.groups()
+        yield number - 1, match
 
 
 def _attributes(text: str) -> dict[str, tuple[str, ...]]:
@@ -88,10 +119,10 @@ def _attributes(text: str) -> dict[str, tuple[str, ...]]:
 
 
 def _gold(
-    path: Path, game: str, comments: Sequence[Utterance], events: Sequence[Event]
+    path: Path, encoding: str, game: str, comments: Sequence[Utterance], events: Sequence[Event]
 ) -> Iterator[Alignment]:
     try:
-        examples = ElementTree.fromstring(read_bytes(path))
+        examples = ElementTree.fromstring(decode(read_bytes(path), path, encoding))
     except ElementTree.ParseError as error:
         raise InputError(f"{path}: not valid XML ({error}). Fetch it again.") from None
     meanings = {f"{game}-{e.get('id')}": "".join(e.findtext("mrl", "").split()) for e in examples}

@@ -15,9 +15,9 @@ from alignment import Alignment, Corpus, Event, GameClock, InputError, Utterance
 from alignment.corpus.records import UNTIMED, VAGUE
 from alignment.errors import require
 from alignment.io.sources import located
-from experiments.datasets.generated import Simulated
+from experiments.datasets.generated import Forecasts, Simulated
 from experiments.datasets.premier_league import PremierLeague
-from experiments.datasets.robocup import RoboCup, Stitched
+from experiments.datasets.robocup import Korean, RoboCup, Stitched
 from experiments.datasets.untimed import Hockey, WebNlg
 from experiments.registry import Kind, build, defaults_of
 
@@ -40,7 +40,9 @@ DATASET: Kind[AlignmentDataset] = Kind(
     AlignmentDataset,
     {
         "simulated": Simulated,
+        "forecasts": Forecasts,
         "robocup": RoboCup,
+        "robocup_korean": Korean,
         "robocup_stitched": Stitched,
         "premier_league": PremierLeague,
         "hockey": Hockey,

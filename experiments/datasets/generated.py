@@ -3,7 +3,7 @@
 import dataclasses
 from typing import ClassVar
 
-from alignment import Alignment, Corpus, simulate
+from alignment import Alignment, Corpus, simulate, simulate_forecasts
 from experiments.datasets.fetching import MANIFESTS
 from spatial import Task, generate_open_tasks, generate_tasks, read_tasks
 from spatial.data.walls import WALLS
@@ -64,3 +64,15 @@ class Simulated:
 
     def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
         return simulate(self.seed, self.games, self.minutes)
+
+
+@dataclasses.dataclass(frozen=True)
+class Forecasts:
+    """Synthetic weather notes with no clock, in paraphrases and inexact numbers."""
+
+    seed: int = 0
+
+    validation: ClassVar[tuple[str, ...]] = tuple(map(str, range(1, 101)))
+
+    def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
+        return simulate_forecasts(self.seed)

@@ -18,6 +18,7 @@ from experiments.datasets.fetching import MANIFESTS, RemoteFile, read_manifest
 from experiments.datasets.published import Published
 
 _UPSTREAM = "yakazimir/Stuttgart-Code/ac636f1742280c1bd8b801bfeb9497dcaf31ef6b/sportscasterCorpus"
+_KOREAN = "jacobandreas/instructions/db989222ff1f2785594c008ec8da3a92b26e9678/data/robocup/data-kr"
 
 
 def _tuned(max_events: int, share: float) -> dict[type, dict[str, Any]]:
@@ -53,3 +54,15 @@ class Stitched(RoboCup):
 
     def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
         return stitch(*super().load_corpus())
+
+
+class Korean(RoboCup):
+    """Chen, Kim and Mooney (2010): RoboCup in Korean, with labels by people. No licence stated."""
+
+    folder = "robocup_korean"
+
+    def files(self) -> list[RemoteFile]:
+        return read_manifest(MANIFESTS / "robocup_korean.sha256", _KOREAN)
+
+    def load_corpus(self) -> tuple[Corpus, list[Alignment]]:
+        return read_robocup(self.source(), "korean")
