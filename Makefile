@@ -35,7 +35,8 @@ paper-spatial: install
 paper-alignment: install
 	$(BIN)/groundlab sweep --config=align_tuning --workdir=$(RUNS)/align_tuning
 	$(BIN)/groundlab sweep --config=align_conditions --workdir=$(RUNS)/align_conditions
-	for pair in {multires,joint}:{robocup,robocup_stitched,premier_league} joint:hockey; do \
+	for pair in {multires,joint}:{robocup,robocup_stitched,premier_league} \
+			joint:{robocup_korean,hockey,forecasts}; do \
 		$(BIN)/groundlab sweep --config=align_$${pair%:*} --config.data.name=$${pair#*:} \
 			--workdir=$(RUNS)/align_$${pair/:/-} || exit; \
 	done

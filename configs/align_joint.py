@@ -7,6 +7,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from alignment.methods.joint.method import PARTS
+
 
 def get_config() -> ConfigDict:
     """Returns the aligner on simulated matches. Its steps are the trellis and the templates."""
@@ -20,10 +22,9 @@ def get_config() -> ConfigDict:
 
 def get_sweep() -> list[dict[str, Any]]:
     """Returns the ablations of docs/joint.md, for one data set. Nothing is drawn at random."""
-    parts = ("null_events", "words", "roles", "lag", "mentions", "order", "splits", "copies")
     return [
         {},
-        *({"model.without": (part,)} for part in parts),
+        *({"model.without": (part,)} for part in PARTS),
         {"model.unnamed": 1.0},
         {"names.matching": "sound"},
         {"names.matching": "spelling"},

@@ -1,5 +1,6 @@
-"""Reads the sportscasting corpus of Chen and Mooney (2008), and Chen, Kim and Mooney's (2010)
-Korean commentary on the same games. Times are in simulator steps.
+"""Reads the sportscasting corpus of Chen and Mooney (2008). Times are in simulator steps.
+
+Chen, Kim and Mooney (2010) added Korean commentary on the same games.
 """
 
 import dataclasses

@@ -20,11 +20,14 @@ class Window:
     """From `before` seconds before an utterance starts until `after` seconds after it ends.
 
     Each period's commentary is first moved onto the log's clock, by up to `max_offset` seconds.
+    The names that it says show how far. Where hardly a word looks like a name, `by_words` lets any
+    words that go with the log's values show it.
     """
 
     before: float = 8.0
     after: float = 10.0
     max_offset: float = 0.0
+    by_words: bool = False
 
     def validate(self) -> None:
         require_range(self, 0, None, "before", "after")

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alignment.corpus.records import by_clock
+from alignment.corpus.records import Event, by_clock
 from alignment.preprocess.scenes import Scene, distinct_events
 from alignment.preprocess.tokens import ValueMatcher, is_said, split_tokens
 
+LEAST_RATIO = 1.5
+"""How many times more often than by chance a value must be said, to count as copied."""
+
 _MOST_VALUES = 3  # Of one attribute of an event.
-_SAMPLE, _LEAST_SHARE, _LEAST_RATIO, _FEW = 1_000, 0.01, 1.5, 20
+_SAMPLE, _LEAST_SHARE, _FEW = 1_000, 0.01, 20
 
 
 def find_copied(scenes: Sequence[Scene], known: Sequence[str] = ()) -> list[str]:
@@ -42,9 +45,16 @@ def find_copied(scenes: Sequence[Scene], known: Sequence[str] = ()) -> list[str]
         attribute
         for attribute, count in sorted(copies.items(), key=lambda item: (-item[1], item[0]))
         if attribute not in known
-        and count > _LEAST_SHARE * len(sample) + _LEAST_RATIO * by_chance[attribute]
+        and count > _LEAST_SHARE * len(sample) + LEAST_RATIO * by_chance[attribute]
         for _ in range(min(widths[attribute], _MOST_VALUES))
     ]
+
+
+def copied_values(event: Event, copied: Sequence[str]) -> list[str]:
+    """Returns a value for each of `copied`, or "". An attribute that repeats takes its next."""
+    places = (copied[:at].count(attribute) for at, attribute in enumerate(copied))
+    pairs = zip(copied, places, strict=True)
+    return ["".join(event.attributes.get(name, ())[at : at + 1]) for name, at in pairs]
 
 
 def with_copies(scenes: Sequence[Scene], copied: Sequence[str]) -> list[Scene]:
@@ -54,7 +64,6 @@ def with_copies(scenes: Sequence[Scene], copied: Sequence[str]) -> list[Scene]:
     its names are inflected and not misheard.
     """
     found = list(scenes)
-    roles = [(attribute, copied[:at].count(attribute)) for at, attribute in enumerate(copied)]
     for members in by_clock([scene.utterance for scene in scenes]).values():
         names = (first := scenes[members[0]]).roles
         if first.timed and not copied:
@@ -62,7 +71,7 @@ def with_copies(scenes: Sequence[Scene], copied: Sequence[str]) -> list[Scene]:
         events = distinct_events(scenes[index] for index in members)
         rows = {
             id(e): [" ".join(e.attributes.get(name, ())) for name in names if not first.timed]
-            + ["".join(e.attributes.get(name, ())[at : at + 1]) for name, at in roles]
+            + copied_values(e, copied)
             for e in events
         }
         values = sorted({value for row in rows.values() for value in row})
@@ -71,7 +80,7 @@ def with_copies(scenes: Sequence[Scene], copied: Sequence[str]) -> list[Scene]:
         roster = np.array([*first.roster[:kept], *values], str)
         places = {value: kept + index for index, value in enumerate(values)}
         for index in members:
-            scene, width = scenes[index], len(names) * (not first.timed) + len(roles)
+            scene, width = scenes[index], len(names) * (not first.timed) + len(copied)
             ids = np.array([[places[v] for v in rows[id(e)]] for e in scene.events], int).reshape(
                 -1, width
             )

@@ -1,4 +1,4 @@
-"""Reads the numbers in a text, in digits or spelled out in any language that Unicode has rules for."""
+"""Reads the numbers in a text, in digits or spelled out by the Unicode CLDR's rules."""
 
 import functools
 import itertools
@@ -18,6 +18,7 @@ _COMMON = range(2, 41)  # The numbers by which a language is known.
 _FEWEST_FOUND, _LONGEST = 3, 6  # Of those numbers, and the most words to a number.
 
 
+@functools.lru_cache(maxsize=2**16)
 def parse_number(text: str) -> float:
     """Returns the number that is written in digits, as "1,200.5" or "3,5" is, or else NaN."""
     try:

@@ -24,12 +24,13 @@ from alignment.corpus.records import (
 )
 from alignment.preprocess.candidates import Window, count_candidates, find_near
 from alignment.preprocess.names import NameMatcher, Names
-from alignment.preprocess.offsets import Activity
+from alignment.preprocess.offsets import Activity, offset_by_words
 from alignment.preprocess.text import Splitter, Word
 from alignment.preprocess.tracking import set_clock
 
 _LOG = logging.getLogger(__name__)
 _FAINT = 0.5  # A word that is less like all the names together is none.
+_FEW_NAMES = 0.01  # Of a period's words.
 
 
 class Scene(NamedTuple):
@@ -163,7 +164,7 @@ def build_scenes(
             {index: corpus.events[index] for index in logged.get(key, [])},
             names,
             splitter,
-            window.max_offset,
+            window,
         )
         for key, members in by_clock(corpus.utterances).items()
     }
@@ -239,7 +240,7 @@ class _Period:
         events: Mapping[int, Event],
         names: Names,
         splitter: Splitter,
-        max_offset: float,
+        window: Window,
     ) -> None:
         self._events = list(events.values())
         self._indices = np.array(list(events), int)
@@ -256,10 +257,16 @@ class _Period:
         for (index, u), matches in zip(utterances.items(), np.split(likeness, starts), strict=True):
             at, named = np.nonzero(matches > 0.5)
             mentions.append((named, _word_places(u, self._words[index])[at]))
-        placed = set_clock([*utterances.values()], mentions, activity, max_offset)
+        placed = set_clock([*utterances.values()], mentions, activity, window.max_offset)
+        has_times = any(u.end - u.start < VAGUE for u, _ in placed)
+        is_nameless = np.count_nonzero(likeness > 0.5) < _FEW_NAMES * len(likeness)
+        if window.by_words and is_nameless and has_times and not any(by for _, by in placed):
+            times = np.concatenate([*map(word_times, utterances.values(), words)])
+            forms = [word.form for utterance in words for word in utterance]
+            offset = offset_by_words(forms, times, self._events, window.max_offset)
+            placed = [(utterance, offset) for utterance, _ in placed]
         self.placed = dict(zip(utterances, placed, strict=True))
 
-        has_times = any(u.end - u.start < VAGUE for u, _ in placed)
         if names.matching == "timing" and events and has_times:
             times = np.concatenate(
                 [word_times(u, self._words[i]) - by for i, (u, by) in self.placed.items()]

@@ -4,12 +4,15 @@ No other module knows a former name. A checkpoint carries its own format version
 is resumed after an upgrade holds steps of both.
 
 Format 2 stores arrays under the names of their fields. Format 1 had shorter ones, and its
-`TrainState` had no `collections`.
+`TrainState` had no `collections`. Its joint aligner learned no stems or numbers, and is today's
+with none.
 """
 
 import json
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from experiments.errors import UsageError
 
@@ -38,7 +41,7 @@ _RECORDS_OF_FORMAT_1 = (
         "roles": "roles",
         "timely": "activity",
     },
-    {  # Its `Lexicon`.
+    {  # Its `Symbols`.
         "words": "words",
         "usual": "unigram",
         "types": "types",
@@ -71,7 +74,19 @@ def upgrade_arrays(tree: Any, version: int) -> Any:
         return tree
     names = next((each for each in _RECORDS_OF_FORMAT_1 if each.keys() == tree.keys()), {})
     upgraded = {names.get(key, key): upgrade_arrays(value, version) for key, value in tree.items()}
+    if {"lexicon", "splits", "tables"} <= upgraded.keys():
+        return _with_empty_lexicon(upgraded)
     return upgraded | {"collections": {}} if "average" in names else upgraded
+
+
+def _with_empty_lexicon(trellis: dict[Any, Any]) -> dict[str, Any]:
+    copied = json.loads(np.asarray(trellis.pop("copied", [])).tobytes() or "[]")
+    return trellis | {
+        "symbols": trellis["lexicon"],
+        "lexicon": np.frombuffer(json.dumps({"copied": copied}).encode(), np.uint8),
+        "sided": np.zeros(len(trellis["tables"]["salience"]), bool),
+        "coverage": np.zeros((), np.float32),
+    }
 
 
 def upgrade_config(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from alignment.corpus.records import Alignment, Event, Fragment, Utterance, by_c
 from alignment.errors import import_extra, require
 from alignment.evaluation.metrics import Counts
 from alignment.methods.aligner import Aligner
+from alignment.methods.joint.lexicon import Lexicon
 from alignment.methods.joint.templates import Templates
+from alignment.preprocess.copies import copied_values
 from alignment.preprocess.vocabulary import Vocabulary
 
 _PAUSE = 1.0  # Events closer than this many seconds get one comment between them.
@@ -27,6 +29,7 @@ class Commentator:
     templates: Templates
     vocabulary: Vocabulary
     name_attributes: tuple[str, ...]
+    copied: tuple[str, ...] = ()  # The attributes of the templates' further slots.
 
     @classmethod
     def from_aligner(cls, aligner: Aligner) -> "Commentator":
@@ -36,7 +39,8 @@ class Commentator:
             "This aligner has no templates. Use the last step of a run of align_joint.",
         )
         templates = Templates(**aligner.weights["templates"])
-        return cls(templates, aligner.vocabulary, aligner.names.attributes)
+        copied = Lexicon.from_array(aligner.weights["trellis"]["lexicon"]).copied
+        return cls(templates, aligner.vocabulary, aligner.names.attributes, tuple(copied))
 
     def mention_probability(self, event: Event) -> float:
         """Returns how often such events were mentioned: by type, or by the most striking value."""
@@ -80,7 +84,7 @@ class Commentator:
 
     def commonest(self, count: int) -> Mapping[str, Mapping[str, int]]:
         """Returns each type's most used templates, with their uses."""
-        known, slots = self.templates, [f"{{{name}}}" for name in self.name_attributes]
+        known, slots = self.templates, [f"{{{a}}}" for a in self.name_attributes + self.copied]
         return {
             self.vocabulary.values[kind - 1][1]: {
                 known.text(k, slots): int(uses[k]) for k in best if uses[k]
@@ -104,7 +108,8 @@ class Commentator:
         return self.vocabulary.value_ids(event) or [0]
 
     def _names(self, event: Event) -> list[str]:
-        return [" ".join(event.attributes.get(name, ())) for name in self.name_attributes]
+        names = [" ".join(event.attributes.get(name, ())) for name in self.name_attributes]
+        return names + copied_values(event, self.copied)
 
 
 def compare(

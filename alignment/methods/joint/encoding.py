@@ -15,7 +15,7 @@ from jaxtyping import Bool, Float, Int
 
 from alignment.corpus.records import VAGUE, by_clock
 from alignment.inference.batching import AnyArray, round_up
-from alignment.methods.joint.lexicon import MORE_NAME, PAUSE, Lexicon, Text
+from alignment.methods.joint.symbols import MORE_NAME, PAUSE, Symbols, Text
 from alignment.preprocess.scenes import Scene, distinct_events
 from alignment.preprocess.vocabulary import Vocabulary
 
@@ -73,7 +73,7 @@ class Packed:
         self,
         scenes: Sequence[Scene],
         vocabulary: Vocabulary,
-        lexicon: Lexicon,
+        symbols: Symbols,
         text: Text,
         splits: Float[np.ndarray, " W"],
     ) -> None:
@@ -81,7 +81,7 @@ class Packed:
         splits[np.roll(text.words == PAUSE, 1)] = 1
         self.splits, self._words = text.by_scene(splits), text.by_scene(text.words)
         self._scenes, self._shares = scenes, _name_shares(scenes)
-        self._value_sets, self._candidates = _describe_events(scenes, vocabulary, lexicon)
+        self._value_sets, self._candidates = _describe_events(scenes, vocabulary, symbols)
 
         counts = [len(scene.events) for scene in scenes]
         self._scene_of_slot = np.repeat(np.arange(len(scenes) + 1), [1, *counts])
@@ -97,18 +97,19 @@ class Packed:
         for _, members in sorted(by_width.items()):
             self._add_batches(members)
 
-    def batches(self, previous: Float[np.ndarray, " slots"]) -> Iterator[Batch]:
-        """Yields the batches of one pass over the scenes."""
+    def batches(self, peaks: Float[np.ndarray, " slots"]) -> Iterator[Batch]:
+        """Yields the batches of one pass over the scenes, given the `peaks` of the last."""
+        totals = np.bincount(self._scene_of_slot, peaks).astype(np.float32)
+        previous = (peaks / np.maximum(totals, 1)[self._scene_of_slot])[self._slot_before]
         for batch in self._batches:
             yield batch._replace(previous=previous.take(batch.slots))
 
-    def previous(self, posteriors: Sequence[AnyArray] = ()) -> Float[np.ndarray, " slots"]:
-        """Returns for each slot the posterior that the utterance before was about that event."""
+    def peaks(self, posteriors: Sequence[AnyArray] = ()) -> Float[np.ndarray, " slots"]:
+        """Returns each slot's highest posterior at any word. Slot 0 is padding."""
         peaks = np.zeros(len(self._scene_of_slot), np.float32)
         for batch, posterior in zip(self._batches, posteriors, strict=False):
             np.maximum.at(peaks, np.asarray(batch.slots).ravel(), np.asarray(posterior).ravel())
-        totals = np.bincount(self._scene_of_slot, peaks).astype(np.float32)
-        return (peaks / np.maximum(totals, 1)[self._scene_of_slot])[self._slot_before]
+        return peaks
 
     def unpack(self, posteriors: Sequence[AnyArray]) -> list[Float[np.ndarray, "T C"]]:
         """Returns each scene's part of the batches' posteriors."""
@@ -244,7 +245,7 @@ def _same_event_before(
 
 
 def _describe_events(
-    scenes: Sequence[Scene], vocabulary: Vocabulary, lexicon: Lexicon
+    scenes: Sequence[Scene], vocabulary: Vocabulary, symbols: Symbols
 ) -> tuple[Float[np.ndarray, "sets values"], _Candidates]:
     """Returns the distinct sets of values, and the event in each slot."""
     events = distinct_events(scenes)
@@ -257,7 +258,7 @@ def _describe_events(
     by_event = (
         np.array([event.time for event in events]),
         np.array([event.end for event in events]),
-        indicators[:, lexicon.types].argmax(axis=1)[value_sets],
+        indicators[:, symbols.types].argmax(axis=1)[value_sets],
         value_sets,
     )
     numbers = {id(event): number for number, event in enumerate(events)}

@@ -1,6 +1,8 @@
 """Puts names to what the joint aligner has learned."""
 
+import collections
 import itertools
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,14 @@ from jaxtyping import Float
 
 from alignment.methods.aligner import Aligner, TrellisTable
 from alignment.methods.joint.encoding import LAGS
-from alignment.methods.joint.lexicon import FIRST_WORD, Lexicon
+from alignment.methods.joint.lexicon import Lexicon
 from alignment.methods.joint.model import JUMPS, Params
+from alignment.methods.joint.quantities import ERRORS
+from alignment.methods.joint.symbols import FIRST_WORD, Symbols
 from alignment.preprocess.scenes import Scene
 
 _FAINT = 0.05  # An event whose posterior is never this high gets no row.
+_MOST_VALUES = 60  # Whose stems are listed. Those with the most evidence come first.
 
 
 def describe_params(aligner: Aligner) -> dict[str, Any]:
@@ -22,7 +27,7 @@ def describe_params(aligner: Aligner) -> dict[str, Any]:
     A top word's figure is how many times likelier the value makes it.
     """
     learned, vocabulary = aligner.weights["trellis"], aligner.vocabulary
-    known, params = Lexicon(**learned["lexicon"]), Params(**learned["tables"])
+    known, params = Symbols(**learned["symbols"]), Params(**learned["tables"])
     totals = scipy.special.logsumexp(params.value_words, 1, known.unigram, keepdims=True)
     logs = params.value_words - totals
     ratios = np.zeros((vocabulary.value_count, vocabulary.word_count), np.float32)
@@ -39,6 +44,27 @@ def describe_params(aligner: Aligner) -> dict[str, Any]:
         },
         "top_words": vocabulary.top_words(ratios),
     }
+
+
+def describe_lexicon(aligner: Aligner) -> dict[str, Any]:
+    """Returns the copied attributes, how far numbers stray, the stems, and the two-sided types."""
+    learned = aligner.weights["trellis"]
+    lexicon, stems = Lexicon.from_array(learned["lexicon"]), collections.defaultdict(list)
+    for letters, value, _ in lexicon.stems:
+        whole = "-" * (letters[0] != " ") + letters + "-" * (letters[-1] != " ")
+        stems[value].append(unicodedata.normalize("NFC", whole.strip()))
+    edges = np.append(ERRORS, np.inf)
+    sided = itertools.compress(aligner.vocabulary.values, learned["sided"][1:])
+    described = {
+        "copied": ", ".join(dict.fromkeys(lexicon.copied)),
+        "numbers": {
+            attribute: f"within {edges[np.flatnonzero(odds)[-1]]:g}"
+            for attribute, odds in lexicon.nearness.items()
+        },
+        "stems": {value: ", ".join(stems[value]) for value in [*stems][:_MOST_VALUES]},
+        "two_sided": ", ".join(value for _, value in sided),
+    }
+    return {name: part for name, part in described.items() if part}
 
 
 def tabulate_posterior(

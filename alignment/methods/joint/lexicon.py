@@ -1,103 +1,114 @@
-"""The words and the types of event that the joint aligner has weights for."""
+"""Which value each word names: by its form, as a number, or by a stem that was learned."""
 
 import collections
-import itertools
-import math
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Int, UInt8
 
+from alignment.methods.joint.cooccurrence import Cooccurrence
+from alignment.methods.joint.quantities import Nearness, learn_nearness, with_numbers
+from alignment.methods.joint.stems import NO_STEM, Stem, find_stems, learn_stems
+from alignment.preprocess.copies import find_copied, with_copies
+from alignment.preprocess.letters import Letters
+from alignment.preprocess.numbers import find_language, parse_number
 from alignment.preprocess.scenes import Scene, distinct_events
-from alignment.preprocess.text import has_punctuation
 from alignment.preprocess.vocabulary import Vocabulary
 
-PAUSE, RARE, NAME, MORE_NAME, FIRST_WORD = range(5)
-"""Word ids. Every name is one word, so that what is learned holds for players never seen."""
-
-_MOST_WORDS, _MOST_TYPES = 5_000, 31
+_OFTEN = 0.1  # Mentions to an utterance.
 
 
-class Text(NamedTuple):
-    """Scenes' words in one line, with a pause before each scene's."""
+class Reading(NamedTuple):
+    """Scenes as a lexicon reads them, with the stem of each of their W words."""
 
-    words: Int[np.ndarray, " W"]
-    first: Bool[np.ndarray, " W"]  # Whether it begins the utterance, or follows punctuation.
-
-    @property
-    def length(self) -> int:
-        """The number of words."""
-        return int(np.count_nonzero(self.words))
-
-    @property
-    def brevity(self) -> float:
-        """Near 1 for a few lines, which can teach little, and near 0 for thousands of words."""
-        return math.exp(-self.length / 500)
-
-    def by_scene(self, values: np.ndarray) -> list[np.ndarray]:
-        """Cuts a value for each word into each scene's, without the pauses."""
-        return [part[1:] for part in np.split(values, np.flatnonzero(self.words == PAUSE)[1:])]
+    scenes: list[Scene]
+    stems: Int[np.ndarray, " W"]
+    meanings: list[str]  # The value of each stem. The last, for `NO_STEM`, is empty.
 
 
 class Lexicon(NamedTuple):
-    """The common words and types, by their ids in the vocabulary."""
+    """How a corpus words its log's values.
 
-    words: Int[np.ndarray, " V"]  # The first `FIRST_WORD` stand for none.
-    unigram: Float[np.ndarray, " V"]  # Each one's share of all words.
-    types: Int[np.ndarray, " G"]  # The first stands for all others.
-    type_shares: Float[np.ndarray, " G"]
-    type_values: Float[np.ndarray, "G values"]  # How often an event of the type has each value.
+    Attributes:
+        copied: The attributes that are roles, as names are, once for each value that they hold.
+        language: In which numbers are spelled, if they are.
+        nearness: How exactly each attribute's numbers are said.
+        stems: The strings that stand for values, in the order in which they take words.
+    """
+
+    copied: Sequence[str] = ()
+    language: str = ""
+    nearness: Nearness = {}  # noqa: RUF012  It is never changed.
+    stems: Sequence[Stem] = ()
 
     @classmethod
     def learn(
-        cls, scenes: Sequence[Scene], vocabulary: Vocabulary, kind: str, least_count: int = 3
+        cls,
+        scenes: Sequence[Scene],
+        cooccurrence: Cooccurrence,
+        vocabulary: Vocabulary,
+        kind: str,
+        without: Collection[str] = (),
     ) -> "Lexicon":
-        """Keeps the commonest words, and the commonest values of the attribute `kind`."""
-        non_names = [vocabulary.word_ids(scene.words)[~scene.is_name] for scene in scenes]
-        counts = collections.Counter(np.concatenate(non_names).tolist())
-        common = [word for word, count in counts.most_common(_MOST_WORDS) if count >= least_count]
-        words = np.array([-1] * FIRST_WORD + sorted(common), np.int32)
-        ids = np.concatenate([_word_ids(scene, vocabulary, words) for scene in scenes])
-        unigram = np.bincount(ids, minlength=len(words)) + 0.1
+        """Learns from every attribute. `without` may have `copies`, `numbers` and `stems`."""
+        values = collections.defaultdict(set)
+        for attribute, held in (x for e in distinct_events(scenes) for x in e.attributes.items()):
+            if attribute not in (kind, *scenes[0].roles):
+                values[attribute].update(held)
 
-        events = distinct_events(scenes)
-        has = np.zeros((len(events), vocabulary.value_count), np.float32)
-        for row, event in zip(has, events, strict=True):
-            row[vocabulary.value_ids(event)] = 1
-        tally = has.sum(axis=0) * [False, *(name == kind for name, _ in vocabulary.values)]
-        ranked = np.argsort(-tally, kind="stable")[: np.count_nonzero(tally)]
-        types = np.append(0, ranked[:_MOST_TYPES])
-        members = has[:, types].argmax(axis=1) == np.arange(len(types))[:, None]
-        sizes = members.sum(axis=1) + 0.01
-        return cls(
-            words=words,
-            unigram=(unigram / unigram.sum()).astype(np.float32),
-            types=types.astype(np.int32),
-            type_shares=(sizes / sizes.sum()).astype(np.float32),
-            type_values=(members @ has / sizes[:, None]).astype(np.float32),
-        )
+        lexicon = cls(copied=[] if "copies" in without else find_copied(scenes, [kind]))
+        numeric = [a for a, held in values.items() if np.isfinite([*map(parse_number, held)]).any()]
+        if numeric and "numbers" not in without:
+            language = find_language(scene.words for scene in scenes)
+            nearness = learn_nearness(scenes, numeric, language)
+            lexicon = cls(lexicon._copied_and(nearness), language, nearness)
+        if "stems" in without:
+            return lexicon
 
-    def read(self, scenes: Sequence[Scene], vocabulary: Vocabulary) -> Text:
-        """Returns the words of `scenes`, by their places in this lexicon."""
-        words = [np.append(PAUSE, _word_ids(scene, vocabulary, self.words)) for scene in scenes]
-        first = [mark for scene in scenes for mark in (False, *_clause_starts(scene))]
-        return Text(np.concatenate(words).astype(int), np.array(first))
+        letters, likeness = Letters(scenes), cooccurrence.likeness(lexicon._by_form(scenes))
+        stems = learn_stems(letters, cooccurrence, likeness)
+        # The vocabulary leaves out an attribute whose values seldom repeat, so that needs a role.
+        unread = sorted(values.keys() - {name for name, _ in vocabulary.values} - {*lexicon.copied})
+        owners = find_stems(letters, stems if unread else ())
+        mentions = collections.Counter(stems[k].value for k in owners[owners != NO_STEM])
+        named = [a for a in unread if sum(mentions[v] for v in values[a]) > _OFTEN * len(scenes)]
+        return lexicon._replace(copied=lexicon._copied_and(named), stems=stems)
 
+    @classmethod
+    def from_array(cls, array: UInt8[np.ndarray, " bytes"]) -> "Lexicon":
+        """Undoes `to_array`."""
+        lexicon = cls(**json.loads(np.asarray(array).tobytes()))
+        return lexicon._replace(stems=[*map(Stem._make, lexicon.stems)])
 
-def _word_ids(scene: Scene, vocabulary: Vocabulary, known: np.ndarray) -> Int[np.ndarray, " T"]:
-    ids, is_name = vocabulary.word_ids(scene.words), scene.is_name
-    places = np.searchsorted(known, ids).clip(max=len(known) - 1)
-    words = np.where(is_name, NAME, np.where(known[places] == ids, places, RARE))
-    for at in np.flatnonzero(is_name[:-1] & is_name[1:]):
-        same = scene.likeness[at].argmax() == scene.likeness[at + 1].argmax()
-        left, right = scene.words[at : at + 2]
-        if same and (left.form != right.form or left.form.isdecimal()):  # As in "1-1".
-            words[at + 1] = MORE_NAME
-    return words
+    def to_array(self) -> UInt8[np.ndarray, " bytes"]:
+        """Returns it as the bytes of JSON, since a run stores arrays."""
+        return np.frombuffer(json.dumps(self._asdict()).encode(), np.uint8)
 
+    def read(self, scenes: Sequence[Scene]) -> Reading:
+        """Returns the scenes with their copied values as further names, and their stems applied."""
+        owners = find_stems(Letters(scenes), self.stems)
+        by_scene = np.split(owners, np.cumsum([len(scene.words) for scene in scenes])[:-1])
+        read = [*map(self._by_stems, self._by_form(scenes), by_scene)]
+        return Reading(read, owners, [*(stem.value for stem in self.stems), ""])
 
-def _clause_starts(scene: Scene) -> Iterator[bool]:
-    yield from [True] * bool(scene.words)
-    for left, right in itertools.pairwise(scene.words):
-        yield has_punctuation(scene.utterance.text, left, right)
+    def _by_form(self, scenes: Sequence[Scene]) -> list[Scene]:
+        return with_numbers(with_copies(scenes, self.copied), self.nearness, self.language)
+
+    def _by_stems(self, scene: Scene, owners: Int[np.ndarray, " T"]) -> Scene:
+        """A word names its stem's value, with the probability that it looks like no other name.
+
+        If that value is no name and the word is rare, it is read as its stem's commonest word.
+        """
+        words, likeness = list(scene.words), scene.likeness.copy()
+        for at in np.flatnonzero(owners != NO_STEM):
+            letters, value, common = self.stems[owners[at]]
+            if (is_meant := scene.roster == value).any():
+                likeness[at, is_meant] += max(1 - likeness[at].sum(), 0) / is_meant.sum()
+            elif common and words[at].form not in common and letters.strip() in words[at].form:
+                words[at] = words[at]._replace(form=common[0])
+        return scene._replace(words=tuple(words), likeness=likeness)
+
+    def _copied_and(self, attributes: Collection[str]) -> list[str]:
+        return [*self.copied, *(name for name in attributes if name not in self.copied)]

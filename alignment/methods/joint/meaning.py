@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float
 
-from alignment.methods.joint.lexicon import FIRST_WORD, Lexicon
+from alignment.methods.joint.symbols import FIRST_WORD, Symbols
 from alignment.preprocess.text import STOP_WORDS
 from alignment.preprocess.vocabulary import Vocabulary
 
@@ -16,10 +16,10 @@ _UNRELATED, _GAIN = 0.35, 8.0  # The cosine up to which there is no affinity, an
 
 
 def word_affinity(
-    embed: Embed, vocabulary: Vocabulary, lexicon: Lexicon
+    embed: Embed, vocabulary: Vocabulary, symbols: Symbols
 ) -> Float[np.ndarray, "values V"]:
     """Returns the log weight that each value's words start with. A flag goes by its attribute."""
-    words = [vocabulary.words[index - 1] for index in lexicon.words[FIRST_WORD:]]
+    words = [vocabulary.words[index - 1] for index in symbols.words[FIRST_WORD:]]
     values = [
         (name if value == "true" else value).replace("_", " ") for name, value in vocabulary.values
     ]

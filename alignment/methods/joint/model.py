@@ -19,7 +19,7 @@ from jaxtyping import Array, Float, Int
 from alignment.inference.batching import AnyArray
 from alignment.inference.smoothing import Lines, log_likelihoods
 from alignment.methods.joint.encoding import LAGS, Batch
-from alignment.methods.joint.lexicon import PAUSE, Lexicon
+from alignment.methods.joint.symbols import PAUSE, Symbols
 
 _START, _BACKGROUND, _NULL, _EVENT = range(4)  # The classes of state. The start emits a pause.
 JUMPS = np.array([-4, -1, 0, 1, 2, 3, 6])  # Bins of how many events later in the log the next is.
@@ -111,7 +111,7 @@ def _classes(params: Params, batch: Batch) -> Int[np.ndarray, " S"]:
 
 
 def word_emissions(
-    numerator: Params, normalizer: Params, lexicon: Lexicon, batch: Batch
+    numerator: Params, normalizer: Params, symbols: Symbols, batch: Batch
 ) -> tuple[Array, ...]:
     """Returns each word's ratio to its unigram, for background, null events and candidates (Eq. 2).
 
@@ -119,7 +119,7 @@ def word_emissions(
     """
 
     def ratios(numerator: AnyArray, normalizer: AnyArray) -> Array:
-        return (jnp.exp(numerator).T / (jnp.exp(normalizer) @ lexicon.unigram))[batch.words]
+        return (jnp.exp(numerator).T / (jnp.exp(normalizer) @ symbols.unigram))[batch.words]
 
     background, any_event = jnp.split(ratios(numerator.base_words, normalizer.base_words), 2, -1)
     by_value = ratios(numerator.value_words, normalizer.value_words)
@@ -129,7 +129,7 @@ def word_emissions(
         return (any_event + by_value @ weights.mT) / (1 + total[..., None, :])
 
     by_set = mixture(batch.line_sets)
-    return background, mixture(lexicon.type_values), _by_candidate(by_set, batch)
+    return background, mixture(symbols.type_values), _by_candidate(by_set, batch)
 
 
 def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple[Array, ...]:
@@ -151,10 +151,10 @@ def name_emissions(numerator: Params, normalizer: Params, batch: Batch) -> tuple
 
 
 def emissions(
-    numerator: Params, normalizer: Params, lexicon: Lexicon, batch: Batch
+    numerator: Params, normalizer: Params, symbols: Symbols, batch: Batch
 ) -> Float[Array, "B T S"]:
     """Returns Eq. 2 times Eq. 3 in each state. Only the start state emits a pause."""
-    words = word_emissions(numerator, normalizer, lexicon, batch)
+    words = word_emissions(numerator, normalizer, symbols, batch)
     names = name_emissions(numerator, normalizer, batch)
     background, null, event = map(jnp.multiply, words, names)
     no_event, by_event = jnp.split(jnp.where(batch.ruled_out, _FORBIDDEN, 1.0), [1], axis=-1)
@@ -212,13 +212,13 @@ def _jumps(count: int) -> Int[np.ndarray, "count count"]:
 
 
 def log_likelihood(
-    numerator: Params, normalizer: Params, probe: Array, lexicon: Lexicon, batch: Batch
+    numerator: Params, normalizer: Params, probe: Array, symbols: Symbols, batch: Batch
 ) -> Float[Array, ""]:
     """Returns the log of Eq. 1, summed over a batch.
 
     `probe` is ones that multiply the emissions, so that the gradient by it is the posterior.
     """
-    emit = emissions(numerator, normalizer, lexicon, batch) * probe
+    emit = emissions(numerator, normalizer, symbols, batch) * probe
     stay, leave, arrive, order = transitions(numerator, normalizer, batch)
     by_word = (x.swapaxes(0, 1) for x in (emit, stay, leave, arrive))
     return log_likelihoods(Lines._make([*by_word, order])).sum()
@@ -229,21 +229,21 @@ def _probe(params: Params, batch: Batch) -> Float[Array, "B T S"]:
 
 
 @jax.jit
-def posteriors(params: Params, lexicon: Lexicon, batch: Batch) -> Float[Array, "B T C"]:
+def posteriors(params: Params, symbols: Symbols, batch: Batch) -> Float[Array, "B T C"]:
     """Returns the posterior that each word refers to each candidate."""
-    by_state = jax.grad(log_likelihood, 2)(params, params, _probe(params, batch), lexicon, batch)
+    by_state = jax.grad(log_likelihood, 2)(params, params, _probe(params, batch), symbols, batch)
     return by_state[..., -batch.slots.shape[-1] :]
 
 
 @jax.jit
-def e_step(params: Params, lexicon: Lexicon, batch: Batch) -> tuple[Counts, Float[Array, "B T C"]]:
+def e_step(params: Params, symbols: Symbols, batch: Batch) -> tuple[Counts, Float[Array, "B T C"]]:
     """Returns a batch's expected counts (Eq. 7), and its `posteriors`.
 
     The log likelihood's gradient by the numerators is each weight's count under the posterior, and
     that by the normalizers is minus its count under the model.
     """
     differentiated = jax.value_and_grad(log_likelihood, argnums=(0, 1, 2))
-    value, gradients = differentiated(params, params, _probe(params, batch), lexicon, batch)
+    value, gradients = differentiated(params, params, _probe(params, batch), symbols, batch)
     by_numerator, by_normalizer, by_state = gradients
     counts = Counts(value, posterior=by_numerator, model=jax.tree.map(jnp.negative, by_normalizer))
     return counts, by_state[..., -batch.slots.shape[-1] :]

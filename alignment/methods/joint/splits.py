@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 from jaxtyping import Bool, Float, Int
 
-from alignment.methods.joint.lexicon import PAUSE, Text
+from alignment.methods.joint.symbols import PAUSE, Text
 
 _BIAS, _PUNCTUATED, _EVIDENCE = -3.5, 4.0, 0.85  # The terms of a split's log odds.
 _SMOOTHING, _SHORT_TEXT = 5.0, 3.0

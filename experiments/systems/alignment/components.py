@@ -68,7 +68,11 @@ class Settings(NamedTuple):
 
     def as_stored(self, assets: Mapping[str, Any]) -> "Settings":
         """Returns these settings, reading words as the run with those assets does."""
-        return self._replace(names=names_as_stored(self.names, assets))
+        names = names_as_stored(self.names, assets)
+        by_words = self.window.by_words and names is self.names  # Else only names set its clock.
+        return self._replace(
+            names=names, window=dataclasses.replace(self.window, by_words=by_words)
+        )
 
 
 class AlignmentData:

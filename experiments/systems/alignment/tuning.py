@@ -15,6 +15,7 @@ METHODS = ("nearest", "overlap", "liang", "prior", "multires", "joint")
 _FIND_COPIES = ("overlap", "joint")  # For themselves. Nor do they cap an utterance's events.
 _PLAIN = {"names.matching": "spelling", "names.similarity": 0.65, "window.max_offset": 0.0}
 _CORRECTED = {"names.matching": "timing", "names.similarity": 0.68, "window.max_offset": 120.0}
+_NAMELESS = _PLAIN | {"names.attributes": ("nobody",)}
 
 
 class Budget(NamedTuple):
@@ -25,6 +26,8 @@ class Budget(NamedTuple):
         windows: By method, the seconds before and after that are tried beside its default.
         copied: With no clock, the names and then what `find_copied` finds, the actor's first.
         has_names: Whether the default `names.attributes` are any use.
+        names_look_alike: Whether the text spells the log's names. If not, a method may try to
+            learn them as it does any other value.
         max_events: For the methods that cap them, where the default is too few.
         criteria: The validation metrics whose mean chooses among the candidates.
     """
@@ -33,6 +36,7 @@ class Budget(NamedTuple):
     windows: Mapping[str, tuple[float, float]] = {}
     copied: tuple[str, ...] = ()
     has_names: bool = True
+    names_look_alike: bool = True
     max_events: int | None = None
     criteria: tuple[str, ...] = ("utterance.f1", "fragment.f1")
 
@@ -63,9 +67,11 @@ _ONE_EVENT = {
     "nearest": ("model.max_events", (1, 2, 3)),
     "overlap": ("model.share", (0.7, 0.9, 1.0)),
 }
+_ROBOCUP = _STITCHED._replace(values={**_STITCHED.values, **_ONE_EVENT})
 
 BUDGETS = {
-    "robocup": _STITCHED._replace(values={**_STITCHED.values, **_ONE_EVENT}),
+    "robocup": _ROBOCUP,
+    "robocup_korean": _ROBOCUP._replace(names_look_alike=False),
     "robocup_stitched": _STITCHED,
     "premier_league": _COMMENTARY,
     "hockey": Budget(
@@ -90,6 +96,11 @@ BUDGETS = {
         has_names=False,
         max_events=7,
         criteria=("clause_accuracy",),
+    ),
+    "forecasts": Budget(
+        values={**_COMMENTARY.values, "nearest": ("model.max_events", (1, 3, 6))},
+        copied=("value",),
+        max_events=6,
     ),
 }
 
@@ -122,7 +133,7 @@ def _front_ends(budget: Budget, method: str) -> list[Fields]:
     """Only `joint` has a model of faint matches. The others do better without them."""
     firm = {} if method == "joint" else {"names.min_probability": 0.5}
     if not budget.copied:
-        return [_PLAIN, _CORRECTED | firm]
+        return [_PLAIN if budget.names_look_alike else _NAMELESS, _CORRECTED | firm]
     copies = {"names.attributes": budget.copied, "names.matching": "tokens", **firm}
     if budget.has_names:
         return [{}, copies]

@@ -12,8 +12,8 @@ from alignment.inference.trellis import StayOrSwitch, Trellis
 from alignment.methods import liang
 from alignment.methods.joint import model as joint
 from alignment.methods.joint.encoding import Packed
-from alignment.methods.joint.lexicon import Lexicon
 from alignment.methods.joint.splits import Splits
+from alignment.methods.joint.symbols import Symbols
 from alignment.methods.multires import exemplars
 from alignment.methods.multires.fragments import diverse_paths
 from alignment.methods.multires.pairs import feature_count, find_pairs
@@ -62,12 +62,12 @@ def _commentary() -> tuple[list[alignment.Scene], Vocabulary]:
 
 def _joint(function: Callable[..., Any]) -> Program:
     scenes, vocabulary = _commentary()
-    lexicon = Lexicon.learn(scenes, vocabulary, "type")
-    text, size = lexicon.read(scenes, vocabulary), len(lexicon.words)
+    symbols = Symbols.learn(scenes, vocabulary, "type")
+    text, size = symbols.read(scenes, vocabulary), len(symbols.words)
     splits = Splits.learn(text, size).probabilities(text, learned=True)
-    packed = Packed(scenes, vocabulary, lexicon, text, splits)
-    params = joint.prior_params(size, vocabulary.value_count, lexicon.type_shares, 3, 0.0)
-    return Program(function, (params, lexicon, next(packed.batches(packed.previous()))))
+    packed = Packed(scenes, vocabulary, symbols, text, splits)
+    params = joint.prior_params(size, vocabulary.value_count, symbols.type_shares, 3, 0.0)
+    return Program(function, (params, symbols, next(packed.batches(packed.peaks()))))
 
 
 def _liang() -> Program:

@@ -8,8 +8,8 @@ import pytest
 
 from alignment.methods.joint import model
 from alignment.methods.joint.encoding import Batch
-from alignment.methods.joint.lexicon import NAME, PAUSE, Lexicon, Text
 from alignment.methods.joint.splits import Splits
+from alignment.methods.joint.symbols import NAME, PAUSE, Symbols, Text
 
 WORDS, VALUES, TYPES, WIDTH = 4, 3, 2, 3
 UNIGRAM = np.array([0, 0.2, 0.3, 0.5], np.float32)
@@ -56,21 +56,21 @@ def inputs():
     first = model.prior_params(WORDS, VALUES, np.array([0.4, 0.6]), roles=2, brevity=0)
     params = jax.tree.map(lambda t: t + rng.normal(size=t.shape).astype(np.float32), first)
     type_values = np.array([[0, 0.5, 0.2], [0, 0.1, 1]], np.float32)
-    lexicon = Lexicon(None, UNIGRAM, None, None, type_values)
-    return params, lexicon, every_utterance()[0]
+    symbols = Symbols(None, UNIGRAM, None, None, type_values)
+    return params, symbols, every_utterance()[0]
 
 
 def test_the_probabilities_of_all_utterances_sum_to_one(inputs, full_precision):
-    params, lexicon, lines = inputs
+    params, symbols, lines = inputs
     by_line = jax.jit(jax.vmap(model.log_likelihood, (None, None, None, None, 0)))
     ratios = np.exp(
-        by_line(params, params, 1.0, lexicon, jax.tree.map(lambda x: x[:, None], lines))
+        by_line(params, params, 1.0, symbols, jax.tree.map(lambda x: x[:, None], lines))
     )
     assert np.ptp(ratios) > 1
     assert ratios @ every_utterance()[1] == pytest.approx(1, abs=1e-4)
 
 
-def by_enumeration(numerator, normalizer, lexicon, line):
+def by_enumeration(numerator, normalizer, symbols, line):
     """Returns the log ratio of two words, and their posteriors, from docs/joint.md's equations.
 
     The states are the background, the null event of each type, and the two real candidates.
@@ -88,7 +88,7 @@ def by_enumeration(numerator, normalizer, lexicon, line):
 
         words, row = ratio("base_words")[0], kind - 1
         if kind > 1:
-            x = lexicon.type_values[index] if kind == 2 else sets[line.set_ids[t, index]]
+            x = symbols.type_values[index] if kind == 2 else sets[line.set_ids[t, index]]
             words = ratio("base_words")[1] + (x * num.mixture) @ ratio("value_words")
             words /= 1 + x @ den.mixture
         names = num.activity[row] @ jnp.array([line.active_ratios[t], line.is_name[t]])
@@ -132,13 +132,13 @@ def by_enumeration(numerator, normalizer, lexicon, line):
 
 @pytest.mark.parametrize("utterance", [2, 19])
 def test_an_update_equals_one_from_enumerating_every_path(inputs, utterance, full_precision):
-    params, lexicon, lines = inputs
+    params, symbols, lines = inputs
     batch = jax.tree.map(lambda x: x[utterance, None], lines)
     line = jax.tree.map(lambda x: x[0], batch)
     (expected, posterior), (up, down) = jax.value_and_grad(by_enumeration, (0, 1), has_aux=True)(
-        params, params, lexicon, line
+        params, params, symbols, line
     )
-    counts, found = model.e_step(params, lexicon, batch)
+    counts, found = model.e_step(params, symbols, batch)
     assert counts.log_likelihood == pytest.approx(float(expected), abs=1e-4)
     np.testing.assert_allclose(found[0, 1:3, :2], posterior, atol=1e-4)
 
