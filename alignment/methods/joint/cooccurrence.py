@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from alignment.corpus.records import Event, clock
 from alignment.preprocess.letters import count_equal
@@ -37,7 +37,7 @@ class Cooccurrence(NamedTuple):
         topical, attended = about @ has, about.sum(axis=1).clip(0, 1)
 
         periods = _numbered(scenes, [clock(s.utterance) if s.timed else None for s in scenes])
-        in_period = csr_array((np.ones(len(periods)), (periods, np.arange(len(periods)))))
+        in_period = eye_array(periods.max(initial=0) + 1, format="csr")[periods].T
         totals = (in_period @ topical).toarray() + 1e-9
         usual = totals / (in_period @ attended + 1e-9)[:, None]
         topical.data /= usual[np.repeat(periods, np.diff(topical.indptr)), topical.indices]

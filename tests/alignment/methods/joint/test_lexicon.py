@@ -83,6 +83,10 @@ def test_text_that_has_nothing_to_do_with_the_log_teaches_no_name():
     assert learn(Corpus(shuffled, corpus.events)).stems == []
 
 
+def test_a_text_with_no_words_has_an_empty_lexicon():
+    assert learn(Corpus([said("?!")], [event(player="Jo", speed=3)])) == ([], "", {}, [])
+
+
 def test_labels_teach_a_name_that_timing_cannot():
     corpus = match(count=60)
     crowd = [event(f"{e.id}{n}", e.time, player=n) for e in corpus.events for n in PEOPLE]
