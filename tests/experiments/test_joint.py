@@ -6,6 +6,7 @@ import pytest
 
 from alignment import Corpus, Joint, fit, format_records, read_alignments, read_utterances
 from experiments import load_config, load_run, train
+from experiments.datasets.catalog import find_dataset
 from experiments.systems.alignment.system import AlignmentSystem
 
 pytestmark = pytest.mark.slow
@@ -80,6 +81,16 @@ def test_inspect_shows_the_lag_and_the_templates(groundlab, run):
     printed = groundlab("inspect", run).out
     assert "{player} passes to {recipient}" in printed
     assert "-0.1 to 0.9" in printed
+
+
+def test_korean_names_are_learned_with_no_table_of_them():
+    if find_dataset("robocup_korean").locate() is None:
+        pytest.skip("needs Korean RoboCup: run `groundlab data fetch robocup_korean`")
+    experiment = AlignmentSystem(load_config("align_joint", {"data.name": "robocup_korean"}))
+    assert sum(bool(label.fragments) for label in experiment.data.gold) == 1763
+    state, _ = experiment.advance(experiment.init(), 1)
+    assert experiment.evaluate(state)["utterance.f1"] > 0.88
+    assert "보라9" in experiment.aligner(state).explain()["stems"]["purple9"]
 
 
 @pytest.mark.usefixtures("robocup_source")

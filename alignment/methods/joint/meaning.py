@@ -1,4 +1,4 @@
-"""A prior affinity between words and attribute values, from a pretrained text encoder (Eq. 10)."""
+"""A prior affinity between words and attribute values, from a pretrained text encoder (Eq. 14)."""
 
 from collections.abc import Callable, Sequence
 
