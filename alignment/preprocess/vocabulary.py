@@ -39,7 +39,7 @@ class Vocabulary:
         if skipped := [attribute for attribute, values in seen.items() if _is_unique(values)]:
             _LOG.warning(
                 "Skipping fields whose values seldom repeat: %s. They count only where text "
-                "copies them.",
+                "names them.",
                 ", ".join(skipped),
             )
         splitter = names.splitter_for(corpus.events)

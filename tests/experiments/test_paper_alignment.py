@@ -58,10 +58,10 @@ def test_every_method_has_as_many_different_candidates_on_a_data_set():
     for point in read_sweep("align_tuning"):
         config = load_config("align_tuning", point)
         tried[config.data.name, config.model.name].add(fingerprint(config))
-    timed = dict.fromkeys(("robocup", "robocup_stitched", "premier_league"), 12)
+    timed = dict.fromkeys(("robocup", "robocup_korean", "robocup_stitched", "premier_league"), 12)
     assert {key: len(each) for key, each in tried.items()} == {
         (data, method): count
-        for data, count in (timed | {"hockey": 6, "webnlg": 3}).items()
+        for data, count in (timed | {"hockey": 6, "webnlg": 3, "forecasts": 6}).items()
         for method in METHODS
     }
 

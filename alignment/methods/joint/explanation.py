@@ -61,7 +61,7 @@ def describe_lexicon(aligner: Aligner) -> dict[str, Any]:
             attribute: f"within {edges[np.flatnonzero(odds)[-1]]:g}"
             for attribute, odds in lexicon.nearness.items()
         },
-        "stems": {value: ", ".join(stems[value]) for value in [*stems][:_MOST_VALUES]},
+        "stems": {value: " / ".join(stems[value]) for value in [*stems][:_MOST_VALUES]},
         "two_sided": ", ".join(value for _, value in sided),
     }
     return {name: part for name, part in described.items() if part}
