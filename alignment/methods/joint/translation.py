@@ -59,7 +59,8 @@ def _fit_links(
 
     Returns:
         For each link, its unit, its place in `values`, and its count beyond chance. That is 0
-        unless the link explains most of the unit's uses.
+        unless the link explains most of the unit's uses, and a third of them beyond chance:
+        chatter goes with the commonest type of event, but weakly.
     """
     pairs = cooccurrence.ratios[words][:, values].tocoo()
     keys, links = np.unique(units[pairs.row] * len(values) + pairs.col, return_inverse=True)
@@ -76,5 +77,6 @@ def _fit_links(
         unlinked = unlinked * np.bincount(units, scales) + 1
 
     beyond_chance = np.bincount(links, posterior * (1 - 1 / pairs.data).clip(0))
-    is_main = counts > np.bincount(units, weights)[unit] / 2
+    uses = np.bincount(units, weights)[unit]
+    is_main = (counts > uses / 2) & (beyond_chance > uses / 3)
     return unit, value, is_main * beyond_chance * (1 - _FEW_USES / counts.clip(_FEW_USES))

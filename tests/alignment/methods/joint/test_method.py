@@ -36,7 +36,7 @@ def test_a_game_with_new_players_is_aligned_and_its_asides_are_not(fitted, new_g
     assert levels["utterance"]["f1"] > 0.95
     assert levels["fragment"]["f1"] > 0.9
     asides = [ours for ours, theirs in zip(predicted, gold, strict=True) if not theirs.fragments]
-    assert np.mean([not each.fragments for each in asides]) > 0.9
+    assert np.mean([not each.fragments for each in asides]) > 0.95
 
 
 def test_commentary_on_another_clock_aligns_the_same(fitted, new_game):
