@@ -41,7 +41,8 @@ paper-alignment: install
 			--workdir=$(RUNS)/align_$${pair/:/-} || exit; \
 	done
 	grep -E '"id": "(3753984|3754012|3754147)-' \
-		experiments/datasets/manifests/premier_league_gold.jsonl > $(RUNS)/validation_labels.jsonl
+		experiments/datasets/manifests/premier_league_gold.jsonl \
+		| awk 'NR % 3 == 0 && NR <= 600' > $(RUNS)/validation_labels.jsonl
 	$(BIN)/groundlab train --config=align_joint --config.data.name=premier_league \
 		--config.data.labels=$(RUNS)/validation_labels.jsonl --workdir=$(RUNS)/align_labels
 
