@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from alignment.methods.joint.encoding import PEOPLE
-from alignment.preprocess.scenes import Scene
+from alignment.preprocess.scenes import Scene, distinct_events
 from alignment.preprocess.vocabulary import Vocabulary
 
 _NEARLY_ALL, _FEWEST = 0.9, 10
@@ -18,7 +18,7 @@ def find_sided_types(
     scenes: Sequence[Scene], vocabulary: Vocabulary, kind: str
 ) -> Bool[np.ndarray, " values"]:
     """Returns whether each value is a type of event that nearly always has another side."""
-    events = {id(event): event for scene in scenes for event in scene.events}
+    events = {id(event): event for event in distinct_events(scenes)}
     paired = {id(s.events[c]) for s in scenes for pair in _pairs(s) for c in pair}
     logged, sided = (
         collections.Counter((kind, v) for key in keys for v in events[key].attributes.get(kind, ()))
