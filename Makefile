@@ -28,7 +28,7 @@ paper: paper-spatial paper-alignment
 
 paper-spatial: install
 	for config in puddle_rl puddle_supervised blocks_rl blocks_supervised puddle_planner \
-			puddle_once puddle_goal_map blocks_planner puddle_open blocks_open; do \
+			puddle_once puddle_goal_map blocks_planner puddle_open blocks_open sail_planner blind; do \
 		$(BIN)/groundlab sweep --config=$$config --workdir=$(RUNS)/$$config || exit; \
 	done
 

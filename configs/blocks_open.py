@@ -22,6 +22,8 @@ def get_config() -> ConfigDict:
     return config.lock()
 
 
-def get_sweep() -> dict[str, list[Any]]:
+def get_sweep() -> list[dict[str, Any]]:
     """Returns the runs of the results table."""
-    return {"data.name": ["blocks", "blocks_blank"], "seed": [0, 1]}
+    blind = {"text.blind": True, "data.mirror": False, "train.epochs": 3, "model.members": 1}
+    runs: list[dict[str, Any]] = [{"seed": 0}, {"seed": 1}, blind]
+    return [{"data.name": name} | run for name in ("blocks", "blocks_blank") for run in runs]

@@ -16,7 +16,7 @@ def get_config() -> ConfigDict:
     config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 90_000})
     config.text = ConfigDict({"respell": True, "numbers": True, "encoder": "minilm"})
     config.text.anchors = tuple(ANCHORS.split())
-    config.model = ConfigDict({"name": "open_planner"})
+    config.model = ConfigDict({"name": "open_planner", "layers": 2, "mentions": 6, "steps": 6})
     config.log = ConfigDict({"every": 1})
     config.checkpoint = ConfigDict({"every": 1})
 

@@ -14,10 +14,22 @@ from spatial.data.grammar.instructions import generate_open_tasks
 from spatial.data.layouts import generate_layout
 from spatial.data.moves import Move
 from spatial.data.puddleworld import read_puddleworld
+from spatial.data.sail import read_sail
 from spatial.data.tasks import Task
 from spatial.envs.episodes import Trajectory, rollout
 from spatial.envs.planning import bellman_backup, evaluate_policy, softmax_policy, value_iteration
-from spatial.envs.world import MOVES, Env, GridWorld, Timestep, World, make_world, reset, step
+from spatial.envs.processes import Process, Turning
+from spatial.envs.world import (
+    MOVES,
+    Env,
+    GridWorld,
+    Timestep,
+    World,
+    destination,
+    make_world,
+    reset,
+    step,
+)
 from spatial.errors import InputError
 from spatial.evaluation.metrics import score
 from spatial.learning.base import Learner, train_epochs
@@ -30,6 +42,7 @@ from spatial.learning.trials import train_trials
 from spatial.models.base import Model
 from spatial.models.blocks.model import Mover
 from spatial.models.goal.belief import BeliefModel
+from spatial.models.goal.follower import Follower
 from spatial.models.goal.goal_map import GoalMap
 from spatial.models.goal.planner import OpenPlanner, Planner
 from spatial.models.paper.cnn_lstm import CnnLstm
@@ -49,6 +62,7 @@ __all__ = [
     "Builder",
     "CnnLstm",
     "Env",
+    "Follower",
     "GoalLearner",
     "GoalMap",
     "GradientLearner",
@@ -64,6 +78,7 @@ __all__ = [
     "OpenPlanner",
     "Planner",
     "Prediction",
+    "Process",
     "Reading",
     "RewardLearner",
     "SupervisedLearner",
@@ -73,6 +88,7 @@ __all__ = [
     "TrainState",
     "TrainingSet",
     "Trajectory",
+    "Turning",
     "UvfaPos",
     "UvfaText",
     "ValueMap",
@@ -80,6 +96,7 @@ __all__ = [
     "World",
     "apply_training",
     "bellman_backup",
+    "destination",
     "encode_tasks",
     "evaluate_policy",
     "format_tasks",
@@ -91,6 +108,7 @@ __all__ = [
     "read_instruction",
     "read_moves",
     "read_puddleworld",
+    "read_sail",
     "read_tasks",
     "reset",
     "rollout",

@@ -44,11 +44,13 @@ class Agent:
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
         """Returns a prediction for each task, in order. The tasks need no goals."""
         maps = jax.tree.leaves(self._maps(tasks))
-        return [Prediction.from_maps(*each) for each in zip(tasks, *maps, strict=True)]
+        layers: dict[str, Any] = {"stages": self.vocabulary.stages, "env": self.model.env}
+        return [Prediction.from_maps(*each, **layers) for each in zip(tasks, *maps, strict=True)]
 
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
-        worlds, maps = jax.device_get(encode_worlds(tasks, self.model.env)), self._maps(tasks)
+        worlds = jax.device_get(encode_worlds(tasks, self.model.env, self.vocabulary.stages))
+        maps = self._maps(tasks)
         return by_batch(_score_each, (worlds, *maps), batch_size(_CELLS) // worlds.mask[0].size)
 
     def explain(self, task: Task) -> dict[str, Any]:

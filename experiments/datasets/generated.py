@@ -6,6 +6,7 @@ from typing import ClassVar
 from alignment import Alignment, Corpus, simulate, simulate_forecasts
 from experiments.datasets.fetching import MANIFESTS
 from spatial import Task, generate_open_tasks, generate_tasks, read_tasks
+from spatial.data.shapes import PAIRS, generate_shape_tasks
 from spatial.data.walls import WALLS
 from spatial.errors import require_choice, require_positive
 
@@ -25,6 +26,7 @@ class Generated:
     width: int = 10
     walls: str = "none"
     any_goals: float = 0.0
+    ordered: float = 0.0
 
     def validate(self) -> None:
         require_positive(self, "maps", "instructions_per_map", "height", "width")
@@ -44,9 +46,29 @@ class Fresh:
     Its training tasks are the grammar's, and are other than a config's `data.synthetic`.
     """
 
+    stem: ClassVar[str] = "fresh"
+
     def load_tasks(self) -> dict[str, list[Task]]:
-        held_out = {s: read_tasks(MANIFESTS / f"fresh_{s}.jsonl") for s in ("validation", "test")}
+        files = {s: MANIFESTS / f"{self.stem}_{s}.jsonl" for s in ("validation", "test")}
+        held_out = {split: read_tasks(path) for split, path in files.items()}
         return {"train": generate_open_tasks(seed=2**32, count=1_000), **held_out}
+
+
+class Everyday(Fresh):
+    """Model-written instructions as people type them, by writers who had not seen the grammar."""
+
+    stem = "everyday"
+
+
+@dataclasses.dataclass(frozen=True)
+class Shapes:
+    """Synthetic tasks that name a colour and a shape. No pair is asked for in two splits."""
+
+    seed: int = 0
+
+    def load_tasks(self) -> dict[str, list[Task]]:
+        counts = {"train": 2_000, "validation": 300, "test": 300}
+        return {split: generate_shape_tasks(self.seed, counts[split], split) for split in PAIRS}
 
 
 @dataclasses.dataclass(frozen=True)

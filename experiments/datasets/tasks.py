@@ -10,8 +10,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from experiments.datasets.blocks import BlankBlocks, Blocks
-from experiments.datasets.generated import Fresh, Generated
+from experiments.datasets.generated import Everyday, Fresh, Generated, Shapes
 from experiments.datasets.puddleworld import PuddleWorld
+from experiments.datasets.sail import MandarinSail, Sail
 from experiments.errors import UsageError
 from experiments.registry import Kind, build, defaults_of
 from spatial import Task, format_tasks, generate_open_tasks, read_tasks
@@ -29,7 +30,10 @@ class SpatialDataset(Protocol):
 
     @abc.abstractmethod
     def load_tasks(self) -> Mapping[str, Sequence[Task]]:
-        """Returns the `train` tasks, and any for `validation` and `test`."""
+        """Returns the `train` tasks, and any for `validation` and `test`.
+
+        A `load_paragraphs` of the same form gives whole routes, which are only scored.
+        """
 
 
 DATASET: Kind[SpatialDataset] = Kind(
@@ -41,6 +45,10 @@ DATASET: Kind[SpatialDataset] = Kind(
         "blocks": Blocks,
         "blocks_blank": BlankBlocks,
         "fresh": Fresh,
+        "everyday": Everyday,
+        "shapes": Shapes,
+        "sail": Sail,
+        "sail_mandarin": MandarinSail,
     },
     default="generated",
 )
@@ -109,6 +117,12 @@ class TaskSource:
             kept = np.random.default_rng(self.seed).permutation(len(splits["train"]))[: self.limit]
             splits["train"] = [splits["train"][index] for index in sorted(kept)]
         return splits
+
+    def load_paragraphs(self, split: str) -> Sequence[Task]:
+        """Returns the whole routes of a split, if it is the data set's own and that has any."""
+        load: Any = getattr(self.dataset, "load_paragraphs", dict)
+        is_own = split in SPLITS and (self.hold_out or split == "test")
+        return load().get(split, ()) if is_own and not (self.train or getattr(self, split)) else ()
 
     def augment(self, train: list[Task]) -> list[Task]:
         """Returns the training tasks with those that are made from them, or made up."""

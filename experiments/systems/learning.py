@@ -158,7 +158,8 @@ class LearningSystem(System):
             vocabulary = _learn_vocabulary(self.as_tasks(train), origin)
         encoded = self.encode(train, vocabulary, **origin.options)
         for held_out in filter(None, (splits["validation"], splits["test"])):
-            self.encode(held_out, vocabulary)  # Fail now on an example that cannot be scored.
+            # Fail now on an example that cannot be scored.
+            self.encode(held_out, vocabulary, **origin.options | {"encoder": None})
         _LOG.info("%d training and %d validation tasks.", len(train), len(splits["validation"]))
         return Dataset(origin, splits, checksums, train, vocabulary, encoded)
 

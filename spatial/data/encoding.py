@@ -14,8 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from spatial.data.tasks import Task
-from spatial.envs.world import Env, World, extent, make_world
+from spatial.data.tasks import HEADINGS, Task
+from spatial.envs.processes import build_world, has_heading, layer_shape
+from spatial.envs.world import Env, World, extent
 from spatial.errors import InputError, require
 from spatial.text.encoders import Learned, TextEncoder
 from spatial.text.vocabulary import PADDING, Vocabulary
@@ -37,6 +38,18 @@ class Observation(NamedTuple):
     goal: Int[Array, "B 2"] | None = None  # The first, and only if the model `sees_goal`.
     word_vectors: Float[Array, "B T D"] | None = None  # A `TextEncoder`'s, if it gives any.
     asked: Bool[Array, "B H W"] | None = None  # If given, no other cell's value will be read.
+    headings: Bool[Array, "B 4"] | None = None  # That the agent may start with, if training told.
+    stage: Bool[Array, "B G"] | None = None  # If goals come in order: the one asked for, if any.
+
+    @property
+    def stages(self) -> int:
+        """The most goals in order that a task may have."""
+        return 1 if self.stage is None else self.stage.shape[-1]
+
+    def state_mask(self, env: Env | None) -> Bool[Array, "B H W *L"]:
+        """Returns `mask` for each state that a world in `env` has."""
+        layers = layer_shape(env, self.stages)
+        return jnp.stack([self.mask] * layers[0], axis=-1) if layers else self.mask
 
     @property
     def object_planes(self) -> Bool[Array, "B _ H W"]:
@@ -80,7 +93,7 @@ def encode_observations(
     mask, water = _terrain_planes(tasks)
     tokens, word_vectors = encode_text([task.instruction for task in tasks], vocabulary, encoder)
     ids: dict[object, int] = {}
-    scenes = [ids.setdefault((t.terrain, t.objects, t.agent), len(ids)) for t in tasks]
+    scenes = [ids.setdefault((t.terrain, t.labels, t.agent), len(ids)) for t in tasks]
     observation = Observation(
         mask=mask,
         water=water,
@@ -90,6 +103,10 @@ def encode_observations(
         agent=_agent_planes(tasks, mask.shape[1:]) if vocabulary.has_agent else None,
         goal=_goals(tasks)[:, 0] if reveal_goals else None,
         word_vectors=word_vectors,
+        headings=_headings([task.agent_heading for task in tasks])
+        if vocabulary.has_heading
+        else None,
+        stage=jnp.zeros((len(tasks), vocabulary.stages), bool) if vocabulary.stages > 1 else None,
     )
     return jax.device_put(observation)
 
@@ -105,10 +122,28 @@ def encode_text(
     return tokens, _word_vectors(encoder or Learned(), sentences, tokens.shape[1])
 
 
-def encode_worlds(tasks: Sequence[Task], env: Env | None = None) -> World:
-    """Returns the worlds of `tasks`, stacked and padded as their observations are."""
-    mask, water = _terrain_planes(tasks)
-    return _make_worlds(water, _goals(tasks), mask, env)
+def encode_worlds(tasks: Sequence[Task], env: Env | None = None, stages: int = 1) -> World:
+    """Returns the worlds of `tasks`, stacked and padded as their observations are.
+
+    `stages` is the vocabulary's. With a heading, an episode starts where the task's agent stands.
+    """
+    for task in tasks:
+        _check_world(task, env, stages)
+    (mask, water), cells, starts = _terrain_planes(tasks), _goals(tasks), None
+    goals: Any = np.zeros_like(mask)
+    goals[np.arange(len(tasks))[:, None], cells[..., 0], cells[..., 1]] = True
+    if has_heading(env):
+        agents = _agent_planes(tasks, mask.shape[1:])
+        agents |= ~agents.any(axis=(1, 2), keepdims=True)
+        starts = agents[..., None] & _headings([t.agent_heading for t in tasks])[:, None, None]
+        goals = goals[..., None] & _headings([t.goal_heading for t in tasks])[:, None, None]
+    elif layer_shape(env, stages):
+        goals = np.stack([goals] * stages, axis=-1)
+        for own, task in zip(goals, tasks, strict=True):
+            for stage, cell in enumerate(task.via or ()):
+                own[..., stage] = False
+                own[*cell, stage] = True
+    return _build_worlds(water, goals, mask, env, starts)
 
 
 def encode_tasks(
@@ -123,14 +158,14 @@ def encode_tasks(
     observations = encode_observations(
         tasks, vocabulary, reveal_goals=reveal_goals, encoder=encoder
     )
-    return TrainingSet(observations, encode_worlds(tasks, env))
+    return TrainingSet(observations, encode_worlds(tasks, env, vocabulary.stages))
 
 
 def in_env(data: TrainingSet, env: Env) -> TrainingSet:
     """Returns the same tasks with the rewards and the dynamics of `env`."""
-    _, terminal, mask = data.worlds
-    reward = jax.vmap(env.rewards)(data.observations.water, terminal).astype(jnp.float32)
-    return data._replace(worlds=World(reward, terminal, mask, env))
+    seen, worlds = data
+    rebuild = jax.vmap(build_world, (0, 0, 0, None, 0))
+    return TrainingSet(seen, rebuild(seen.water, worlds.goals, seen.mask, env, worlds.starts))
 
 
 def require_room(count: int, *shape: int, kinds: int = 1) -> None:
@@ -150,8 +185,29 @@ def take(batch: Batch, indices: Int[Array, "..."]) -> Batch:
 
 
 @functools.partial(jax.jit, static_argnames="env")
-def _make_worlds(water: Array, goals: Array, mask: Array, env: Env | None) -> World:
-    return jax.vmap(functools.partial(make_world, env=env))(water, goals, mask)
+def _build_worlds(water: Array, goals: Array, mask: Array, env: Env | None, starts: Any) -> World:
+    return jax.vmap(build_world, (0, 0, 0, None, 0))(water, goals, mask, env, starts)
+
+
+def _check_world(task: Task, env: Env | None, stages: int) -> None:
+    require(
+        not task.goal_heading or has_heading(env),
+        f'{task.label}: it has a "goal_heading", and the env has no headings. '
+        "Set env.name=turning, or leave that key out.",
+    )
+    require(
+        not (task.via and has_heading(env)),
+        f'{task.label}: an env with headings takes no "via". Make each leg a task of its own.',
+    )
+    require(
+        len(task.via or ()) < stages,
+        f'{task.label}: "via" makes {1 + len(task.via or ())} goals in order, and no training task '
+        f"had over {stages}. Train on tasks that have as many.",
+    )
+
+
+def _headings(names: Sequence[str | None]) -> Any:
+    return np.array([[name in (None, heading) for heading in HEADINGS] for name in names])
 
 
 def _terrain_planes(tasks: Sequence[Task]) -> tuple[Any, Any]:
@@ -173,7 +229,7 @@ def _object_planes(tasks: Sequence[Task], names: Sequence[str], shape: tuple[int
     # Even with no objects there is one plane, since an empty array cannot be checkpointed.
     planes = np.zeros((len(tasks), max(1, len(kinds)), *shape), bool)
     for index, task in enumerate(tasks):
-        for name, row, column in task.objects:
+        for name, row, column in task.labels:
             if name not in kinds:
                 raise InputError(
                     f"{task.label}: the training data has no object {name!r}. "

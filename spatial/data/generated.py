@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from spatial.data.encoding import require_room
-from spatial.data.layouts import KINDS, Reference, generate_layout, generate_reference
+from spatial.data.layouts import KINDS, UNIQUE, Reference, generate_layout, generate_reference
 from spatial.data.tasks import LONGEST_SIDE, Task, format_terrain
 from spatial.data.walls import WALLS
 from spatial.errors import require, require_choice
@@ -18,6 +18,14 @@ from spatial.errors import require, require_choice
 _VERBS = ("go to", "reach", "move to")
 _NOUNS = ("cell", "square")
 _NUMBERS = {1: "one", 2: "two"}
+_ORDERS = (
+    "{go} the {a} and then the {b}",
+    "{go} the {a} before you {go} the {b}",
+    "after you {go} the {a}, {go} the {b}",
+    "{go} the {b} after the {a}",
+    "{go} the {b}, but first {go} the {a}",
+    "before you {go} the {b}, {go} the {a}",
+)
 # The next two are in the order of `MOVES`.
 _RELATIONS = ("above", "below", "left of", "right of")
 _SUPERLATIVES = (
@@ -38,12 +46,14 @@ def generate_tasks(
     width: int = 10,
     walls: str = "none",
     any_goals: float = 0.0,
+    ordered: float = 0.0,
 ) -> list[Task]:
     """Returns synthetic tasks, map by map. A map and its tasks depend on `seed` and its number.
 
     `subset` is `local`, `global`, or `combined` for each in turn. `walls` is `none`, `rooms` or
-    `maze`. A share `any_goals` of the instructions are like "go to any tree". Each other means
-    exactly one cell. Every goal is on grass, and can be reached from every open cell.
+    `maze`. A share `any_goals` of the instructions are like "go to any tree", and a share
+    `ordered` like "go to the star and then the heart". Each other means exactly one cell. Every
+    goal is on grass, and can be reached from every open cell.
     """
     kinds = {"local": [False], "global": [True], "combined": [False, True]}
     require_choice("subset", subset, kinds)
@@ -53,7 +63,8 @@ def generate_tasks(
     )
     require_choice("walls", walls, WALLS)
     require(walls == "none" or min(height, width) >= 6, "walls need a map of 6x6 or more.")
-    require(0 <= any_goals <= 1, f"any_goals is {any_goals}. It must be from 0 to 1.")
+    for name, share in {"any_goals": any_goals, "ordered": ordered}.items():
+        require(0 <= share <= 1, f"{name} is {share}. It must be from 0 to 1.")
     require_room(maps * instructions_per_map, height, width)
     is_global = np.resize(kinds[subset], instructions_per_map)
     drawn = jax.device_get(_draw(jax.random.key(seed), is_global, maps, height, width, walls))
@@ -77,6 +88,8 @@ def generate_tasks(
             )
             if any_goals and wording.random() < any_goals:
                 tasks[-1] = _to_any(tasks[-1], wording)
+            elif ordered and wording.random() < ordered:
+                tasks[-1] = _in_order(tasks[-1], wording)
     return tasks
 
 
@@ -86,6 +99,13 @@ def _to_any(task: Task, wording: random.Random) -> Task:
     goals = tuple((row, column) for name, row, column in task.objects if name == kind)
     instruction = f"{wording.choice(_VERBS)} any {kind}"
     return dataclasses.replace(task, instruction=instruction, goal=None, goals=goals)
+
+
+def _in_order(task: Task, wording: random.Random) -> Task:
+    cells = {name: (row, column) for name, row, column in task.objects}
+    first, last = wording.sample(UNIQUE, 2)
+    instruction = wording.choice(_ORDERS).format(go=wording.choice(_VERBS), a=first, b=last)
+    return dataclasses.replace(task, instruction=instruction, via=(cells[first],), goal=cells[last])
 
 
 @functools.partial(jax.jit, static_argnames=("maps", "height", "width", "style"))

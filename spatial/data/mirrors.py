@@ -22,8 +22,13 @@ def with_mirrors(
 
 
 def mirror_task(task: Task, axis: int) -> Task | None:
-    """Returns the task reversed along `axis`, if its instruction can safely be."""
-    names = tokenize(" ".join(name for name, _, _ in task.objects))
+    """Returns the task reversed along `axis`, if its instruction can safely be.
+
+    With a heading it cannot, since "left" may then mean the agent's.
+    """
+    if task.agent_heading or task.goal_heading:
+        return None
+    names = tokenize(" ".join(task.kinds))
     if (instruction := mirror_text(task.instruction, axis, names)) is None:
         return None
 
@@ -35,8 +40,9 @@ def mirror_task(task: Task, axis: int) -> Task | None:
         task,
         instruction=instruction,
         terrain=task.terrain[::-1] if axis == VERTICAL else tuple(r[::-1] for r in task.terrain),
-        objects=tuple((name, *image((row, column))) for name, row, column in task.objects),
+        objects=tuple((name, *image((r, c)), *more) for name, r, c, *more in task.objects),
         goal=task.goal and image(task.goal),
         goals=task.goals and tuple(map(image, task.goals)),
+        via=task.via and tuple(map(image, task.via)),
         agent=task.agent and image(task.agent),
     )

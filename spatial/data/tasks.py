@@ -4,7 +4,7 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 import numpy as np
@@ -16,17 +16,40 @@ from spatial.text.tokens import tokenize
 GRASS, WATER, WALL = ".", "~", "#"
 LONGEST_SIDE, MOST_WORDS, MOST_CHARACTERS = 128, 1_000, 20_000
 
+HEADINGS = ("north", "south", "west", "east")
+"""In the order of `MOVES`: north is up."""
+
 Cell = tuple[int, int]
 
 _FORMS = {
     "terrain": 'a list of rows, such as ["..~", "..."]',
-    "objects": 'a list, and each must be [name, row, column], such as ["star", 1, 2]',
-    "goals": "a list of cells, such as [[0, 1], [2, 2]]",
+    "objects": 'a list, and each must be [name, row, column], such as ["star", 1, 2], and may end '
+    'in attributes, such as {"color": "red"}',
+    **dict.fromkeys(("goals", "via"), "a list of cells, such as [[0, 1], [2, 2]]"),
+    **dict.fromkeys(("agent_heading", "goal_heading"), f"one of {', '.join(HEADINGS)}"),
     "step": "a whole number",
     **dict.fromkeys(("instruction", "group"), "text"),
     **dict.fromkeys(("id", "map"), "text or a whole number"),
     **dict.fromkeys(("goal", "agent"), "two whole numbers: row and column"),
 }
+
+
+class Attributes(dict[str, Any]):
+    """An object's attributes. A task is hashable, so these are."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+class _Object(NamedTuple):
+    name: str
+    row: int
+    column: int
+    attributes: dict[str, str | int | bool] | None = None
+
+
+class _Objects(TypedDict):
+    objects: list[_Object]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +59,8 @@ class Task:
     Attributes:
         id: Names the task in every output.
         terrain: A string per row, with `.` for grass, `~` for water and `#` for a wall.
-        objects: `(name, row, column)` for each object. A cell may hold several.
+        objects: `(name, row, column)` for each object, and then any attributes, as a dictionary.
+            A cell may hold several.
         instruction: The text, as it was written.
         goal: The cell that the instruction means. Needed only to train or to score.
         map: An id shared by the tasks on one map.
@@ -46,11 +70,14 @@ class Task:
         origin: Where the task was read, for error messages.
         goals: Several cells, any of which will do, in place of `goal` or beside it.
         extras: The record's other keys. They are no part of `to_record`, and so of checksums.
+        via: Cells to visit in this order, before the goal.
+        agent_heading: Which of `HEADINGS` the agent starts with. By default that is unknown.
+        goal_heading: Which it must end with. By default any will do.
     """
 
     id: str | int
     terrain: tuple[str, ...]
-    objects: tuple[tuple[str, int, int], ...]
+    objects: tuple[tuple[Any, ...], ...]
     instruction: str
     goal: Cell | None = None
     map: str | int | None = None
@@ -60,6 +87,9 @@ class Task:
     origin: str = dataclasses.field(default="", compare=False, repr=False)
     goals: tuple[Cell, ...] | None = None
     extras: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    via: tuple[Cell, ...] | None = None
+    agent_heading: str | None = None
+    goal_heading: str | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -77,14 +107,28 @@ class Task:
         return self._where(WALL)
 
     @property
+    def labels(self) -> tuple[tuple[str, int, int], ...]:
+        """`(kind, row, column)` for each object's name, and each attribute as `color=red`."""
+        return tuple(
+            (kind, row, column)
+            for name, row, column, *more in self.objects
+            for kind in (name, *(f"{k}={v}" for each in more for k, v in each.items()))
+        )
+
+    @property
     def kinds(self) -> set[str]:
-        """The names of its objects."""
-        return {name for name, _, _ in self.objects}
+        """The names and the attributes of its objects."""
+        return {kind for kind, _, _ in self.labels}
 
     @property
     def goal_cells(self) -> tuple[Cell, ...]:
         """`goal` and `goals` together."""
         return tuple(dict.fromkeys(filter(None, (self.goal, *(self.goals or ())))))
+
+    def instructed(self, instruction: str) -> dict[str, Any]:
+        """Returns the record of its map with a new instruction, whose goal nobody knows."""
+        unknown = dict.fromkeys(("goal", "goals", "via", "goal_heading"))
+        return self.to_record() | unknown | {"instruction": instruction}
 
     def padded(self, height: int, width: int) -> "Task":
         """Returns it with walls up to that size. To a model, padding is a wall."""
@@ -111,7 +155,10 @@ class Task:
                     key in given,
                     f'"{key}" is missing. A task needs "terrain", "objects" and "instruction".',
                 )
-            task = msgspec.convert({"id": 0, "origin": origin} | given, cls)
+            objects = tuple(map(_plain, msgspec.convert(given, _Objects)["objects"]))
+            given |= {key: _heading(key, given[key]) for key in given if key.endswith("heading")}
+            task = msgspec.convert({"id": 0, "origin": origin} | given | {"objects": ()}, cls)
+            task = dataclasses.replace(task, objects=objects)
             _check_terrain(task.terrain)
             _check_cells(task)
             check_instruction(task.instruction)
@@ -120,9 +167,8 @@ class Task:
             raise InputError(f'{origin}: "{key}" must be {_FORMS[key]} ({error}).') from None
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
-        objects = [(unicodedata.normalize("NFC", name), r, c) for name, r, c in task.objects]
         extras = {key: value for key, value in record.items() if key not in _FORMS}
-        return dataclasses.replace(task, objects=tuple(objects), extras=extras)
+        return dataclasses.replace(task, extras=extras)
 
     def to_record(self) -> dict[str, Any]:
         """Returns the task as a record of a task file, without the keys that it lacks."""
@@ -132,6 +178,24 @@ class Task:
 def format_terrain(water: np.ndarray, walls: np.ndarray | bool = False) -> tuple[str, ...]:
     """Returns the `terrain` of a task, from grids that are true on water and on walls."""
     return tuple(map("".join, np.where(walls, WALL, np.where(water, WATER, GRASS))))
+
+
+def _plain(placed: _Object) -> tuple[Any, ...]:
+    """An accent may be stored apart from its letter, or with it."""
+
+    def composed(value: Any) -> Any:
+        return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
+
+    attributes = Attributes(
+        {composed(k): composed(v) for k, v in (placed.attributes or {}).items()}
+    )
+    return composed(placed.name), placed.row, placed.column, *[attributes] * bool(attributes)
+
+
+def _heading(key: str, value: Any) -> str:
+    heading = str(value).strip().casefold()
+    require(heading in HEADINGS, f'"{key}" is {value!r}. It must be {_FORMS[key]}.')
+    return heading
 
 
 def _check_terrain(rows: tuple[str, ...]) -> None:
@@ -153,8 +217,9 @@ def _check_terrain(rows: tuple[str, ...]) -> None:
 
 
 def _check_cells(task: Task) -> None:
-    objects = [(f"the object {name!r}", (row, column)) for name, row, column in task.objects]
+    objects = [(f"the object {name!r}", (row, column)) for name, row, column, *_ in task.objects]
     walked = [("the goal", cell) for cell in task.goal_cells]
+    walked += [('a cell of "via"', cell) for cell in task.via or ()]
     walked += [("the agent", task.agent)] if task.agent else []
     height, width = task.shape
     for what, (row, column) in objects + walked:

@@ -15,9 +15,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from spatial.data.tasks import Cell, Task
+from spatial.data.tasks import HEADINGS, Cell, Task
 from spatial.drawing.mentions import Mention, draw_mentions
 from spatial.drawing.path import greedy_path
+from spatial.drawing.text import ARROWS, name_objects
+from spatial.envs.world import MOVES
 from spatial.prediction import Prediction
 
 _WALL = "#757575"
@@ -49,6 +51,8 @@ def draw_prediction(
     world_axes.set_title("Map")
     draw_map(world_axes, task, points=300 * scale)
     _box(world_axes, prediction.goal, 0.96, _PREDICTED, "-", "predicted goal")
+    if prediction.route:
+        _mark_route(world_axes, prediction.goal, *prediction.route[:2], 0.96, _PREDICTED, "-")
     value_axes.set_title("Predicted values")
     image = draw_values(value_axes, task, prediction.values, predicted=prediction.goal)
     figure.colorbar(image, ax=value_axes)
@@ -78,7 +82,7 @@ def draw_map(axes: Axes, task: Task, points: float) -> None:
     """Draws the terrain, a named tile for each object, and the goal, about `points` wide."""
     axes.imshow(task.water + 2 * task.walls, cmap=_TERRAIN, vmin=0, vmax=2)
     lines: dict[Cell, list[str]] = defaultdict(list)
-    for name, row, column in task.objects:
+    for name, row, column in name_objects(task):
         lines[row, column] += [line for word in name.split() or [name] for line in _halves(word)]
     for (row, column), here in lines.items():
         axes.add_patch(Rectangle((column - 0.47, row - 0.47), 0.94, 0.94, fc="white", lw=0))
@@ -89,6 +93,7 @@ def draw_map(axes: Axes, task: Task, points: float) -> None:
     if task.agent is not None:
         corner = (task.agent[1] - 0.47, task.agent[0] - 0.47)
         axes.add_patch(Rectangle(corner, 0.94, 0.94, fc=_AGENT, lw=0, label="what moves"))
+        _mark_route(axes, task.agent, (), task.agent_heading, 0.96, PATH_COLOR, "-")
     _mark_goal(axes, task)
 
 
@@ -119,6 +124,26 @@ def _halves(word: str) -> list[str]:
 def _mark_goal(axes: Axes, task: Task) -> None:
     for index, cell in enumerate(task.goal_cells):
         _box(axes, cell, 0.8, _TRUE, "--", "" if index else "true goal")
+        _mark_route(axes, cell, task.via or (), task.goal_heading, 0.8, _TRUE, "--")
+
+
+def _mark_route(
+    axes: Axes,
+    goal: Cell,
+    via: Sequence[Cell],
+    heading: str | None,
+    side: float,
+    color: str,
+    style: str,
+) -> None:
+    """Boxes each cell on the way, and draws an arrowhead on the side that the heading faces."""
+    for cell in via:
+        _box(axes, cell, side, color, style, "")
+    if heading:
+        row, column = np.add(goal, np.multiply(MOVES[HEADINGS.index(heading)], side - 0.25))
+        axes.plot(
+            column, row, ARROWS[heading], color=color, ms=5, zorder=3, scalex=False, scaley=False
+        )
 
 
 def _rule_grid(axes: Axes, task: Task) -> None:

@@ -2,18 +2,21 @@
 
 import itertools
 
-from spatial.data.tasks import WALL, Cell, Task
+import numpy as np
+
+from spatial.data.tasks import HEADINGS, WALL, Cell, Task
 from spatial.drawing.path import greedy_path
 from spatial.envs.world import MOVES
 from spatial.prediction import Prediction
 
-_ARROWS = dict(zip(MOVES, "^v<>", strict=True))
+ARROWS: dict[object, str] = dict(zip((*MOVES, *HEADINGS), 2 * "^v<>", strict=True))
+"""For each move and each heading. They are also the names of Matplotlib's markers."""
 
 
 def format_prediction(task: Task, prediction: Prediction, start: Cell | None = None) -> str:
     """Returns the map with its objects, then the value map with the path. See `greedy_path`."""
     path = greedy_path(task, prediction, start)
-    marks = {a: _ARROWS[b[0] - a[0], b[1] - a[1]] for a, b in itertools.pairwise(path)}
+    marks = {a: ARROWS[*np.sign(np.subtract(b, a))] for a, b in itertools.pairwise(path)}
     marks[prediction.goal] = "*"
 
     world, walls = name_cells(task), task.walls
@@ -22,6 +25,9 @@ def format_prediction(task: Task, prediction: Prediction, start: Cell | None = N
         for r, row in enumerate(prediction.values)
     ]
     width = max(len(cell) for row in world + values for cell in row)
+    via, heading, *_ = prediction.route or ((), None)
+    cells = [f"row {row}, column {column}" for row, column in (*via, prediction.goal)]
+    goals = ", and then ".join(cells) + (f", facing {heading}" if heading else "")
     likeliest = "\n".join(
         f"{probability:6.1%}  row {row}, column {column}"
         for (row, column), probability in prediction.top_goals()
@@ -31,16 +37,24 @@ def format_prediction(task: Task, prediction: Prediction, start: Cell | None = N
             task.instruction,
             f"Map (. grass, ~ water{', # wall' * bool(walls.any())})\n" + format_grid(world, width),
             "Values (^ v < > greedy path, * predicted goal)\n" + format_grid(values, width),
-            f"Predicted goal: row {prediction.goal[0]}, column {prediction.goal[1]}",
+            f"Predicted goal: {goals}",
             *([f"Likeliest goals\n{likeliest}"] if likeliest else []),
         ]
     )
 
 
+def name_objects(task: Task) -> list[tuple[str, int, int]]:
+    """Returns each object's name, after the values of its attributes, with its row and column."""
+    return [
+        (" ".join([*(str(value) for each in more for value in each.values()), name]), row, column)
+        for name, row, column, *more in task.objects
+    ]
+
+
 def name_cells(task: Task) -> list[list[str]]:
     """Returns the names of each cell's objects, or else the mark of its terrain."""
     names: dict[Cell, list[str]] = {}
-    for name, row, column in task.objects:
+    for name, row, column in name_objects(task):
         names.setdefault((row, column), []).append(name)
     return [
         ["+".join(names.get((r, c), [ground])) for c, ground in enumerate(row)]

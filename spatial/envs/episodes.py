@@ -8,19 +8,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from spatial.envs.world import MAX_STEPS, Timestep, World, arrive, destination, step
+from spatial.envs.world import MAX_STEPS, Timestep, World, action_count, arrive, step, successor
 
 
 class Trajectory(NamedTuple):
-    """The cells of one episode and what they paid. Entries from `length` on are zero."""
+    """The states of one episode and what they paid. Entries from `length` on are zero."""
 
-    cells: Int[Array, "T 2"]  # 16 bits, since a replay memory holds millions.
+    cells: Int[Array, "T rank"]  # 16 bits, since a replay memory holds millions.
     rewards: Float[Array, "T"]
     terminal: Bool[Array, "T"]
     length: Int[Array, ""]
 
 
-Policy = Callable[[Any, Int[Array, "2"]], tuple[Any, Float[Array, "4"]]]
+Policy = Callable[[Any, Int[Array, "rank"]], tuple[Any, Float[Array, "A"]]]
 """From what the agent remembers and its cell, to what it then remembers and each move's score."""
 
 
@@ -28,7 +28,7 @@ def run_episode(
     world: World,
     policy: Policy,
     memory: Any,
-    start: Int[Array, "2"],
+    start: Int[Array, "rank"],
     max_steps: int,
     key: PRNGKeyArray | None,
 ) -> Trajectory:
@@ -55,8 +55,8 @@ def run_episode(
 
 def rollout(
     world: World,
-    values: Float[Array, "H W"],
-    start: Int[Array, "2"],
+    values: Float[Array, "*S"],
+    start: Int[Array, "rank"],
     *,
     max_steps: int = MAX_STEPS,
     revisit: bool = False,
@@ -73,7 +73,7 @@ def rollout(
     def greedy(values: Array, cell: Array) -> tuple[Array, Array]:
         if not revisit:
             values = values.at[*cell].set(-jnp.inf)
-        return values, values[*destination(world.mask, cell, jnp.arange(4)).T]
+        return values, values[*successor(world, cell, jnp.arange(action_count(world))).T]
 
     return run_episode(world, greedy, jnp.asarray(values), start, max_steps, key)
 
@@ -81,7 +81,7 @@ def rollout(
 def play_episodes(
     key: PRNGKeyArray,
     worlds: World,
-    maps: Float[Array, "N H W"],
+    maps: Float[Array, "N *S"],
     max_steps: int,
     follow: Callable[..., Trajectory] = rollout,
 ) -> Trajectory:

@@ -9,10 +9,11 @@ import numpy as np
 
 from spatial.data.files import read_tasks
 from spatial.data.generated import generate_tasks
-from spatial.data.tasks import Task
+from spatial.data.tasks import HEADINGS, Task
 from spatial.drawing.frames import draw_frame, format_frame
-from spatial.envs.instructed import InstructedWorlds, Place, Sizes, highest_code
-from spatial.envs.world import MAX_STEPS, MOVES, Env
+from spatial.envs.instructed import InstructedWorlds, Place, Sizes, count_actions, highest_code
+from spatial.envs.processes import has_heading, layer_shape
+from spatial.envs.world import MAX_STEPS, Env
 from spatial.errors import needing_extra, require
 from spatial.text.vocabulary import Vocabulary
 
@@ -28,8 +29,8 @@ _RENDERERS = {"ansi": format_frame, "rgb_array": draw_frame}
 class GymnasiumEnv(gymnasium.Env):
     """Each episode is on a random task. `InstructedWorlds` describes the observations.
 
-    An action is an index into `MOVES`. A goal terminates the episode. `info` has the `task`'s index
-    and its `instruction`.
+    An action indexes `MOVES`, or a `Process`'s own. A goal terminates the episode. `info` has the
+    `task`'s index and its `instruction`.
 
     Args:
         tasks: Or the path of a task file. The default is 100 generated tasks.
@@ -55,12 +56,14 @@ class GymnasiumEnv(gymnasium.Env):
         tasks = read_tasks(tasks) if isinstance(tasks, str | os.PathLike) else tasks
         vocabulary = vocabulary or Vocabulary.from_tasks(tasks)
         sizes, self.max_steps = Sizes.of(vocabulary), max_steps
-        self.render_mode, self.action_space = render_mode, spaces.Discrete(len(MOVES))
+        self.render_mode, self.action_space = render_mode, spaces.Discrete(count_actions(env))
         self.observation_space = spaces.Dict(
             map=spaces.Box(0, highest_code(vocabulary), sizes.map_shape, np.uint8),
             agent=spaces.Box(0, 1, sizes.map_shape[:2], np.uint8),
             tokens=spaces.MultiDiscrete([vocabulary.token_count] * sizes.words, np.int32),
         )
+        for count in layer_shape(env, vocabulary.stages):
+            self.observation_space["layer"] = spaces.Discrete(count, dtype=np.int32)
         GymnasiumEnv._jax_process = GymnasiumEnv._jax_process or os.getpid()
         if self._jax_process != os.getpid():
             return  # `reset` says why. A vector env's parent would not hear of an error here.
@@ -89,7 +92,8 @@ class GymnasiumEnv(gymnasium.Env):
         return self._observation(), self._info()
 
     def step(self, action: int) -> tuple[dict[str, np.ndarray], float, bool, bool, dict[str, Any]]:
-        require(int(action) in range(len(MOVES)), f"The action is {action}. Give 0, 1, 2 or 3.")
+        last = count_actions(self.worlds.worlds.env) - 1
+        require(0 <= int(action) <= last, f"The action is {action}. Give one from 0 to {last}.")
         self._place, reward, terminal = self._step(self._seed(), self._place, int(action))
         self._steps += 1
         truncated = self.max_steps is not None and self._steps >= self.max_steps
@@ -98,14 +102,18 @@ class GymnasiumEnv(gymnasium.Env):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        task, cell = self.worlds.tasks[int(self._place.task)], tuple(self._place.cell.tolist())
-        return _RENDERERS[self.render_mode](task, cell)
+        task, (row, column, *layer) = (
+            self.worlds.tasks[int(self._place.task)],
+            self._place.cell.tolist(),
+        )
+        heading = HEADINGS[layer[0]] if has_heading(self.worlds.worlds.env) else None
+        return _RENDERERS[self.render_mode](task, (row, column), heading)
 
     def _seed(self) -> np.uint32:
         return self.np_random.integers(2**32, dtype=np.uint32)
 
     def _observation(self) -> dict[str, np.ndarray]:
-        return jax.tree.map(np.array, self._observe(self._place))
+        return jax.tree.map(lambda x: np.array(x)[()], self._observe(self._place))
 
     def _info(self) -> dict[str, Any]:
         task = int(self._place.task)

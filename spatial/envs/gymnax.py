@@ -10,8 +10,8 @@ from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from spatial.data.tasks import Task
-from spatial.envs.instructed import InstructedWorlds, Place, highest_code
-from spatial.envs.world import MAX_STEPS, MOVES, Env
+from spatial.envs.instructed import InstructedWorlds, Place, count_actions, highest_code
+from spatial.envs.world import MAX_STEPS, Env
 from spatial.errors import needing_extra
 from spatial.text.vocabulary import Vocabulary
 
@@ -33,7 +33,7 @@ class EnvState(environment.EnvState):
 class GymnaxEnv(environment.Environment):
     """Each episode is on a random task. `InstructedWorlds` describes the observations.
 
-    An action is an index into `MOVES`. A goal terminates the episode, and
+    An action indexes `MOVES`, or a `Process`'s own. A goal terminates the episode, and
     `params.max_steps_in_episode` truncates it.
     """
 
@@ -48,7 +48,7 @@ class GymnaxEnv(environment.Environment):
 
     @property
     def num_actions(self) -> int:
-        return len(MOVES)
+        return count_actions(self.worlds.worlds.env)
 
     def reset_env(self, key: PRNGKeyArray, params: Any) -> tuple[dict[str, Array], EnvState]:
         place = self.worlds.reset(key)
@@ -79,7 +79,7 @@ class GymnaxEnv(environment.Environment):
         return self.worlds.worlds.terminal[state.place.task, *state.place.cell]
 
     def action_space(self, params: Any = None) -> Any:
-        return spaces.Discrete(len(MOVES))
+        return spaces.Discrete(self.num_actions)
 
     def observation_space(self, params: Any = None) -> Any:
         worlds, last_token = self.worlds, self.worlds.vocabulary.token_count - 1
@@ -91,4 +91,5 @@ class GymnaxEnv(environment.Environment):
                 "agent": spaces.Box(0, 1, worlds.maps.shape[1:3], jnp.uint8),
                 "tokens": spaces.Box(0, last_token, worlds.tokens.shape[1:], jnp.int32),
             }
+            | ({"layer": spaces.Discrete(*worlds.layers)} if worlds.layers else {})
         )

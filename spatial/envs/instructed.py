@@ -14,7 +14,8 @@ from jaxtyping import Array, Int, PRNGKeyArray, UInt8
 
 from spatial.data.encoding import encode_tasks, take
 from spatial.data.tasks import Task
-from spatial.envs.world import Env, Timestep
+from spatial.envs.processes import layer_shape
+from spatial.envs.world import MOVES, Env, Timestep
 from spatial.errors import require
 from spatial.text.vocabulary import Vocabulary
 
@@ -24,10 +25,10 @@ _LEAST_WORDS = 64
 
 
 class Place(NamedTuple):
-    """Which task an episode is on, and where the agent stands."""
+    """Which task an episode is on, and the agent's state: its cell, and any layer."""
 
     task: Int[Array, ""]
-    cell: Int[Array, "2"]
+    cell: Int[Array, "rank"]
 
 
 class Sizes(NamedTuple):
@@ -54,15 +55,21 @@ def highest_code(vocabulary: Vocabulary) -> int:
     return max(WALL, len(vocabulary.objects))
 
 
+def count_actions(env: Env | None) -> int:
+    """Returns how many actions it has."""
+    return getattr(env, "actions", len(MOVES))
+
+
 class InstructedWorlds:
     """Tasks, encoded once.
 
-    An observation has three entries, and never the goal:
+    An observation has these entries, and never the goal:
 
     - `map`, `[H, W, 1 + D]`: a cell's terrain, as `GRASS`, `WATER` or `WALL`, and then its objects,
       as 1 plus their place in `vocabulary.objects`.
     - `agent`, `[H, W]`: 1 where the agent stands.
     - `tokens`, `[T]`: the instruction, padded with 0.
+    - `layer`, only if a state is more than a cell: the agent's heading, or else its stage.
 
     H, W, D and T are the vocabulary's `Sizes`. A task that does not fit them is refused.
     """
@@ -75,20 +82,26 @@ class InstructedWorlds:
         sizes = Sizes.of(self.vocabulary)
         padded = [_pad(task, self.vocabulary, sizes) for task in tasks]
         observations, self.worlds = encode_tasks(padded, self.vocabulary, env=env)
+        self.layers = layer_shape(env, self.vocabulary.stages)
         mask, water, objects, tokens = jax.device_get(observations[:4])
         self.tokens = jnp.asarray(np.pad(tokens, [(0, 0), (0, sizes.words - tokens.shape[1])]))
         self.maps = jnp.asarray(_code_cells(mask, water, objects, sizes.depth))
 
-        can_start = np.asarray(mask & ~self.worlds.terminal).reshape(len(tasks), -1)
-        for task, cells in zip(tasks, can_start, strict=True):
+        starts, ends = (
+            np.reshape(x, (len(tasks), -1)) for x in (self.worlds.starts, self.worlds.terminal)
+        )
+        can_start = starts & ~ends
+        for task, cells, given in zip(tasks, can_start, starts, strict=True):
+            if self.layers and True not in cells:  # A route may end where it is told to begin.
+                cells |= given
             require(
                 True in cells, f"{task.label}: every open cell is a goal, so none can be a start."
             )
         self._start_counts = jnp.asarray(can_start.sum(axis=1), jnp.uint32)
-        self._starts = jnp.asarray(np.argsort(~can_start, axis=1, kind="stable"), jnp.int16)
+        self._starts = jnp.asarray(np.argsort(~can_start, axis=1, kind="stable"), jnp.int32)
 
     def reset(self, key: PRNGKeyArray, task: Int[Array, ""] | None = None) -> Place:
-        """Draws a task, and an open cell that is no goal, unless the env has its own `reset`."""
+        """Draws a task, and a start that is no goal, unless the env has its own `reset`."""
         return self.start(jax.random.fold_in(key, 0), task)
 
     def start(self, key: PRNGKeyArray, task: Int[Array, ""] | None = None) -> Place:
@@ -101,18 +114,19 @@ class InstructedWorlds:
         if type(env := self.worlds.env).reset is not Env.reset:
             return Place(task, env.reset(key, take(self.worlds, task)).cell)
         start = jnp.int32(self._starts[task, cell_bits % self._start_counts[task]])
-        return Place(task, jnp.stack(divmod(start, self.maps.shape[2])))
+        return Place(task, jnp.stack(jnp.unravel_index(start, self.worlds.mask.shape[1:])))
 
     def step(self, key: PRNGKeyArray, place: Place, move: Int[Array, ""]) -> Timestep:
-        """Tries `MOVES[move]`. The reward is that of the cell where the agent then stands."""
+        """Tries an action. The reward is that of the cell where the agent then stands."""
         return self.worlds.env.step(key, take(self.worlds, place.task), place.cell, move)
 
     def observe(self, place: Place) -> dict[str, Array]:
         """Returns the observation that the class describes."""
-        (height, width), (row, column) = self.maps.shape[1:3], place.cell
+        (height, width), (row, column, *layer) = self.maps.shape[1:3], place.cell
         here = np.arange(height * width, dtype=np.int16) == jnp.int16(row * width + column)
         agent = here.astype(jnp.uint8).reshape(height, width)
-        return {"map": self.maps[place.task], "agent": agent, "tokens": self.tokens[place.task]}
+        seen = {"map": self.maps[place.task], "agent": agent, "tokens": self.tokens[place.task]}
+        return seen | {"layer": layer[0]} if layer else seen
 
 
 def _pad(task: Task, vocabulary: Vocabulary, sizes: Sizes) -> Task:

@@ -13,8 +13,8 @@ _PATIENCE = 0.7  # A cell is worth one more step if it is 1 / this as likely.
 
 def search(
     world: World,
-    probabilities: Float[Array, "H W"],
-    start: Int[Array, "2"],
+    probabilities: Float[Array, "*S"],
+    start: Int[Array, "rank"],
     *,
     max_steps: int = MAX_STEPS,
     key: PRNGKeyArray | None = None,

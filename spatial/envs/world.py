@@ -1,8 +1,9 @@
-"""A grid world, and the one rule by which things move in it. Batch with `jax.vmap`.
+"""A finite decision process on a map, and the one rule by which an agent moves in it.
 
-A cell is `[row, column]`, with row 0 at the top. A move goes in a direction that `Env.transitions`
-draws, and `destination` says where that leads. Stepping, planning and learning all use those two.
-Worlds of different sizes share a batch by padding, which to every function here is a wall.
+A state is a cell, `[row, column]` with row 0 at the top, or a cell and a layer. An action has an
+outcome that `Env.transitions` draws, and `successor` says where that leads. Stepping, planning and
+learning all use those two, and take states of any shape `*S`. Batch with `jax.vmap`: worlds of
+different sizes share a batch by padding, which to every function here is a wall.
 """
 
 import dataclasses
@@ -27,9 +28,9 @@ _DIRECTIONS = np.array([*MOVES, (0, 0)], np.int32)
 
 
 class Timestep(NamedTuple):
-    """Where the agent stands and what it finds there."""
+    """The agent's state, which is its cell and any layer, and what it finds there."""
 
-    cell: Int[Array, "2"]
+    cell: Int[Array, "rank"]
     reward: Float[Array, ""]
     terminal: Bool[Array, ""]
 
@@ -45,28 +46,28 @@ class Env(Protocol):
         """Returns what each cell pays."""
         return 3.0 * goals - water
 
-    def transitions(self, world: "World") -> Float[Array, "4 5 #H #W"] | None:
-        """Returns each move's probability of going in each direction, or else staying, by cell.
+    def transitions(self, world: "World") -> Float[Array, "A A+1 #H #W"] | None:
+        """Returns each move's probability of going as each of the A moves, or of staying, by cell.
 
         `None` says that every move goes as it is meant.
         """
         return None
 
     def reset(self, key: PRNGKeyArray, world: "World") -> Timestep:
-        """Starts an episode on a uniformly random open cell, which may be water or a goal."""
+        """Starts an episode at random among `world.starts`, which may be water or a goal."""
         return reset(key, world)
 
     def step(
-        self, key: PRNGKeyArray, world: "World", cell: Int[Array, "2"], move: Int[Array, ""]
+        self, key: PRNGKeyArray, world: "World", cell: Int[Array, "rank"], move: Int[Array, ""]
     ) -> Timestep:
-        """Tries `MOVES[move]` from `cell`. `move` is as for `step`."""
-        _require_move(move)
+        """Tries the action `move` from the state `cell`. `move` is as for `step`."""
+        require_action(world, move)
         if (table := self.transitions(world)) is not None:
-            probabilities = jnp.asarray(table)[move, :, *(cell % np.array(table.shape[2:]))]
+            probabilities = jnp.asarray(table)[move, :, *(cell[:2] % np.array(table.shape[2:]))]
             *bounds, total = itertools.accumulate(probabilities)  # Unlike `cumsum`, this fuses.
             drawn = jax.random.uniform(key) * total
             move = functools.reduce(jnp.add, (jnp.int32(drawn >= bound) for bound in bounds))
-        return arrive(world, destination(world.mask, cell, move))
+        return arrive(world, successor(world, cell, move))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,34 +99,59 @@ class GridWorld(Env):
         return jnp.pad(directions, ((0, 0), (0, 1)))[..., None, None]  # It never slips in place.
 
 
-class _Cells(NamedTuple):
-    reward: Float[Array, "H W"]
-    terminal: Bool[Array, "H W"]
-    mask: Bool[Array, "H W"]  # False on walls and padding.
+class Table(NamedTuple):
+    """The rule of a process other than the grid's, whose four moves need no table."""
+
+    successors: Int[Array, "A *S"]  # Where each action leads, as an index into the flat states.
+    starts: Bool[Array, "*S"]
+    goals: Bool[Array, "*S"]  # The terminal states, and those that end an earlier stage.
 
 
-class World(_Cells):
-    """The decision process that one instruction sets on one map. Reward belongs to the cell.
+class _States(NamedTuple):
+    reward: Float[Array, "*S"]
+    terminal: Bool[Array, "*S"]
+    mask: Bool[Array, "*S"]  # False on walls and padding.
 
-    It is a tuple of three arrays. Its `env` is static: to JAX, that is a part of its type.
+
+class World(_States):
+    """The decision process that one instruction sets on one map. Reward belongs to the state.
+
+    It is a tuple of three arrays, with any `table` beside them. Its `env` is static: to JAX, that
+    is a part of its type.
     """
 
     env: Env
+    table: Table | None
 
-    def __new__(cls, reward: Any, terminal: Any, mask: Any, env: Env | None = None) -> "World":
+    def __new__(
+        cls, reward: Any, terminal: Any, mask: Any, env: Env | None = None, table: Any = None
+    ) -> "World":
         """Takes Puddle World's dynamics unless told others."""
         world = super().__new__(cls, reward, terminal, mask)
-        world.env = env or GridWorld()
+        world.env, world.table = env or GridWorld(), table
         return world
 
     def _replace(self, **changes: Any) -> "World":
-        return World(**self._asdict() | {"env": self.env} | changes)
+        return World(**self._asdict() | vars(self) | changes)
+
+    @property
+    def starts(self) -> Bool[Array, "*S"]:
+        """Where an episode may begin."""
+        return self.mask if self.table is None else self.table.starts
+
+    @property
+    def goals(self) -> Bool[Array, "*S"]:
+        """The states that end an episode, or a stage of it."""
+        return self.terminal if self.table is None else self.table.goals
 
 
 jax.tree_util.register_pytree_with_keys(
     World,
-    lambda w: ([*zip(map(jax.tree_util.GetAttrKey, w._fields), w, strict=True)], w.env),
-    lambda env, cells: World(*cells, env=env),  # type: ignore[misc]
+    lambda w: (
+        [(jax.tree_util.GetAttrKey(k), getattr(w, k)) for k in (*w._fields, "table")],
+        w.env,
+    ),
+    lambda env, arrays: World(*arrays[:3], env, arrays[3]),  # type: ignore[index, call-arg]
 )
 
 
@@ -150,6 +176,30 @@ def destination(
     return jnp.where(jnp.asarray(mask)[target[..., 0], target[..., 1], None], target, cell)
 
 
+def action_count(world: World) -> int:
+    """Returns how many actions one world has."""
+    return len(MOVES if world.table is None else world.table.successors)
+
+
+def successor(
+    world: World, state: Int[Array, "rank"], action: Int[Array, "*any"]
+) -> Int[Array, "*any rank"]:
+    """Returns the state that `action` leads to. The action after the last stays in place."""
+    if world.table is None:
+        return destination(world.mask, state, action)
+    reached = jnp.asarray(world.table.successors)[:, *state][action]
+    reached = jnp.stack(jnp.unravel_index(reached, world.mask.shape), axis=-1)
+    return jnp.where(jnp.expand_dims(action, -1) < action_count(world), reached, state)
+
+
+def outcomes(world: World, values: Shaped[Array, "*S"]) -> list[Shaped[Array, "*S"]]:
+    """Returns for each action the `values` at every state's `successor`."""
+    if world.table is not None:
+        return [*jnp.ravel(values)[world.table.successors]]
+    beside = zip(neighbors(world.mask), neighbors(values), strict=True)
+    return [jnp.where(is_open, value, values) for is_open, value in beside]
+
+
 def neighbors(grid: Shaped[Array, "H W"]) -> list[Shaped[Array, "H W"]]:
     """Returns what lies next to each cell in each direction, and zero beyond the edge."""
     (height, width), padded = grid.shape, jnp.pad(grid, 1)
@@ -162,47 +212,51 @@ def can_move(mask: Bool[Array, "H W"]) -> Bool[Array, "4 H W"]:
 
 
 def reset(key: PRNGKeyArray, world: World) -> Timestep:
-    """Draws a uniformly random open cell: one of the whole map, or in place of a wall another."""
-    mask = jnp.asarray(world.mask)
-    cell = jax.random.randint(key, (2,), 0, extent(mask), jnp.int32)
+    """Draws uniformly among the `starts`: any state of the map, or another if that is none."""
+    mask = jnp.asarray(world.starts)
+    cell = jax.random.randint(key, (mask.ndim,), 0, extent(mask), jnp.int32)
     before = jnp.cumsum(mask.ravel(), dtype=jnp.int32)
     other = jnp.sum(before <= jax.random.randint(jax.random.fold_in(key, 2), (), 0, before[-1]))
-    return arrive(world, jnp.where(mask[*cell], cell, jnp.stack(divmod(other, mask.shape[1]))))
+    return arrive(
+        world, jnp.where(mask[*cell], cell, jnp.stack(jnp.unravel_index(other, mask.shape)))
+    )
 
 
-def step(world: World, cell: Int[Array, "2"], move: Int[Array, ""]) -> Timestep:
-    """Goes in the direction `MOVES[move]` for certain. `world.env.step` may slip.
+def step(world: World, cell: Int[Array, "rank"], move: Int[Array, ""]) -> Timestep:
+    """Takes the action `move`, on a grid `MOVES[move]`, for certain. `world.env.step` may slip.
 
-    A move that is not 0, 1, 2 or 3 is refused. A traced one, as under `jit`, cannot be checked:
-    there, keep it in that range.
+    An action that the world lacks is refused. A traced one, as under `jit`, cannot be checked:
+    there, keep it in range.
     """
-    _require_move(move)
-    return arrive(world, destination(world.mask, cell, move))
+    require_action(world, move)
+    return arrive(world, successor(world, cell, move))
 
 
-def _require_move(move: Int[Array, ""]) -> None:
+def require_action(world: World, move: Int[Array, ""] | int) -> None:
+    """Raises `InputError` unless `move` is one of the world's actions, or is traced."""
     if not isinstance(move, jax.core.Tracer):
-        is_known = np.isin(move, range(len(MOVES))).all()
-        require(bool(is_known), f"The move is {move}. Give 0, 1, 2 or 3.")
+        *others, last = actions = range(action_count(world))
+        choices = f"{', '.join(map(str, others))} or {last}"
+        require(bool(np.isin(move, actions).all()), f"The move is {move}. Give {choices}.")
 
 
-def arrive(world: World, cell: Int[Array, "2"]) -> Timestep:
-    """Returns what the agent finds at `cell`."""
+def arrive(world: World, cell: Int[Array, "rank"]) -> Timestep:
+    """Returns what the agent finds in the state `cell`."""
     cell = jnp.asarray(cell, jnp.int32)
     return Timestep(cell, jnp.asarray(world.reward)[*cell], jnp.asarray(world.terminal)[*cell])
 
 
-def after_moves(world: World, values: Float[Array, "H W"]) -> Float[Array, "4 H W"]:
-    """Returns the expectation of `values` where each move ends, for all cells at once."""
-    beside = zip(neighbors(world.mask), neighbors(values), strict=True)
-    reached = [jnp.where(is_open, value, values) for is_open, value in beside]
+def after_moves(world: World, values: Float[Array, "*S"]) -> Float[Array, "A *S"]:
+    """Returns the expectation of `values` where each action ends, for all states at once."""
+    reached = outcomes(world, values)
     if (transitions := world.env.transitions(world)) is None:
         return jnp.stack(reached)
-    outcomes = enumerate([*reached, values])
-    return sum((transitions[:, way] * value for way, value in outcomes), jnp.zeros(()))
+    transitions = jnp.expand_dims(transitions, range(4, 2 + values.ndim))  # Alike in each layer.
+    each = enumerate([*reached, values])
+    return sum((transitions[:, way] * value for way, value in each), jnp.zeros(()))
 
 
-def after_best_move(world: World, values: Float[Array, "H W"]) -> Float[Array, "H W"]:
+def after_best_move(world: World, values: Float[Array, "*S"]) -> Float[Array, "*S"]:
     """Returns `after_moves(...).max(axis=0)`, in a form that XLA fuses into a loop's body."""
     return functools.reduce(jnp.maximum, after_moves(world, values))
 

@@ -2,8 +2,9 @@
 
 The agent walks where it believes the goal to be. An episode that ends has shown the goal's cell,
 and one that does not has ruled out the cells that it crossed. Updates raise the probability of
-what is left. The worlds are touched in one place, `_walk`, so all that the learner knows of goals
-and of rewards comes from its own walks.
+what is left. Of goals in order, each is learned in the same way: the agent is told when it stands
+on the next one. The worlds are read only at the states that `_walk` visits, so all
+that the learner knows of goals and of rewards comes from its own walks.
 """
 
 from collections.abc import Sequence
@@ -18,9 +19,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from spatial.data.encoding import TrainingSet, take
 from spatial.envs.episodes import Trajectory, play_episodes, summarize_episodes
 from spatial.envs.planning import DISCOUNT
+from spatial.envs.processes import goal_axes
 from spatial.envs.searching import search
 from spatial.envs.world import MAX_STEPS
-from spatial.errors import require_choice, require_positive
+from spatial.errors import require, require_choice, require_positive
 from spatial.learning.goals import GoalLearner, reward_moments, solve_rewards, with_rewards
 from spatial.learning.gradient import TrainState, static
 from spatial.learning.likelihood import shuffle_within
@@ -32,13 +34,13 @@ _DOUBT = 0.03  # The probability that a search spreads evenly, so that it sweeps
 class Experience(NamedTuple):
     """All that the episodes so far have shown, in place of a replay memory."""
 
-    possible: Bool[Array, "N H W"]  # The cells that could still be each task's goal.
+    possible: Bool[Array, "N *S"]  # The states that could still be each task's goal.
     moments: Float[Array, "3 4"]  # Over visited cells: `reward_features` times them and the reward.
 
     @property
     def found(self) -> Bool[Array, "N"]:
-        """Whether each task has only one possible goal left."""
-        return self.possible.sum(axis=(1, 2)) <= 1
+        """Whether each task has only one possible goal left, in each layer."""
+        return (self.possible.sum(axis=(1, 2)) <= 1).reshape(len(self.possible), -1).all(axis=1)
 
     @property
     def rewards(self) -> Float[Array, "3"]:
@@ -55,18 +57,20 @@ class BeliefState(NamedTuple):
 
 
 def remember(
-    experience: Experience, task: Int[Array, "E"], played: Trajectory, water: Bool[Array, "N H W"]
+    experience: Experience, task: Int[Array, "E"], played: Trajectory, data: TrainingSet
 ) -> Experience:
     """Returns `experience` after a batch of episodes. Several may be on one task."""
     walked = jnp.arange(played.rewards.shape[1]) < played.length[:, None]
     visits = (task[:, None], *jnp.unstack(played.cells, axis=-1))
-    nowhere = jnp.zeros_like(experience.possible)
-    crossed, ended = nowhere.at[visits].max(walked), nowhere.at[visits].max(played.terminal)
-    possible = jnp.where(
-        ended.any(axis=(1, 2), keepdims=True), ended, experience.possible & ~crossed
-    )
+    nowhere, axes = jnp.zeros_like(experience.possible), goal_axes(data.worlds.env, len(visits) - 1)
+    crossed = nowhere.at[visits].max(walked)
+    met = crossed & data.worlds.goals
+    if len(axes) < len(visits) - 1:  # Where an episode ends is the goal of all later stages too.
+        met |= jnp.cumsum(crossed & data.worlds.terminal, axis=-1) > 0
+    possible = jnp.where(met.any(axes, keepdims=True), met, experience.possible & ~crossed)
 
-    moments = reward_moments(water[visits], played.terminal, played.rewards, walked)
+    water = data.observations.water[visits[:3]]
+    moments = reward_moments(water, played.terminal, played.rewards, walked)
     return Experience(possible, experience.moments + moments)
 
 
@@ -101,7 +105,11 @@ class BeliefLearner(GoalLearner):
         self, model: Model, key: PRNGKeyArray, data: TrainingSet, start: Any = None
     ) -> BeliefState:
         """Returns the first weights, and no experience."""
-        mask = jnp.copy(data.observations.mask)
+        require(
+            self.walk == "sample" or data.observations.stages == 1,
+            f"train.walk={self.walk} cannot look for goals in order. Set train.walk=sample.",
+        )
+        mask = jnp.copy(data.worlds.mask)
         experience = Experience(mask, jnp.zeros((3, 4), jnp.float32))
         network = self.init_network(model, key, data.observations, start)
         return BeliefState(jnp.int32(0), network, experience)
@@ -112,9 +120,9 @@ class BeliefLearner(GoalLearner):
         """Plays, then learns. Reports what `RewardLearner` does, and the share of goals found."""
         play_key, fit_key = jax.random.split(key)
         task, played = self._play(model, play_key, state, data)
-        experience = remember(state.experience, task, played, data.observations.water)
-        teaches = (experience.found | self.rule_out)[:, None, None]
-        possible = jnp.where(teaches, experience.possible, data.observations.mask)
+        experience = remember(state.experience, task, played, data)
+        teaches = experience.found | self.rule_out
+        possible = jax.vmap(jnp.where)(teaches, experience.possible, data.worlds.mask)
         network, loss = self.fit(model, fit_key, state.network, data.observations, possible)
         network = with_rewards(network, experience.rewards)
         return BeliefState(state.epoch + 1, network, experience), {
@@ -136,7 +144,7 @@ class BeliefLearner(GoalLearner):
             return task, self._walk(model, keys, state, data, task)
 
         # An episode leaves its mark: it rules out its first cell, or finds the goal there.
-        tried = found | jnp.any(possible != data.observations.mask, axis=(1, 2))
+        tried = found | jax.vmap(jnp.any)(possible != data.worlds.mask)
         task = shuffle_within(task_key, tried)[: self.episodes_per_epoch]
         played = self._walk(model, keys, state, data, task)
         forget = jax.vmap(lambda again, x: jnp.where(again, jnp.zeros_like(x), x))
@@ -162,8 +170,11 @@ class BeliefLearner(GoalLearner):
             probabilities = possible * (jnp.exp(belief) + _DOUBT / belief[0].size)
             return play_episodes(start_key, worlds, probabilities, self.max_steps, search)
 
-        posterior = jnp.where(possible, belief, -jnp.inf)
+        posterior, axes = (
+            jnp.where(possible, belief, -jnp.inf),
+            goal_axes(model.env, belief.ndim - 1),
+        )
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.
-        drawn = jnp.where(drawn == drawn.max(axis=(1, 2), keepdims=True), 0.0, -jnp.inf)
+        drawn = jnp.where(drawn == drawn.max(axes, keepdims=True), 0.0, -jnp.inf)
         values = apply_model(model, variables, observations, method="plan", belief=drawn)
         return play_episodes(start_key, worlds, values, self.max_steps)

@@ -1,18 +1,19 @@
 """Fitting a `BeliefModel` to what is known of the goals and the rewards."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from spatial.data.encoding import Observation, TrainingSet
+from spatial.envs.processes import goal_axes
 from spatial.learning.gradient import LearnerState, TrainState
 from spatial.learning.likelihood import LikelihoodLearner
 from spatial.models.base import Model
-from spatial.models.goal.belief import reward_features
+from spatial.models.goal.belief import for_each_layer, reward_features
 
 
 @struct.dataclass
@@ -23,20 +24,23 @@ class GoalLearner(LikelihoodLearner):
     short_share: ClassVar[float] = 1 / 2
 
     def loss(
-        self, apply: Callable[..., Any], batch: Observation, labels: Bool[Array, "B H W"]
+        self, model: Any, apply: Callable[..., Any], batch: Observation, labels: Bool[Array, "B *S"]
     ) -> tuple[Array, Any]:
-        """The `labels` are the cells that could be each task's goal."""
-        log_beliefs, collections = apply(batch, method="log_beliefs")
-        by_task = jax.vmap(negative_log_likelihood, (1, 0, None))
-        return by_task(log_beliefs, labels, self.label_noise).mean(), collections
+        """The `labels` are the states that could be each task's goal."""
+        log_beliefs, collections = apply(batch, method="state_beliefs")
+        axes = goal_axes(model.env, labels.ndim - 1)
+        return negative_log_likelihood(
+            log_beliefs, labels, self.label_noise, axes
+        ).mean(), collections
 
     def train_epoch(
         self, model: Model, key: PRNGKeyArray, state: Any, data: TrainingSet
     ) -> tuple[Any, dict[str, Array]]:
         """Goes once through the tasks."""
-        seen, (reward, goals, mask) = data
-        network, loss = self.fit(model, key, state.network, seen, goals)
-        rewards = solve_rewards(reward_moments(seen.water, goals, reward, mask))
+        seen, (reward, terminal, mask) = data
+        network, loss = self.fit(model, key, state.network, seen, data.worlds.goals)
+        water = for_each_layer(seen.water, mask)
+        rewards = solve_rewards(reward_moments(water, terminal, reward, mask))
         return LearnerState(state.epoch + 1, with_rewards(network, rewards)), {"loss": loss}
 
 
@@ -47,11 +51,14 @@ def with_rewards(network: TrainState, rewards: Float[Array, "3"]) -> TrainState:
 
 
 def negative_log_likelihood(
-    log_belief: Float[Array, "... H W"], possible: Bool[Array, "H W"], noise: Any
+    log_belief: Float[Array, "..."],
+    possible: Bool[Array, "..."],
+    noise: Any,
+    axes: tuple[int, ...] = (-2, -1),
 ) -> Float[Array, "..."]:
-    """Returns -log P(the goal is in `possible`), with `noise` spread evenly over the cells."""
-    probabilities = jnp.exp(log_belief) + noise / possible.size + 1e-20
-    return -jnp.log(jnp.sum(probabilities, axis=(-2, -1), where=possible))
+    """Returns -log P(the goal is in `possible`), with `noise` spread evenly along its `axes`."""
+    states = math.prod(possible.shape[axis] for axis in axes)
+    return -jnp.log(jnp.sum(jnp.exp(log_belief) + noise / states + 1e-20, axes, where=possible))
 
 
 def reward_moments(

@@ -38,7 +38,9 @@ class LikelihoodLearner(GradientLearner):
         require_fraction(self, "label_noise")
 
     @abc.abstractmethod
-    def loss(self, apply: Callable[..., Any], batch: Any, labels: Any) -> tuple[Array, Any]:
+    def loss(
+        self, model: Any, apply: Callable[..., Any], batch: Any, labels: Any
+    ) -> tuple[Array, Any]:
         """Returns a batch's loss and the new collections. `apply` is a bound `apply_training`."""
 
     def fit(
@@ -57,7 +59,7 @@ class LikelihoodLearner(GradientLearner):
             seen = take(observations, indices).map_words(lambda x: x[:, :width])
             variables = {"params": params, **collections}
             apply = functools.partial(apply_training, model, variables, dropout_key)
-            return self.loss(apply, self.drop_words(word_key, seen), take(labels, indices))
+            return self.loss(model, apply, self.drop_words(word_key, seen), take(labels, indices))
 
         narrow, wide = (
             jax.value_and_grad(functools.partial(loss_of, width), has_aux=True)

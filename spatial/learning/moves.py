@@ -20,7 +20,9 @@ class MoveLearner(LikelihoodLearner):
 
     label_noise: float = 0.03
 
-    def loss(self, apply: Callable[..., Any], batch: Table, labels: Answers) -> tuple[Array, Any]:
+    def loss(
+        self, model: Any, apply: Callable[..., Any], batch: Table, labels: Answers
+    ) -> tuple[Array, Any]:
         likelihoods, collections = apply(batch, labels, method="likelihoods")
         noise = self.label_noise / np.array([batch.kinds.shape[1], GRID**2]) + 1e-20
         return -jnp.log(likelihoods + noise).sum(axis=-1).mean(), collections

@@ -25,8 +25,8 @@ class Targets(NamedTuple):
     """The values that the maps of some training tasks should take, on the cells in `mask`."""
 
     task: Int[Array, "..."]
-    values: Float[Array, "... H W"]
-    mask: Bool[Array, "... H W"]
+    values: Float[Array, "..."]
+    mask: Bool[Array, "..."]
 
 
 @struct.dataclass
@@ -65,7 +65,7 @@ class Regression(GradientLearner):
             return jnp.sum(errors, where=targets.mask) / cells, collections
 
         inputs = self.drop_words(key, take(observations, batches.task))
-        inputs = inputs._replace(asked=batches.mask)
+        inputs = inputs._replace(asked=batches.mask.any(axis=tuple(range(4, batches.mask.ndim))))
         cells = inputs.mask.sum(axis=(1, 2, 3), dtype=jnp.float32)
         dropout_keys = jax.random.split(jax.random.fold_in(key, 1), len(cells))
         loss_and_gradient = jax.value_and_grad(loss_of, has_aux=True)

@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from spatial.data.encoding import TrainingSet, take
 from spatial.envs.episodes import Trajectory, play_episodes, summarize_episodes
-from spatial.envs.world import MAX_STEPS, World, after_moves, can_move
+from spatial.envs.world import MAX_STEPS, World, after_moves, outcomes
 from spatial.errors import require_fraction, require_positive
 from spatial.learning import replay
 from spatial.learning.gradient import TrainState, static
@@ -30,34 +30,33 @@ class RewardState(NamedTuple):
     epoch: Int[Array, ""]
     network: TrainState
     # The target network is frozen between copies, so its maps stand in for its weights.
-    target_values: Float[Array, "N H W"]
+    target_values: Float[Array, "N *S"]
     replay: Replay
 
 
 def bellman_targets(
     trajectory: Trajectory,
-    target_values: Float[Array, "H W"],
+    target_values: Float[Array, "*S"],
     world: World,
     discount: chex.Numeric,
-) -> tuple[Float[Array, "H W"], Bool[Array, "H W"]]:
+) -> tuple[Float[Array, "*S"], Bool[Array, "*S"]]:
     """Returns a map of the targets of Eq. 6, and the visited cells, which alone have one.
 
     Of `world` it reads only the dynamics. The maximum is over the moves that are not into a wall
     or the edge, which are all that an episode tries. Only a terminal cell has no future: an episode
     that ran out of steps or of unvisited cells still bootstraps.
     """
-    mask, tried = world.mask, can_move(world.mask)
+    mask, index = world.mask, jnp.arange(world.mask.size).reshape(world.mask.shape)
+    tried = jnp.stack(outcomes(world, index)) != index
     tried |= ~tried.any(axis=0)
     best_next = after_moves(world, target_values).max(axis=0, where=tried, initial=-jnp.inf)
-    rows, columns = trajectory.cells.T
-    future = jnp.where(trajectory.terminal, 0.0, discount * best_next[rows, columns])
+    rows, *rest = trajectory.cells.T
+    future = jnp.where(trajectory.terminal, 0.0, discount * best_next[rows, *rest])
     # Steps after the episode's end are sent off the map, where their writes are dropped.
-    rows = jnp.where(jnp.arange(len(rows)) < trajectory.length, rows, len(mask))
+    visits = (jnp.where(jnp.arange(len(rows)) < trajectory.length, rows, len(mask)), *rest)
     return (
-        jnp.zeros_like(target_values)
-        .at[rows, columns]
-        .set(trajectory.rewards + future, mode="drop"),
-        jnp.zeros_like(mask).at[rows, columns].set(True, mode="drop"),
+        jnp.zeros_like(target_values).at[visits].set(trajectory.rewards + future, mode="drop"),
+        jnp.zeros_like(mask).at[visits].set(True, mode="drop"),
     )
 
 
@@ -104,7 +103,7 @@ class RewardLearner(Regression):
         return RewardState(
             epoch=jnp.int32(0),
             network=network,
-            target_values=jnp.zeros(data.observations.mask.shape, jnp.float32),  # Set in epoch 0.
+            target_values=jnp.zeros(data.worlds.mask.shape, jnp.float32),  # Set in epoch 0.
             replay=replay.create(episodes, self.replay_size),
         )
 

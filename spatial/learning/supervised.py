@@ -20,7 +20,7 @@ class SupervisedState(NamedTuple):
 
     epoch: Int[Array, ""]
     network: TrainState
-    true_values: Float[Array, "N H W"]
+    true_values: Float[Array, "N *S"]
 
 
 @struct.dataclass
@@ -42,6 +42,6 @@ class SupervisedLearner(Regression):
         count = len(state.true_values)
         shape = (math.ceil(count / self.batch_size), min(self.batch_size, count))
         task = jnp.resize(jax.random.permutation(order_key, count), shape)
-        targets = Targets(task, state.true_values[task], data.observations.mask[task])
+        targets = Targets(task, state.true_values[task], data.worlds.mask[task])
         network, loss = self.regress(model, update_key, state.network, data.observations, targets)
         return state._replace(epoch=state.epoch + 1, network=network), {"loss": loss}

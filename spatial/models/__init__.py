@@ -1,6 +1,7 @@
 """Models: Flax modules from a batch of observations to value maps that are zero on padding."""
 
 from spatial.models.base import Model
+from spatial.models.goal.follower import Follower
 from spatial.models.goal.goal_map import GoalMap
 from spatial.models.goal.planner import OpenPlanner, Planner
 from spatial.models.paper.cnn_lstm import CnnLstm
@@ -16,4 +17,5 @@ MODELS: dict[str, type[Model]] = {
     "goal_map": GoalMap,
     "planner": Planner,
     "open_planner": OpenPlanner,
+    "follower": Follower,
 }

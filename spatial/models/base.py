@@ -51,7 +51,10 @@ class Model(nn.Module):
 
     @abc.abstractmethod
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
-        """Returns the value maps, which are zero where `observation.mask` is false."""
+        """Returns the value maps, which are zero where `observation.mask` is false.
+
+        Where states have a heading or a stage, the maps have the shape of `state_mask`.
+        """
 
     def predict(self, observation: Observation) -> tuple[Array, Array | None]:
         """Returns the value maps and, if it has one, the probability that each cell is the goal."""
@@ -125,11 +128,13 @@ def apply_model(
 
 
 def checked_maps(model: nn.Module, output: Any, observations: Observation) -> Float[Array, "B H W"]:
-    """Returns a model's `output`, or raises `InputError` unless it has a value for each cell."""
-    shape, wanted = getattr(output, "shape", None), observations.mask.shape
+    """Returns a model's `output`, or raises `InputError` unless it has a value for each state."""
+    env = getattr(model, "env", None)
+    shape, wanted = getattr(output, "shape", None), observations.state_mask(env).shape
     require(
         shape == wanted,
-        f"{type(model).__name__} gives the shape {shape}. Return a value for each cell: {wanted}.",
+        f"{type(model).__name__} gives the shape {shape}. Return a value for each "
+        f"{'cell' if len(wanted) < 4 else 'state, as a planner does'}: {wanted}.",
     )
     return output
 
@@ -152,14 +157,14 @@ def predict_values(
     def predict(batch: Observation, wanted: Array | None) -> Any:
         if wanted is None:
             return apply_model(model, params, batch, **more)
-        zeros = functools.partial(jnp.zeros, batch.mask.shape)
+        zeros = functools.partial(jnp.zeros, batch.state_mask(model.env).shape)
         return jax.lax.cond(wanted.any(), lambda: predict(batch, None), zeros)
 
     batched = jax.tree.map(
         lambda x: jnp.resize(x, (batches, size, *x.shape[1:])), (observations, wanted)
     )
     maps = jax.lax.map(lambda each: predict(*each), batched)
-    return jax.tree.map(lambda x: x.reshape(-1, height, width)[:count], maps)
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], maps)
 
 
 @functools.partial(jax.jit, static_argnames="model")

@@ -13,6 +13,8 @@ from spatial.text.numbers import NTH, parse_numbers
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 """Token ids. The vocabulary's words count from `FIRST_WORD`."""
 
+_ANY_INSTRUCTION = "go"
+
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
@@ -23,11 +25,13 @@ class Reading:
         respell: Whether a rare or unknown word that is not English is read as a common one that is
             spelt much like it.
         numbers: Whether "eight" is read as "8", and "3rd" as "third".
+        blind: Whether every instruction is read as the same word, for a baseline that ignores it.
     """
 
     lemmatize: bool = False
     respell: bool = False
     numbers: bool = False
+    blind: bool = False
 
     def validate(self) -> None:
         """Any combination will do."""
@@ -39,7 +43,7 @@ class Vocabulary:
 
     Attributes:
         words: In the order of their token ids.
-        objects: In the order of their planes.
+        objects: Their names and attributes, as in `Task.labels`, in the order of their planes.
         has_agent: Whether the model is shown which object moves.
         map_shape: The greatest height and width in training, which is all that a baseline can read.
         reading: How instructions become words.
@@ -48,6 +52,8 @@ class Vocabulary:
         most_words: In a training instruction. With `map_shape` and the next, it sizes an RL env.
         most_stacked: The most objects on one cell in training.
         splitting: Which of `tokens.WORDS` made its words.
+        stages: The most goals in order that a training task had.
+        has_heading: Whether the model is told the heading that the agent starts with.
     """
 
     words: tuple[str, ...] = ()
@@ -60,14 +66,16 @@ class Vocabulary:
     most_words: int = dataclasses.field(default=0, compare=False)
     most_stacked: int = dataclasses.field(default=0, compare=False)
     splitting: str = "unicode"
+    stages: int = 1
+    has_heading: bool = False
 
     @classmethod
     def from_tasks(cls, tasks: Sequence[Task], reading: Reading | None = None) -> "Vocabulary":
         """Collects the words and object names of the training tasks, in alphabetical order."""
         has_agent = any(task.agent is not None for task in tasks)
-        return (
-            cls(has_agent=has_agent, reading=reading or Reading()).sized_for(tasks).extended(tasks)
-        )
+        has_heading = any(task.agent_heading for task in tasks)
+        empty = cls(has_agent=has_agent, has_heading=has_heading, reading=reading or Reading())
+        return empty.sized_for(tasks).extended(tasks)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Vocabulary":
@@ -82,7 +90,7 @@ class Vocabulary:
         lengths = [len(text.tokenize(task.instruction, self.splitting)) for task in tasks]
         stacks = (
             count
-            for objects in {task.objects for task in tasks}
+            for objects in {task.labels for task in tasks}
             for count in collections.Counter(each[1:] for each in {*objects}).values()
         )
         return dataclasses.replace(
@@ -94,8 +102,10 @@ class Vocabulary:
 
     def extended(self, tasks: Sequence[Task]) -> "Vocabulary":
         """Returns this vocabulary, and after it what is new in `tasks`. No id changes."""
-        names = sorted({name for task in tasks for name, _, _ in task.objects})
-        grown = dataclasses.replace(self, objects=tuple(dict.fromkeys([*self.objects, *names])))
+        names = sorted({kind for task in tasks for kind in task.kinds})
+        stages = max([self.stages, *(1 + len(task.via or ()) for task in tasks)])
+        objects = tuple(dict.fromkeys([*self.objects, *names]))
+        grown = dataclasses.replace(self, objects=objects, stages=stages)
         if any(len(task.goal_cells) > 1 for task in tasks):
             grown = dataclasses.replace(grown, several_goals=True)
         if self.reading.respell:
@@ -142,17 +152,19 @@ class Vocabulary:
         def singulars(words: Sequence[str]) -> set[str]:
             return {word.removesuffix("s") for word in words}
 
+        if self.reading.blind:
+            return []
         words = self.read(instruction)
         said, tokens = singulars(words), {*self.token_ids(words)}
         return [
             name
             for name, own in naming.items()
-            if tokens & {*own} or singulars(self.read(name)) <= said
+            if tokens & {*own} or singulars(self.read(_spoken(name))) <= said
         ]
 
     def name_tokens(self) -> tuple[tuple[int, ...], ...]:
         """Returns the token ids of the known words of each object's name."""
-        words = (self._parse(text.tokenize(name, self.splitting)) for name in self.objects)
+        words = (self._parse(text.tokenize(_spoken(k), self.splitting)) for k in self.objects)
         return tuple(tuple(i for i in self.token_ids(each) if i != UNKNOWN) for each in words)
 
     def _parse(self, words: list[str]) -> list[str]:
@@ -162,6 +174,8 @@ class Vocabulary:
         return [n[1] if (n := NTH.fullmatch(w)) and n[1] in self.objects else w for w in words]
 
     def _split(self, instruction: str) -> list[str]:
+        if self.reading.blind:
+            return [_ANY_INSTRUCTION]
         if self.reading.lemmatize:
             instruction = text.lemmatize(instruction, self.objects, self.splitting)
         return text.tokenize(instruction, self.splitting)
@@ -173,6 +187,11 @@ class Vocabulary:
     @functools.cached_property
     def _speller(self) -> text.Speller:
         return text.Speller(self.pairs)
+
+
+def _spoken(kind: str) -> str:
+    """An attribute is named by its value."""
+    return kind.partition("=")[2] or kind
 
 
 def refusal(named: Sequence[str], present: Collection[str]) -> str | None:

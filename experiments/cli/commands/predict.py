@@ -98,7 +98,5 @@ def _pick(tasks: Sequence[Task], wanted: str | None, source: Path | None) -> Tas
 
 
 def _instruct(task: Task, instruction: str) -> Task:
-    """Returns `task`'s map with a new instruction, whose goal nobody knows."""
-    record = task.to_record() | {"id": "instruction", "instruction": instruction}
-    record |= {"goal": None, "goals": None}
+    record = task.instructed(instruction) | {"id": "instruction"}
     return Task.from_record(record, origin=task.origin or "--instruction")

@@ -29,6 +29,8 @@ BOUNDS = {
     **dict.fromkeys(("distance", "mse"), (0.0, np.inf)),
 }
 
+_HELD_OUT = ("validation", "test")
+_ROUTE_KEYS = ("via", "agent_heading", "goal_heading")
 _CAPTION = ("distance", "mse", "confidence")
 _COLUMNS = (
     *("id", "map", "instruction", "goal", "goals", "predicted"),
@@ -63,12 +65,24 @@ def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Scores a split or a task file: overall, by group, and task by task."""
     tasks, agent = _read(trained, examples, encoding), restore(trained)
     summary, records = _score(agent, tasks, agent.predict(tasks))
+    if paragraphs := _paragraphs(trained, examples):
+        ends = zip(agent.predict(paragraphs), paragraphs, strict=True)
+        summary["paragraph_accuracy"] = np.mean(
+            [end.goal in t.goal_cells for end, t in ends]
+        ).item()
+        summary["paragraph_count"] = len(paragraphs)
     return Scores(summary, with_own_keys(records, [task.extras for task in tasks]))
 
 
 def _read(trained: Trained, examples: str | Path, encoding: str) -> Sequence[Task]:
     is_file = isinstance(examples, Path)
     return read_tasks(examples, encoding) if is_file else load_split(trained, str(examples))
+
+
+def _paragraphs(trained: Trained, examples: str | Path) -> Sequence[Task]:
+    source = TaskSource.from_config(trained.config)
+    splits = () if isinstance(examples, Path) else _HELD_OUT if examples == "all" else (examples,)
+    return [task for split in splits for task in source.load_paragraphs(split)]
 
 
 def _map_of(task: Task) -> Hashable:
@@ -104,8 +118,9 @@ def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction
         summary["calibration_error"] = calibration_error(scores["confidence"], scores["accuracy"])
     records = [
         {key: getattr(task, key) for key in ("id", "map", "group", "step", "instruction", "goal")}
-        | {key: value for key in ("goals", "agent") if (value := getattr(task, key))}
+        | {key: value for key in ("goals", "agent", *_ROUTE_KEYS) if (value := getattr(task, key))}
         | {"predicted": prediction.goal}
+        | {f"predicted_{key}": value for key, value in prediction.describe_route().items()}
         | metrics
         | describe_reading(agent.vocabulary, [task])
         for task, prediction, metrics in zip(
@@ -130,8 +145,7 @@ def explain_example(
     agent, tasks = restore(trained), read_tasks(path, encoding)
     task = tasks[find_id([each.id for each in tasks], id, path)]
     if instruction is not None:
-        asked = {"instruction": instruction, "goal": None, "goals": None}
-        task = Task.from_record(task.to_record() | asked, origin=task.origin)
+        task = Task.from_record(task.instructed(instruction), origin=task.origin)
     (prediction,) = agent.predict([task])
     record = {"id": task.id, "instruction": task.instruction, "predicted": prediction.goal}
     if task.goal_cells:
@@ -143,7 +157,7 @@ def _explain(agent: Agent, task: Task) -> dict[str, Any]:
     return {
         "instruction": task.instruction,
         "unknown_words": agent.vocabulary.unknown_words([task]),
-        "objects": [f"{name} at {row},{column}" for name, row, column in task.objects],
+        "objects": [f"{name} at {row},{column}" for name, row, column in task.labels],
         **agent.explain(task),
     }
 
@@ -165,10 +179,12 @@ def review(trained: Trained, examples: str | Path, encoding: str, count: int) ->
         return Exhibit([(str(task.id), ", ".join(figures))], drawing)
 
     chosen = best_and_worst(order, order[::-1], [*map(_map_of, tasks)], count)
-    wrong = [records[index] for index in order[::-1] if records[index]["distance"]]
+    wrong = [records[index] for index in order[::-1] if not records[index]["accuracy"]]
+    of_routes = (key for name in _ROUTE_KEYS for key in (name, f"predicted_{name}"))
+    columns = [*_COLUMNS, *(key for key in of_routes if any(key in each for each in records))]
     return Review(
         summary,
         {name: [*map(exhibit, indices)] for name, indices in chosen.items()},
-        errors=[{key: each.get(key) for key in _COLUMNS} for each in wrong],
-        confidences=[(r["confidence"], not r["distance"]) for r in records if "confidence" in r],
+        errors=[{key: each.get(key) for key in columns} for each in wrong],
+        confidences=[(r["confidence"], bool(r["accuracy"])) for r in records if "confidence" in r],
     )

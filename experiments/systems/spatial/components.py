@@ -7,13 +7,13 @@ from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
 from experiments.registry import Kind
-from spatial import Env, GridWorld, Learner, MiniLM, Model, TextEncoder, Vocabulary
+from spatial import Env, GridWorld, Learner, MiniLM, Model, TextEncoder, Turning, Vocabulary
 from spatial.learning import LEARNERS
 from spatial.models import MODELS
 from spatial.text.encoders import Learned
 
 MODEL = Kind("model.name", Model, MODELS, default="value_map")
-ENV: Kind[Env] = Kind("env.name", Env, {"grid": GridWorld}, default="grid")
+ENV: Kind[Env] = Kind("env.name", Env, {"grid": GridWorld, "turning": Turning}, default="grid")
 LEARNER = Kind("train.method", Learner, LEARNERS, default="reward")
 ENCODER: Kind[TextEncoder] = Kind(
     "text.encoder", TextEncoder, {"learned": Learned, "minilm": MiniLM}, "learned"

@@ -34,7 +34,7 @@ _TOLERANCE = 1e-3
 
 # The modules of `spatial` that predict.py imports, and the packages that all of those import.
 _COPY = "groundlab_spatial"  # A stranger may have another `spatial`.
-_MODULES = """errors.py prediction.py envs/world.py
+_MODULES = """errors.py prediction.py envs/processes.py envs/world.py
     data/batching.py data/encoding.py data/files.py data/tasks.py
     text/encoders.py text/numbers.py text/tokens.py text/vocabulary.py""".split()
 _REQUIRED = "chardet>=7.8 chex flatbuffers jaxtyping msgspec rapidfuzz regex safetensors".split()
@@ -141,12 +141,13 @@ def _checked_program(
     program = _lower(agent, weights, seen)
     run_once = jax.jit(program.call, compiler_options={"xla_backend_optimization_level": 0})
     maps, is_open = jax.device_get(run_once(weights, seen)), ~example.walls
-    wanted: dict[str, Any] = {"values": expected.values, "belief": expected.belief}
+    first, names = {name: batch[0] for name, batch in maps.items()}, [*maps]
+    actual = Prediction.from_maps(example, **first, stages=agent.vocabulary.stages)
     if len(top := expected.top_goals(2)) == 2 and top[0][1] - top[1][1] < _TOLERANCE:
-        del maps["values"]  # Rounding decides which of two equally likely goals it plans for.
-    for name, batch in maps.items():
-        actual = batch[0][*map(slice, example.shape)]
-        if not np.allclose(actual[is_open], wanted[name][is_open], _TOLERANCE, _TOLERANCE):
+        names.remove("values")  # Rounding decides which of two equally likely goals it plans for.
+    for name in names:
+        ours, theirs = (getattr(each, name)[is_open] for each in (actual, expected))
+        if not np.allclose(ours, theirs, _TOLERANCE, _TOLERANCE):
             raise _PaddingError
     return program
 

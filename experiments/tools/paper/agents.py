@@ -1,13 +1,16 @@
 """The agents' tables as data: which rows, which columns, and which published figures."""
 
+import collections
 import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from experiments.tools.paper import columns
 from experiments.tools.paper.columns import FEW, SURE, by_seed, change, mean, own, peer
 from experiments.tools.paper.placing import describe
-from experiments.tools.paper.rows import Cells, Column, Place, Row, Table, published_tasks
+from experiments.tools.paper.rows import Cells, Column, Place, Row, Table, published_tasks, select
 from spatial import Vocabulary
 from spatial.text.tokens import tokenize
 
@@ -50,6 +53,29 @@ def _data_statistics(rows: Sequence[Row]) -> Cells:
                 "Paper: train / test": _TABLE_1.get(subset, ""),
             }
         )
+    return table
+
+
+def _routes(rows: Sequence[Row]) -> Cells:
+    """The protocol averages the folds by their size. Each seed is one of every fold's."""
+    by_setting = collections.defaultdict(list)
+    for row in select(rows, model="follower", blind=None):
+        by_setting[row.place.blind, row.place.data, row.name].append(row)
+    table = []
+    for (_, data, name), folds in sorted(by_setting.items()):
+        cells = {"Data": data, "Model": name}
+        for title, prefix in (("Sentences", ""), ("Paragraphs", "paragraph_")):
+            by_fold = [own(row).summaries for row in folds]
+            sizes = [seeds[0][f"{prefix}count"] for seeds in by_fold]
+            shares = [
+                [each[f"{prefix}accuracy"] for each in seed] for seed in zip(*by_fold, strict=False)
+            ]
+            means = np.average(shares, axis=1, weights=sizes)
+            cells[title] = f"{means.mean():.3f}"
+            cells[f"{title} by seed"] = ", ".join(f"{each:.3f}" for each in means)
+            by_map = zip(folds, np.mean(shares, axis=0), strict=True)
+            cells[f"{title} by map"] = ", ".join(f"{r.place.fold} {x:.3f}" for r, x in by_map)
+        table.append(cells)
     return table
 
 
@@ -102,18 +128,25 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
     "Table 2: learning from reward": Table(
         [Place(data="puddleworld", method="reward", variant=None)],
         {**_VALUES, "Return": columns.last_logged("train.return", ".2f")},
+        blind="value_map",
     ),
     "Table 3: supervised": Table(
         [Place(data="puddleworld", method="supervised", variant=None)],
         {
             **_VALUES,
             "Rescaled quality": mean("policy_quality", of=columns.rescaled, digits=2),
-            "Paper": lambda row: _TABLE_3.get(row.place.model, {}).get(row.place.subset, ""),
+            "Paper": lambda row: (
+                ""
+                if row.place.blind
+                else _TABLE_3.get(row.place.model, {}).get(row.place.subset, "")
+            ),
         },
+        blind="value_map",
     ),
     "Table 4: blocks": Table(
         [Place(data="blocks", method=method, variant=None) for method in ("reward", "supervised")],
         {**_VALUES, "Accuracy": mean("accuracy", digits=2)},
+        blind="value_map",
     ),
     "The value map minus each other model": Table(
         [Place()],
@@ -129,8 +162,9 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
     ),
     "Fewer training tasks": Table(
         [Place(data="puddleworld", subset="local", limit=None)],
-        {"Tasks": lambda row: row.place.limit, **_VALUES},
+        {"Tasks": lambda row: row.place.limit or "All", **_VALUES},
         keep=lambda row: row.place.limit,
+        blind="value_map",
     ),
     "Early and late moves": Table(
         [Place(data="blocks", model="value_map")],
@@ -144,7 +178,7 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
     "The planner": Table(
         [_PLANNER],
         {
-            "Tasks": lambda row: f"{row.place.data}, {row.part}",
+            "Tasks": lambda row: f"{row.place.data}, {row.part}{', blind' * bool(row.place.blind)}",
             "Accuracy": mean("accuracy", of=columns.in_group),
             "By seed": by_seed("accuracy", of=columns.in_group),
             "Distance": mean("distance", of=columns.in_group, digits=2),
@@ -153,6 +187,7 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
             "MSE": mean("mse", of=columns.in_group, digits=2),
         },
         parts=lambda row: dict.fromkeys(str(task.group) for task in row.tasks),
+        blind="planner",
     ),
     "Agents on equal terms": Table(
         [*contenders("puddleworld"), *contenders("blocks")],
@@ -164,11 +199,12 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
                 "accuracy", minus=peer(model="planner", method="belief", once=False)
             ),
         },
+        blind="planner",
     ),
     "Ablations of one episode for each instruction": Table(
-        [_ABLATED._replace(once=True)], _ABLATION
+        [_ABLATED._replace(once=True)], _ABLATION, blind="planner"
     ),
-    "Ablations of the planner": Table([_ABLATED], _ABLATION),
+    "Ablations of the planner": Table([_ABLATED], _ABLATION, blind="planner"),
     "With a typo in each instruction": Table(
         [_ABLATED],
         {
@@ -181,6 +217,7 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
             ),
         },
         keep=lambda row: not row.base or row.changes.get("text.respell") is False,
+        blind="planner",
     ),
     "The planner's calibration": Table(
         [_PLANNER],
@@ -203,6 +240,7 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
             "Change in accuracy": change("accuracy", minus=peer(slip=0)),
         },
         keep=lambda row: row.place.slip,
+        blind="planner",
     ),
     "Open language": Table(
         [
@@ -213,9 +251,12 @@ TABLES: dict[str, Callable[[Sequence[Row]], Cells]] = {
             **_SETTING,
             **_GOALS,
             "Change in accuracy": change("accuracy", minus=peer(model="open_planner")),
-            "Accuracy on `fresh`": mean("accuracy", of=columns.fresh),
+            "Accuracy on `fresh`": mean("accuracy", of=columns.on("fresh")),
+            "Accuracy on `everyday`": mean("accuracy", of=columns.on("everyday")),
         },
+        blind="planner",
     ),
+    "Following routes": _routes,
 }
 
 _ERRORS = ("mean_error", "median_error", "source_accuracy", "source_error")
@@ -226,4 +267,5 @@ MOVERS = Table(
         **{f"`{metric}`": mean(metric) for metric in _ERRORS},
         "`mean_error` by seed": by_seed("mean_error", digits=2),
     },
+    blind="mover",
 )

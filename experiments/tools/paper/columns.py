@@ -69,9 +69,12 @@ def by_seed(metric: str = "", of: Callable[[Row], ScoreTable] = own, digits: int
 
 def last_logged(metric: str, spec: str) -> Column:
     """Returns a column of a training metric at the end, as the mean over seeds."""
-    return lambda row: format(
-        statistics.fmean(run.history()[-1][metric] for run in row.setting.runs), spec
-    )
+
+    def cell(row: Row) -> str:
+        last = [run.history()[-1] for run in row.setting.runs]
+        return format(statistics.fmean(x[metric] for x in last), spec) if metric in last[0] else ""
+
+    return cell
 
 
 def last_quarter(row: Row) -> str:
@@ -134,10 +137,14 @@ def mistyped_base(row: Row) -> ScoreTable | None:
     return mistyped(row.base) if row.base else None
 
 
-def fresh(row: Row) -> ScoreTable:
-    """Returns the scores on the same split of `fresh`."""
-    tasks = published_tasks("fresh")[str(row.setting.examples)]
-    return _table(row, tasks, (agent.score(tasks) for agent in row.setting.models))
+def on(name: str) -> Callable[[Row], ScoreTable]:
+    """Returns the view of the scores on the same split of another data set."""
+
+    def view(row: Row) -> ScoreTable:
+        tasks = published_tasks(name)[str(row.setting.examples)]
+        return _table(row, tasks, (agent.score(tasks) for agent in row.setting.models))
+
+    return view
 
 
 def rescaled(row: Row) -> ScoreTable:

@@ -19,7 +19,7 @@ from experiments.systems.alignment.components import learned_labels
 from experiments.systems.alignment.tuning import METHODS, budget_of, candidates
 from experiments.systems.spatial.components import build_env
 from experiments.tools.paper.rows import Place, Row, select
-from spatial import GridWorld
+from spatial import GridWorld, Turning
 from spatial.models import MODELS
 
 _LOG = logging.getLogger(__name__)
@@ -89,9 +89,9 @@ def _changes(base: Row, setting: Setting) -> dict[str, Any]:
 def _is_published(agent: Setting) -> bool:
     """Returns whether it has one of our models, in the paper's world, on the paper's data."""
     config, data = agent.config, agent.config.data
-    if data.name not in ("puddleworld", "blocks"):
+    if data.name not in ("puddleworld", "blocks", "sail", "sail_mandarin"):
         return False
-    world = GridWorld(slip=config.env.get("slip", 0.0))
+    world = Turning(2) if "test_map" in data else GridWorld(slip=config.env.get("slip", 0.0))
     faults = {
         "whose model the paper has no row for": config.model.name not in MODELS,
         "whose world is not the paper's": build_env(config) != world,
@@ -111,7 +111,7 @@ def _place_agents(settings: Sequence[Setting]) -> list[Row]:
         place = _agents_place(setting.config)
         earlier = {row: _changes(row, setting) for row in select(rows, place, variant=None)}
         if not earlier:
-            rows.append(Row(setting, place, f"`{place.model}`"))
+            rows.append(Row(setting, place, f"`{place.model}`{', blind' * bool(place.blind)}"))
         elif earlier[base := min(earlier, key=lambda row: len(earlier[row]))]:
             name = f"`{place.model}` with {describe(next(iter(earlier.values())))}"
             rows.append(Row(setting, place._replace(variant=True), name, base, earlier[base]))
@@ -137,6 +137,8 @@ def _agents_place(config: ConfigDict) -> Place:
         limit=config.data.limit,
         slip=fields.get("env.slip", 0.0),
         once=not fields.get("train.retry", True),
+        blind=config.text.blind,
+        fold=fields.get("data.test_map"),
     )
 
 

@@ -19,6 +19,8 @@ class Place(NamedTuple):
         once: Whether each task had a single episode.
         timed: Whether an aligner's data has a clock.
         variant: Whether it is a change to the main setting of its place.
+        blind: Whether an agent ignores the instruction.
+        fold: The map that it is tested on, where each is in turn.
     """
 
     system: str = "spatial"
@@ -31,6 +33,8 @@ class Place(NamedTuple):
     once: bool | None = False
     timed: bool | None = None
     variant: bool | None = False
+    blind: bool | None = False
+    fold: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -89,6 +93,7 @@ class Table:
         keep: Which of those rows it shows.
         parts: Of a row, each of which is then a row of its own.
         across: Gives each row a heading for its last cell. Rows alike in all other cells merge.
+        blind: The model whose blind runs on the same data end the table.
     """
 
     places: Sequence[Place]
@@ -96,14 +101,19 @@ class Table:
     keep: Column = lambda _: True
     parts: Callable[[Row], Iterable[str]] = lambda _: [""]
     across: Column | None = None
+    blind: str = ""
 
     def __call__(self, rows: Sequence[Row]) -> Cells:
-        selected = [row for place in self.places for row in select(rows, place)]
-        split = [
-            dataclasses.replace(r, part=p, peers=rows) for r in selected for p in self.parts(r)
-        ]
+        def split(selected: Iterable[Row]) -> list[Row]:
+            return [
+                dataclasses.replace(r, part=p, peers=rows) for r in selected for p in self.parts(r)
+            ]
+
+        shown = [*filter(self.keep, split(r for place in self.places for r in select(rows, place)))]
+        for data in dict.fromkeys(row.place[:3] for row in shown):
+            shown += split(select(rows, Place(*data), model=self.blind, blind=True))
         lines: dict[object, dict[str, Any]] = {}
-        for row in filter(self.keep, split):
+        for row in shown:
             cells = {heading: column(row) for heading, column in self.columns.items()}
             if self.across:
                 _, last = cells.popitem()

@@ -16,13 +16,14 @@ from spatial.data.grammar.scenes import (
     shift,
     touches,
 )
+from spatial.data.grammar.styles import STYLES
 from spatial.data.grammar.wording import Wording
 from spatial.data.tasks import Cell, Task
 from spatial.envs.world import MOVES
 
 Said = tuple[Cell, str]
 
-_PER_MAP, _MOST_WORDS = 8, 36
+_PER_MAP, _MOST_WORDS = 8, 44
 _LENGTHS = {1: 30, 2: 22, 3: 14, 4: 8, 5: 6, 6: 5, 7: 4, 8: 4, 9: 4}
 
 
@@ -35,7 +36,8 @@ def generate_open_tasks(seed: int, count: int) -> list[Task]:
         for form in wording.choices([*FORMS], [*FORMS.values()], k=_PER_MAP):
             with contextlib.suppress(AmbiguousError):
                 goal, command = speaker.attempt(form, speaker)
-                words = wording.say("instruction", command=command).split()
+                words = STYLES[style := wording.say("style")](command.split(), wording)
+                words = wording.say(f"{style}_instruction", command=" ".join(words)).split()
                 ensure(len(words) <= _MOST_WORDS)
                 text, name = " ".join(words), f"open-{len(tasks)}"
                 tasks.append(
@@ -89,15 +91,12 @@ class Speaker(ObjectSpeaker):
     def a_walk(self) -> Said:
         """Start at the triangle, move two right and then two up."""
         goal, text = self._anchor()
-        sides = [
-            self.wording.choice(pair) for pair in self.wording.sample([MOVES[:2], MOVES[2:]], 2)
-        ]
-        sides = [*sides, self.wording.choice(MOVES)][: self.wording.choice([1, 1, 2, 2, 2, 2, 3])]
-        steps = ""
-        for side in sides:
-            length = self._length() if len(sides) < 3 else self.wording.randint(1, 4)
+        axes, steps = self.wording.sample([MOVES[:2], MOVES[2:]], 2), ""
+        for axis in (axes * 3)[: self.wording.choice([1, 2, 2, 2, 3, 3, 3, 4, 4, 5])]:
+            side = self.wording.choice(axis if self.wording.flip(0.9) else MOVES)
+            side = side if self.scene.from_edge(goal, side) else opposite(side)
+            length = min(self._length(), self.scene.from_edge(goal, side))
             goal, leg = shift(goal, side, length), self.leg(side, length)
-            ensure(self.scene.holds(goal))
             steps = self.say("more_legs", x=steps, y=leg) if steps else leg
         if self.wording.flip(0.1):
             return goal, self.say("walk_after", x=text, y=steps)
@@ -105,12 +104,12 @@ class Speaker(ObjectSpeaker):
 
     def two_sentences(self) -> Said:
         """Find the star. Then go to the tree that is nearest to it."""
-        start, text = self.landmark()
+        start, text = self.landmark(depth=self.wording.flip(0.5))
         lead, draw = self.say("start", x=text), self.wording.random()
-        if draw < 0.3:
+        if draw < 0.35:
             goal = self._nearby(start)
             return goal, self.say("from_it", x=lead, y=self.offset(start, goal, ""))
-        if draw < 0.4:
+        if draw < 0.55:
             side = self.wording.choice(MOVES)
             goal = shift(start, side, self.scene.from_edge(start, side))
             return goal, self.say("to_the_edge", side, x=lead)
@@ -121,14 +120,14 @@ class Speaker(ObjectSpeaker):
             self.wording.choice([1, 1, -1]),
         )
         ensure(len(copies) > 1 and start not in copies)
-        if draw < 0.6:
+        if draw < 0.7:
             ensure(extreme(copies, [start], sign) == goal)
             phrase = self.say("nearest" if sign > 0 else "farthest", x="it", rest="", **slots)
             if self.wording.flip(0.4):
                 phrase = f"the {'nearest' if sign > 0 else 'farthest'} {slots['noun']}"
             return goal, self.say("then_nearest", x=lead, y=phrase)
         slots["n"] = self.wording.cardinal(len(copies))
-        if draw < 0.8:
+        if draw < 0.85:
             return goal, self.say("several", x=self.describe(goal, 1, noun="one"), **slots)
         clause = self.attempt(self.clause, goal, copies, 1)
         return goal, self.say("there_is", rest=clause, x=clause.removeprefix("that is"), **slots)
@@ -164,8 +163,7 @@ class Speaker(ObjectSpeaker):
         """Go between the star and the heart."""
         a, b = self.wording.sample([*self.scene.names], 2)
         down, across = b[0] - a[0], b[1] - a[1]
-        in_line = 0 in (down, across) or abs(down) == abs(across) == 2
-        ensure(in_line and down % 2 == across % 2 == 0)
+        ensure(down % 2 == across % 2 == 0 and (0 in (down, across) or self.wording.flip(0.2)))
         goal = a[0] + down // 2, a[1] + across // 2
         if len(copies := self.scene.copies(a)) == 2 and b in copies:
             pair = f"the {self.wording.choice(['two', ''])} {self.nouns(a)['nouns']}"
@@ -175,6 +173,24 @@ class Speaker(ObjectSpeaker):
         if goal in self.scene.names and self.wording.flip(0.7):
             return goal, self._order(f"{self.say('the', **self.nouns(goal))} {where}")
         return goal, self._go_where(goal, where)
+
+    def a_comparison(self) -> Said:
+        """Of the star and the heart, go to the lower one."""
+        named = dict(self.landmark() for _ in range(self.wording.choice([2, 2, 3, 3, 4])))
+        ensure(len(named) > 1)
+        goal, (*others, last) = self.wording.choice([*named]), named.values()
+        which = self.describe(goal, 1, "one", [*named])
+        return goal, self.say("comparison", x=" ".join(others), y=last, z=which)
+
+    def two_lines(self) -> Said:
+        """Go right from the star until you are in the heart's column."""
+        (start, first), (other, second) = self.landmark(), self.landmark()
+        ensure(len(ways := legs(start, other)) == 2)
+        side, length = self.wording.choice(ways)
+        across = next(way for way, _ in ways if way != side)
+        seen = {"x_is": self.say("its", opposite(side)), "y_is": self.say("its", across)}
+        slots = seen | {"of_y": self.say("of", opposite(across)), "x": first, "y": second}
+        return shift(start, side, length), self.say("two_lines", side, **slots)
 
     def a_place(self) -> Said:
         """Go to row 3, column 7."""
@@ -197,6 +213,10 @@ class Speaker(ObjectSpeaker):
         is_wet, (start, text) = self.wording.flip(0.6), self.landmark()
         cells = [c for c in self.scene.cells if (c in self.scene.water) == is_wet and c != start]
         noun = self.say("wet_cell" if is_wet else "dry_cell")
+        if is_wet and self.wording.flip(0.7):
+            ensure(len(cells := sorted(self.scene.water)) > 1)
+            cell = self.wording.choice(cells)
+            return cell, self._order(self.describe(cell, self.wording.flip(0.3), noun, cells))
         if self.wording.flip(0.5):
             goal = extreme(cells, [start], 1)
             phrase = self.say("nearest", x=text, rest="", noun=noun, nouns=f"{noun}s")
@@ -220,7 +240,7 @@ class Speaker(ObjectSpeaker):
     def _anchor(self) -> Said:
         """Returns where an offset starts: mostly at an object, and at times at a place."""
         if self.wording.flip(0.9):
-            return self.landmark(depth=self.wording.flip(0.25))
+            return self.landmark(depth=self.wording.flip(0.5))
         if self.wording.flip(0.7):
             return self._corner()
         row, column = self.wording.choice(self.scene.cells)
@@ -294,15 +314,17 @@ class Speaker(ObjectSpeaker):
 
 
 FORMS = {
-    Speaker.an_object: 36,
-    Speaker.an_offset: 14,
-    Speaker.two_offsets: 3,
-    Speaker.inverse: 9,
-    Speaker.a_walk: 9,
-    Speaker.two_sentences: 6,
-    Speaker.a_rejection: 4,
+    Speaker.an_object: 34,
+    Speaker.an_offset: 22,
+    Speaker.two_offsets: 2,
+    Speaker.inverse: 5,
+    Speaker.a_walk: 13,
+    Speaker.two_sentences: 9,
+    Speaker.a_rejection: 6,
     Speaker.between: 4,
-    Speaker.a_place: 13,
-    Speaker.a_terrain_cell: 2,
+    Speaker.a_comparison: 7,
+    Speaker.two_lines: 6,
+    Speaker.a_place: 10,
+    Speaker.a_terrain_cell: 5,
 }
 """Each form's share of the instructions that are tried."""

@@ -70,9 +70,12 @@ class ObjectSpeaker:
             "nouns": f"{noun}s" if " " not in noun else f"{self.scene.names[cell]}s",
         }
 
-    def describe(self, cell: Cell, depth: int, noun: str | None = None) -> str:
-        """Returns a noun phrase for the object at `cell`."""
-        slots, copies = self.nouns(cell) | ({"noun": noun} if noun else {}), self.scene.copies(cell)
+    def describe(
+        self, cell: Cell, depth: int, noun: str | None = None, among: Sequence[Cell] = ()
+    ) -> str:
+        """Returns a noun phrase that tells `cell` from those `among`, or else from its copies."""
+        slots = {"noun": noun, "nouns": f"{noun}s"} if noun else self.nouns(cell)
+        copies = among or self.scene.copies(cell)
         if len(copies) == 1:
             return self.say("the", **slots)
         ways = {self._by_rank: 5, self._by_property: 2}

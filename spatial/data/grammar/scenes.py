@@ -20,7 +20,8 @@ class RandomMap:
         self.shape = height, width
         self.cells = list(itertools.product(range(height), range(width)))
         centres = draws.sample(self.cells, draws.randint(1, len(self.cells) // 20))
-        self.water = {cell for cell in self.cells if any(touches(cell, c, 1.5) for c in centres)}
+        reach = {centre: draws.choice([1, 1.5, 1.5, 2]) for centre in centres}
+        self.water = {cell for cell in self.cells if any(touches(cell, *c) for c in reach.items())}
         self.water.update(centres)
 
         names = [name for name in UNIQUE if draws.random() < 0.9]

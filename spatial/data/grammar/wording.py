@@ -26,7 +26,15 @@ class Wording(random.Random):
     def say(self, rule: str, direction: Cell | None = None, /, **slots: object) -> str:
         """Returns one wording of `rule`. `direction` is one of `MOVES`, if the rule has any."""
         rules = _rules()
-        text = self.choice(rules.get(_DIRECTIONS.get(direction, ""), {}).get(rule) or rules[rule])
+        options = rules.get(_DIRECTIONS.get(direction, ""), {}).get(rule) or rules[rule]
+        return self.expand(self.choice(options), direction, **slots)
+
+    def table(self, name: str) -> Any:
+        """Returns an entry of phrases.toml as it stands."""
+        return _rules()[name]
+
+    def expand(self, text: str, direction: Cell | None = None, /, **slots: object) -> str:
+        """Returns one wording of a template."""
         while "(" in text:
             text = _CHOICE.sub(lambda found: self.choice(found[1].split("|")), text)
         return _RULE.sub(

@@ -3,19 +3,24 @@
 import abc
 import dataclasses
 import math
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
 from spatial.envs.planning import value_iteration
-from spatial.envs.world import GridWorld, World
-from spatial.evaluation.metrics import best_cell
+from spatial.envs.processes import build_world, goal_axes
+from spatial.evaluation.metrics import peaks
 from spatial.models.base import Model, also_unbatched
+from spatial.prediction import Prediction
 from spatial.text.vocabulary import PADDING, UNKNOWN, Vocabulary
+
+if TYPE_CHECKING:
+    from spatial.agent import Agent
 
 _NEARLY = math.log(0.3)
 
@@ -25,15 +30,31 @@ def reward_features(water: Array, terminal: Array) -> Float[Array, "... 3"]:
     return jnp.stack([jnp.ones_like(water), water, terminal], axis=-1).astype(jnp.float32)
 
 
-def allow_for_unknown_words(belief: Float[Array, "H W"], one: Observation) -> Float[Array, "H W"]:
+def for_each_layer(cells: Array, like: Array) -> Array:
+    """Returns what holds of cells for each of the states that `like` has."""
+    return jnp.broadcast_to(jnp.expand_dims(cells, range(cells.ndim, like.ndim)), like.shape)
+
+
+def allow_for_unknown_words(
+    belief: Float[Array, "*S"], tokens: Array, uniform: Float[Array, "*S"]
+) -> Float[Array, "*S"]:
     """Mixes a belief with the uniform one, by the probability that the goal was not understood.
 
     A model learns to pass over unknown words, though one may be "not" or "six". A goal hangs on
     two words, a landmark and a relation, and each is taken to be any of the instruction's.
     """
-    known = 1 - jnp.mean(one.tokens == UNKNOWN, where=one.tokens != PADDING)
+    known = 1 - jnp.mean(tokens == UNKNOWN, where=tokens != PADDING)
     understood = jnp.nan_to_num(known) ** 2
-    return understood * belief + (1 - understood) * one.mask / one.mask.sum()
+    return understood * belief + (1 - understood) * uniform
+
+
+def ask_each_stage(observation: Observation) -> Observation:
+    """Repeats each task for each stage. Every word's vector ends in a one-hot of that stage."""
+    (count, words), stages = observation.tokens.shape, observation.stages
+    repeated = jax.tree.map(lambda x: jnp.repeat(x, stages, axis=0), observation)
+    stage = jnp.tile(jnp.eye(stages, dtype=bool), (count, 1))
+    vectors = [repeated.word_vectors, jnp.stack([stage] * words, axis=1) * 1.0]
+    return repeated._replace(stage=stage, word_vectors=jnp.dstack(jax.tree.leaves(vectors)))
 
 
 def ensemble(module: type[nn.Module], members: int) -> Any:
@@ -69,36 +90,63 @@ class BeliefModel(Model):
 
     @abc.abstractmethod
     def log_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B H W"]:
-        """Returns each member's log probability that a cell is the goal, or -inf off the mask."""
+        """Returns each member's log probability that a cell is the goal, or -inf off the mask.
+
+        In an env with headings it may add a last axis for them. Of goals in order, it is asked for
+        one at a time: see `ask_each_stage`.
+        """
+
+    def state_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B *S"]:
+        """Returns `log_beliefs` for each of the world's states."""
+        if observation.stages > 1:
+            beliefs = self.log_beliefs(ask_each_stage(observation), training)
+            by_stage = beliefs.reshape(len(beliefs), -1, observation.stages, *beliefs.shape[2:])
+            return jnp.moveaxis(by_stage, 2, -1)
+        beliefs, shape = (
+            self.log_beliefs(observation, training),
+            observation.state_mask(self.env).shape,
+        )
+        if beliefs.shape[1:] == shape or len(shape) == 3:
+            return beliefs
+        return jnp.stack([beliefs - math.log(shape[-1])] * shape[-1], axis=-1)
+
+    @nn.nowrap
+    def goal_states(self, observation: Observation) -> tuple[Bool[Array, "B *S"], tuple[int, ...]]:
+        """Returns the states that could be goals, and the axes over which one goal ranges."""
+        mask = observation.state_mask(self.env)
+        return mask, goal_axes(self.env, mask.ndim - observation.tokens.ndim + 1)
 
     @also_unbatched
-    def belief(self, observation: Observation) -> Float[Array, "B H W"]:
+    def belief(self, observation: Observation) -> Float[Array, "B *S"]:
         """Returns the log of the members' mean."""
-        mask = observation.mask  # The gradient of a sum of nothing but -inf would be NaN.
-        pooled = nn.logsumexp(jnp.where(mask, self.log_beliefs(observation, False), 0), axis=0)
-        return nn.log_softmax(pooled, axis=(1, 2), where=mask)
+        mask, axes = self.goal_states(observation)
+        # The gradient of a sum of nothing but -inf would be NaN.
+        pooled = nn.logsumexp(jnp.where(mask, self.state_beliefs(observation, False), 0), axis=0)
+        return nn.log_softmax(pooled, axis=axes, where=mask)
 
     def plan(
-        self, observation: Observation, belief: Float[Array, "B H W"], unfitted: Any = False
-    ) -> Float[Array, "B H W"]:
-        """Returns the optimal values under the reward model, if each likeliest cell is the goal.
+        self, observation: Observation, belief: Float[Array, "B *S"], unfitted: Any = False
+    ) -> Float[Array, "B *S"]:
+        """Returns the optimal values under the reward model, if each likeliest state is the goal.
 
         It commits to one goal, since a blend of several goals' maps has peaks that lead to none.
         With `several_goals`, each cell that is nearly as likely is a goal too. If the reward model
         is `unfitted`, and so all zeros, it plans with the env's rewards.
         """
+        states, axes = self.goal_states(observation)
 
-        def values(water: Array, mask: Array, belief: Array) -> Array:
-            terminal = jnp.zeros_like(mask).at[*best_cell(belief, mask)].set(True)
+        def values(water: Array, mask: Array, states: Array, belief: Array) -> Array:
+            goals, behind = peaks(belief, states, axes), belief - belief.max(axes, keepdims=True)
             if self.several_goals:
-                terminal |= belief >= belief.max() + _NEARLY
-            reward = jnp.sum(reward_features(water, terminal) * self.rewards, axis=-1)
-            reward += unfitted * (self.env or GridWorld()).rewards(water, terminal)
+                goals |= behind >= _NEARLY
+            world = build_world(water, goals, mask, self.env)
+            features = reward_features(for_each_layer(water, goals), world.terminal)
+            reward = jnp.sum(features * self.rewards, axis=-1) + unfitted * world.reward
             if self.several_goals:  # Of goals that pay the same, the likeliest is the highest.
-                reward += jnp.where(terminal, 1e-4 * (belief - belief.max()), 0.0)
-            return value_iteration(World(reward, terminal, mask, self.env))
+                reward += jnp.where(world.terminal, 1e-4 * behind, 0.0)
+            return value_iteration(world._replace(reward=reward))
 
-        return jax.vmap(values)(observation.water, observation.mask, belief)
+        return jax.vmap(values)(observation.water, observation.mask, states, belief)
 
     def __call__(self, observation: Observation) -> Float[Array, "B H W"]:
         return self.predict(observation)[0]
@@ -107,4 +155,18 @@ class BeliefModel(Model):
     def predict(self, observation: Observation) -> tuple[Array, Array]:
         belief = self.belief(observation)
         values = self.plan(observation, belief, unfitted=jnp.all(self.rewards == 0))
-        return values, jax.vmap(allow_for_unknown_words)(jnp.exp(belief), observation)
+        mask, axes = self.goal_states(observation)
+        uniform = mask / mask.sum(axes, keepdims=True)
+        doubted = jax.vmap(allow_for_unknown_words)(jnp.exp(belief), observation.tokens, uniform)
+        return values, doubted
+
+    @nn.nowrap
+    def describe(self, agent: "Agent", prediction: Prediction) -> dict[str, Any]:
+        """Returns what every explanation ends with: the likeliest goals, and the plan."""
+        base, water, goal = np.asarray(agent.params["rewards"]).tolist()
+        return {
+            "goals": {f"{row},{column}": p for (row, column), p in prediction.top_goals()},
+            "rewards": {"any cell": base, "water": water, "the goal": goal},
+            "belief": prediction.belief,
+            "values": prediction.values,
+        }

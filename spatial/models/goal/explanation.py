@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from spatial.data.tasks import HEADINGS
 from spatial.models.goal.grounding import RELATIONS, GoalParse, Grounding
 from spatial.models.goal.reader import QUESTIONS, Sources
 
@@ -18,11 +19,12 @@ def describe_mentions(
     grounding: Grounding,
     parse: GoalParse,
     sources: Sources,
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, Any]:
     """Returns what one reader made of each of the `mentions` that matter.
 
     A reader that asks questions adds the words that each answer was `chosen_by`. One with several
     `relations` adds their weights, which are below 0 where denied, as "nearest" is by "farthest".
+    One that reads `steps` adds those that it more likely takes than not.
     """
     places = sources.words.tolist()
     labels = [f"word {at} ({words[at]})" if at < len(words) else "padding" for at in places]
@@ -39,7 +41,7 @@ def describe_mentions(
         }
 
     mentions = {label: summary(m) for label, m in shown.items()}
-    described: dict[str, dict[str, Any]] = {"mentions": mentions}
+    described: dict[str, Any] = {"mentions": mentions}
     if sources.attention is not None:
         described["chosen_by"] = {
             f"{label}, {question}": _attended(
@@ -53,6 +55,12 @@ def describe_mentions(
             label: dict(zip(RELATIONS, parse.relations[m].tolist(), strict=True))
             for label, m in shown.items()
         }
+    if parse.steps is not None and sources.steps is not None:
+        described["steps"] = [
+            {"word": words[at], "way": HEADINGS[turns[0].argmax()], "goes": int(far.argmax())}
+            for at, turns, far, _ in zip(sources.steps, *parse.steps, strict=True)
+            if far[0] < 0.5
+        ]
     return described
 
 

@@ -14,6 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from spatial.envs.world import can_move
+from spatial.models.goal.walking import Steps, walk
+
 RELATIONS = ("offset", "nearest", "distance", "squared distance", "elsewhere")
 
 VOTE_FLOOR = 1e-3  # So that no one mention can rule a cell out.
@@ -38,6 +41,7 @@ class GoalParse(NamedTuple):
     votes: Float[Array, "M 1+M"]  # The weight of its message to the goal, and to each mention.
     flanks: Float[Array, "M"]  # How far it is one of the things that the goal is between.
     between: Float[Array, ""]  # The weight of being between them.
+    steps: Steps | None = None  # That lead on from there. Their `tests` weigh `MapFeatures.cells`.
 
 
 class MapFeatures(NamedTuple):
@@ -75,7 +79,19 @@ def ground(parse: GoalParse, features: MapFeatures, depth: int) -> Grounding:
     flanked = between(jnp.einsum("m,mhw->hw", parse.flanks, landmarks))
     scores = support[0] + by_cell[0] + by_line[0]
     scores += parse.between * jnp.log(flanked + _BETWEEN_FLOOR)
-    return Grounding(jax.nn.log_softmax(scores, axis=(0, 1), where=features.mask), landmarks)
+    goal = jax.nn.log_softmax(scores, axis=(0, 1), where=features.mask)
+    return Grounding(
+        goal if parse.steps is None else walk_on(goal, parse.steps, features), landmarks
+    )
+
+
+def walk_on(start: Float[Array, "H W"], steps: Steps, features: MapFeatures) -> Float[Array, "H W"]:
+    """Returns the log probability of where `steps` end, from that of where they start."""
+    exits = can_move(features.mask)
+    tests = jnp.einsum("kc,chw->khw", steps.tests[:, 1:], features.cells)[:, None]
+    tests += steps.tests[:, 0, None, None, None] * ~exits
+    end = walk(jnp.stack([jnp.exp(start) / 4] * 4), steps._replace(tests=tests), exits)[-1]
+    return jax.nn.log_softmax(jnp.log(end.sum(axis=0) + 1e-12), axis=(0, 1), where=features.mask)
 
 
 def score_lines(weights: Float[Array, "2 F"], lines: Lines) -> Float[Array, "H W"]:

@@ -13,9 +13,9 @@ from jaxtyping import Array, ArrayLike, Float
 
 from spatial.data.encoding import Observation
 from spatial.data.tasks import Task
-from spatial.errors import require_fraction, require_positive
+from spatial.errors import require, require_fraction, require_positive
 from spatial.models.base import also_unbatched, apply_model
-from spatial.models.goal.belief import BeliefModel, ensemble
+from spatial.models.goal.belief import BeliefModel, ask_each_stage, ensemble
 from spatial.models.goal.explanation import describe_mentions
 from spatial.models.goal.features import OTHER_KINDS, basic_features, open_features
 from spatial.models.goal.grounding import GoalParse, Grounding, ground
@@ -77,27 +77,25 @@ class ParsingModel(BeliefModel):
     def log_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B H W"]:
         return self.interpret(observation, training)[0].goal
 
-    def belief(self, observation: Observation) -> Float[Array, "B H W"]:
+    def belief(self, observation: Observation) -> Float[Array, "B *S"]:
         """Returns the log of the members' mean, tempered (Eq. 5)."""
-        mask = observation.mask
+        mask, axes = self.goal_states(observation)
         pooled = jnp.where(mask, super().belief(observation), 0)
-        return nn.log_softmax(pooled / self.temperature, axis=(-2, -1), where=mask)
+        return nn.log_softmax(pooled / self.temperature, axis=axes, where=mask)
 
     @nn.nowrap
     def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:
-        """The mentions are those of the member that is surest of the predicted goal."""
+        """The mentions are those of the member that is surest of the predicted (last) goal."""
         (prediction,), words = agent.predict([task]), agent.vocabulary.read(task.instruction)
-        members = jax.device_get(_interpret(self, agent.params, agent.observe_padded([task])))
-        surest = members[0].goal[:, 0, *prediction.goal].argmax()
-        member = jax.tree.map(lambda x: x[surest, 0], members)
-        base, water, goal = np.asarray(agent.params["rewards"]).tolist()
+        seen = agent.observe_padded([task])
+        asked = ask_each_stage(seen) if seen.stages > 1 else seen
+        members = jax.device_get(_interpret(self, agent.params, asked))
+        surest = members[0].goal[:, -1, *prediction.goal].argmax()
+        member = jax.tree.map(lambda x: x[surest, -1], members)
         return {
             "read_as": " ".join(words),
             **describe_mentions(words, self.kind_names(agent.vocabulary), *member),
-            "goals": {f"{row},{column}": p for (row, column), p in prediction.top_goals()},
-            "rewards": {"any cell": base, "water": water, "the goal": goal},
-            "belief": prediction.belief,
-            "values": prediction.values,
+            **self.describe(agent, prediction),
         }
 
 
@@ -147,11 +145,15 @@ class OpenPlanner(ParsingModel):
         names: `Vocabulary.name_tokens`.
         features: Of a word's embedding, and of the GRU in each direction. A slot has twice as many.
         rounds: How often the slots attend to the words.
+        layers: Of the GRU.
+        steps: The most legs of a route that leads on from a landmark.
     """
 
     names: tuple[tuple[int, ...], ...] | None = None
     features: int = 64
     rounds: int = 2
+    layers: int = 1
+    steps: int = 0
     mentions: int = 5
     depth: int = 3
     members: int = 1
@@ -175,13 +177,14 @@ class OpenPlanner(ParsingModel):
     @nn.nowrap
     def validate(self) -> None:
         super().validate()
-        require_positive(self, "features", "rounds")
+        require_positive(self, "features", "rounds", "layers")
+        require(self.steps >= 0, f"steps is {self.steps}. It must be 0 or more.")
 
     def setup(self) -> None:
         super().setup()
-        sizes = (self.features, self.mentions, self.rounds, self.dropout)
+        sizes = (self.features, self.mentions, self.rounds, self.dropout, self.layers)
         slots = SlotReader(self.token_count, self.names or (), *sizes, parent=None)
-        self.parsers = ensemble(OpenReader, self.members)(slots)
+        self.parsers = ensemble(OpenReader, self.members)(slots, self.steps)
 
     def read(self, observation: Observation, training: bool) -> tuple[GoalParse, Sources]:
         return self.parsers(observation, training)

@@ -43,6 +43,7 @@ class Sources(NamedTuple):
 
     words: Int[Array, "B M"]  # The place of each mention's own word, in order.
     attention: Float[Array, "B M Q T"] | None = None  # Where it looked, if it asks `QUESTIONS`.
+    steps: Int[Array, "B K"] | None = None  # The place of each step's word, if it reads any.
 
 
 class Reader(nn.Module):

@@ -24,6 +24,7 @@ class Slots(NamedTuple):
     kinds: Float[Array, "B M K"]  # The probability that a mention names each kind.
     salience: Float[Array, "B M"]  # From 0 to 1. A mention's effects must be scaled by it.
     words: Int[Array, "B M"]  # The place of each mention's own word, in order.
+    in_context: Float[Array, "B T _"]  # Each word's state.
 
 
 class SlotReader(nn.Module):
@@ -39,6 +40,7 @@ class SlotReader(nn.Module):
     mentions: int
     rounds: int
     dropout: float
+    layers: int = 1
 
     @nn.compact
     def __call__(
@@ -55,6 +57,8 @@ class SlotReader(nn.Module):
         given = (drop(jnp.asarray(table)[tokens]), is_name, vectors, has_copies)
         words = jnp.dstack([x for x in given if x is not None])
         in_context = BidirectionalGRU(self.features, name="gru")(words, present)
+        for layer in range(1, self.layers):
+            in_context += BidirectionalGRU(self.features, name=f"gru{layer}")(in_context, present)
         states = jnp.dstack([drop(in_context), words])
 
         scores = nn.Dense(1, name="salience")(states)[..., 0] + 4 * is_name - 2
@@ -66,7 +70,7 @@ class SlotReader(nn.Module):
         whole = nn.Dense(2 * self.features, name="whole")(whole)
         own = nn.Dense(2 * self.features, name="own")(pick @ states)
         slots = self._attend(jnp.hstack([whole, own]), states, places, present)
-        return Slots(nn.RMSNorm()(slots), pick @ kinds, salience, places)
+        return Slots(nn.RMSNorm()(slots), pick @ kinds, salience, places, states)
 
     def _name_kinds(
         self, tokens: Array, vectors: Array | None, copies: Array

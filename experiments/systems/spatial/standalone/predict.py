@@ -95,7 +95,8 @@ class Predictor:
 
     def _describe(self, task: Task, maps: Mapping[str, np.ndarray]) -> dict[str, Any]:
         named = self.vocabulary.named_objects(task.instruction, self.settings["naming_tokens"])
-        return Prediction.from_maps(task, **maps).to_record(task, self.vocabulary, named)
+        prediction = Prediction.from_maps(task, **maps, stages=self.vocabulary.stages)
+        return prediction.to_record(task, self.vocabulary, named)
 
 
 def main() -> None:

@@ -49,19 +49,18 @@ const mentionTable = (mentions) =>
         [names, landmark, describeOffset(offset), target, weight]
           .map((each) => html("td", {}, format(each))))));
 
-const distanceTag = (distance) =>
-  distance ? html("span.tag.bad", {}, `${distance} off`) : html("span.tag.good", {}, "right");
+const markTag = ({ distance, right }) =>
+  right ? html("span.tag.good", {}, "right") : html("span.tag.bad", {}, distance ? `${distance} off` : "wrong way");
 
-function verdict(task, answer) {
-  const goals = [task.goal, ...(task.goals ?? [])].filter(Boolean);
-  const [row, column] = answer.goal;
-  const distance = Math.min(...goals.map(([r, c]) => Math.abs(r - row) + Math.abs(c - column)));
+function verdict(answer) {
   const belief = answer.top_goals.find(([cell]) => String(cell) === String(answer.goal));
   return html("div.verdict", {},
     html("p", {},
       html("b", {}, `Goal ${format(answer.goal)}`),
+      answer.goal_heading && `, facing ${answer.goal_heading},`,
+      answer.via && `, by way of ${answer.via.map((cell) => format(cell)).join(" and ")},`,
       belief && ` with probability ${format(belief[1])} `,
-      goals.length > 0 && distanceTag(distance)),
+      "right" in answer && markTag(answer)),
     Object.entries(DOUBTS).map(([key, text]) =>
       answer[key]?.length > 0 && html("p.doubt", {}, `${text}: ${format(answer[key])}`)));
 }
@@ -86,7 +85,7 @@ function answerPane(page, index) {
     fill(values,
       drawValues(task, answer, scale),
       html("div.scale.note", {}, format(scale.low), html("span", { "--ramp": RAMP }), format(scale.high)));
-    fill(facts, verdict(task, answer));
+    fill(facts, verdict(answer));
     redraw();
   }, (error) => {
     answer = null;
@@ -124,13 +123,13 @@ function taskList(page, show) {
   const query = (page.kept.query ??= { errors: true, page: 0 });
   const change = (changes) => Object.assign(query, changes) && update();
 
-  function item({ task, distance }) {
+  function item({ task, ...mark }) {
     const onclick = ({ currentTarget }) => {
       element.querySelector("[aria-current]")?.removeAttribute("aria-current");
       currentTarget.ariaCurrent = "true";
       show(task);
     };
-    const tag = distance !== null && distanceTag(distance);
+    const tag = "right" in mark && markTag(mark);
     return html("li", {}, button([html("span", {}, task.instruction), tag], onclick, { title: task.id }));
   }
 

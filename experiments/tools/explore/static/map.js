@@ -3,6 +3,7 @@
 import { format, hue, svg } from "./dom.js";
 
 const TERRAIN = { ".": "grass", "~": "water", "#": "wall" };
+const DEGREES = { east: 0, south: 90, west: 180, north: 270 };
 const LINE_LETTERS = 6; // A longer word of an object's name is cut in two.
 const NOTABLE = 0.05; // A goal that is less likely goes unmarked.
 
@@ -28,10 +29,11 @@ function halves(word) {
 
 /** Returns a tile for each cell that has objects, and their names. */
 function objects(task) {
-  const groups = [...Map.groupBy(task.objects, ([, ...cell]) => String(cell)).values()];
+  const groups = [...Map.groupBy(task.objects, ([, row, column]) => String([row, column])).values()];
   const drawn = groups.map((here) => {
-    const cell = here[0].slice(1);
-    const lines = here.flatMap(([name]) => name.split(/\s+/).flatMap(halves));
+    const cell = here[0].slice(1, 3);
+    const lines = here.flatMap(([name, , , attributes]) =>
+      [...Object.values(attributes ?? {}), name].join(" ").split(/\s+/).flatMap(halves));
     const size = 1.42 / Math.max(5, 2 * lines.length, ...lines.map((line) => line.length));
     const moves = String(cell) === String(task.agent) && "moves";
     return [box("rect.object", cell, 0.05, { rx: 0.12, class: moves }), label("text.name", cell, lines, size)];
@@ -55,13 +57,23 @@ function mention({ landmark, offset: [down, across], weight }, index, all) {
     label("text", corner, [String(index + 1)], 0.28));
 }
 
+/** Returns an arrowhead on the side of a cell that a heading faces. */
+const arrowhead = (kind, cell, heading, reach) =>
+  cell && heading && svg(`path.heading.${kind}`, {
+    d: `M${reach} -0.2l0.26 0.2l-0.26 0.2z`,
+    transform: `translate(${centre(cell)}) rotate(${DEGREES[heading]})`,
+  });
+
 function marks(task, answer) {
   const [cx, cy] = answer?.path.length ? centre(answer.path[0]) : [];
   return [
     answer && svg("polyline.path", { points: answer.path.map(centre).join(" ") }),
     cx && svg("circle.start", { cx, cy, r: 0.14 }),
-    answer && box("rect.predicted", answer.goal, 0.04),
-    [task.goal, ...(task.goals ?? [])].map((cell) => cell && box("rect.true", cell, 0.13)),
+    answer && [answer.goal, ...(answer.via ?? [])].map((cell) => box("rect.predicted", cell, 0.04)),
+    [task.goal, ...(task.goals ?? []), ...(task.via ?? [])].map((cell) => cell && box("rect.true", cell, 0.13)),
+    arrowhead("start", task.agent, task.agent_heading, 0.14),
+    arrowhead("predicted", answer?.goal, answer?.goal_heading, 0.5),
+    arrowhead("true", task.goal, task.goal_heading, 0.14),
   ];
 }
 
