@@ -13,15 +13,16 @@ ANCHORS = (
 def get_config() -> ConfigDict:
     """Returns the settings chosen on validation maps and on the fresh validation instructions."""
     config = ConfigDict({"system": "spatial", "seed": 0})
-    config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 90_000})
+    config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 160_000})
     config.text = ConfigDict({"respell": True, "numbers": True, "encoder": "minilm"})
     config.text.anchors = tuple(ANCHORS.split())
-    config.model = ConfigDict({"name": "open_planner", "layers": 2, "mentions": 6, "steps": 6})
+    config.model = ConfigDict({"name": "open_planner", "layers": 2, "mentions": 6})
+    config.model.relations, config.model.steps = 7, 6
     config.log = ConfigDict({"every": 1})
     config.checkpoint = ConfigDict({"every": 1})
 
     config.train = train = ConfigDict({"method": "goals"})
-    train.epochs = 4
+    train.epochs = 5
     train.batch_size = 64
     train.learning_rate = 2e-3
     train.weight_decay = 0.05

@@ -43,18 +43,19 @@ def format_prediction(task: Task, prediction: Prediction, start: Cell | None = N
     )
 
 
-def name_objects(task: Task) -> list[tuple[str, int, int]]:
-    """Returns each object's name, after the values of its attributes, with its row and column."""
-    return [
-        (" ".join([*(str(value) for each in more for value in each.values()), name]), row, column)
-        for name, row, column, *more in task.objects
-    ]
+def name_objects(task: Task, most: int | None = None) -> list[tuple[str, int, int]]:
+    """Returns each object's name, after its first `most` attributes, with its row and column."""
+    named = []
+    for name, row, column, *more in task.objects:
+        attributes = [str(value) for each in more for value in each.values()]
+        named.append((" ".join([*attributes[:most], name]), row, column))
+    return named
 
 
 def name_cells(task: Task) -> list[list[str]]:
     """Returns the names of each cell's objects, or else the mark of its terrain."""
     names: dict[Cell, list[str]] = {}
-    for name, row, column in name_objects(task):
+    for name, row, column in name_objects(task, most=1):
         names.setdefault((row, column), []).append(name)
     return [
         ["+".join(names.get((r, c), [ground])) for c, ground in enumerate(row)]

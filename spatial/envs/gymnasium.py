@@ -63,7 +63,7 @@ class GymnasiumEnv(gymnasium.Env):
             tokens=spaces.MultiDiscrete([vocabulary.token_count] * sizes.words, np.int32),
         )
         for count in layer_shape(env, vocabulary.stages):
-            self.observation_space["layer"] = spaces.Discrete(count, dtype=np.int32)
+            self.observation_space["layer"] = spaces.Discrete(count)
         GymnasiumEnv._jax_process = GymnasiumEnv._jax_process or os.getpid()
         if self._jax_process != os.getpid():
             return  # `reset` says why. A vector env's parent would not hear of an error here.
@@ -112,8 +112,9 @@ class GymnasiumEnv(gymnasium.Env):
     def _seed(self) -> np.uint32:
         return self.np_random.integers(2**32, dtype=np.uint32)
 
-    def _observation(self) -> dict[str, np.ndarray]:
-        return jax.tree.map(lambda x: np.array(x)[()], self._observe(self._place))
+    def _observation(self) -> dict[str, Any]:
+        seen = self._observe(self._place)
+        return {name: np.array(x) if x.ndim else np.int64(x) for name, x in seen.items()}
 
     def _info(self) -> dict[str, Any]:
         task = int(self._place.task)

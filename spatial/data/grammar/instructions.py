@@ -112,7 +112,7 @@ class Speaker(ObjectSpeaker):
         if draw < 0.55:
             side = self.wording.choice(MOVES)
             goal = shift(start, side, self.scene.from_edge(start, side))
-            return goal, self.say("to_the_edge", side, x=lead)
+            return goal, self.say("to_the_edge", side, x=lead, y=text)
         goal = self.wording.choice([*self.scene.names])
         copies, slots, sign = (
             self.scene.copies(goal),
@@ -314,7 +314,7 @@ class Speaker(ObjectSpeaker):
 
 
 FORMS = {
-    Speaker.an_object: 34,
+    Speaker.an_object: 38,
     Speaker.an_offset: 22,
     Speaker.two_offsets: 2,
     Speaker.inverse: 5,

@@ -136,7 +136,7 @@ class ObjectSpeaker:
 
     def preposition(self, direction: Cell, length: int) -> str:
         """Returns such as "two cells left of"."""
-        if self.wording.flip(0.03):
+        if self.wording.flip(0.06):
             return self.say("nth_away", direction, nth=self.wording.ordinal(length - 1))
         rule = "adjacent" if length == 1 and self.wording.flip(0.6) else "away"
         return self.say(rule, direction, count=self.wording.count(length, direction))

@@ -52,7 +52,7 @@ def describe_mentions(
         }
     if parse.relations.shape[1] > 1:
         described["relations"] = {
-            label: dict(zip(RELATIONS, parse.relations[m].tolist(), strict=True))
+            label: dict(zip(RELATIONS, parse.relations[m].tolist(), strict=False))
             for label, m in shown.items()
         }
     if parse.steps is not None and sources.steps is not None:

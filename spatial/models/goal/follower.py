@@ -186,8 +186,9 @@ class Follower(BeliefModel):
                 step["turns"] = SIDES[1 + said.turns[1:].argmax()]
             if said.distances[0] < 1 - _NOTABLE:
                 step["goes"] = int(1 + said.distances[1:].argmax())
-            if said.kinds.max() > _NOTABLE and said.places.max() > 1:
-                step["looks_for"] = f"{kinds[said.kinds.argmax()]} {PLACES[said.places.argmax()]}"
+            kind = kinds[said.kinds.argmax()]
+            if kind in task.kinds and said.kinds.max() > 1 - _NOTABLE and said.places.max() > 1:
+                step["looks_for"] = f"{kind}, {PLACES[said.places.argmax()]}"
             if step:
                 row, column = self.stride * np.array(junction)
                 steps.append(

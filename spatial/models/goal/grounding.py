@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float
 from spatial.envs.world import can_move
 from spatial.models.goal.walking import Steps, walk
 
-RELATIONS = ("offset", "nearest", "distance", "squared distance", "elsewhere")
+RELATIONS = ("offset", "nearest", "distance", "squared distance", "elsewhere", "row", "column")
 
 VOTE_FLOOR = 1e-3  # So that no one mention can rule a cell out.
 _BETWEEN_FLOOR = 0.01
@@ -116,6 +116,8 @@ def message(
         -jnp.sqrt(squared + 0.1),
         -squared / 20,
         jnp.log(1 + VOTE_FLOOR - landmark),
+        jnp.log(landmark.sum(axis=1, keepdims=True) + VOTE_FLOOR),
+        jnp.log(landmark.sum(axis=0, keepdims=True) + VOTE_FLOOR),
     )
     return sum(map(jnp.multiply, weights, relations), jnp.zeros_like(landmark))
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from spatial.data.encoding import Observation
 from spatial.models.goal.features import OPEN_CELLS, OPEN_LINES, OPEN_RANKS, ORDINALS, open_kinds
-from spatial.models.goal.grounding import RELATIONS, GoalParse
+from spatial.models.goal.grounding import GoalParse
 from spatial.models.goal.layers import GAIN, heads, join_offsets, pick_mentions
 from spatial.models.goal.reader import Sources
 from spatial.models.goal.slots import SlotReader, Slots
@@ -22,7 +22,8 @@ class OpenReader(nn.Module):
     """Reads the goal's fields from the whole's slot, and each mention's from its own."""
 
     slots: SlotReader
-    steps: int = 0
+    relations: int
+    steps: int
 
     @nn.compact
     def __call__(self, observation: Observation, training: bool) -> tuple[GoalParse, Sources]:
@@ -39,7 +40,7 @@ class OpenReader(nn.Module):
             sides=(_SHAPES, 2, 3),
             far=(_SHAPES, 2, _REACH),
             shapes=(_SHAPES,),
-            relations=(len(RELATIONS),),
+            relations=(self.relations,),
             affirmed=(),
             denied=(),
             flanks=(),

@@ -148,7 +148,7 @@ def rules_for(task):
         "noun": {
             **{f"{name}|{name}s": cells for name, cells in kinds.items()},
             "cell": grid,
-            "water cell": water,
+            "water cell|cells": water,
             "grass cell": grid - water,
             "wet {noun}": lambda cells: cells & water,
             "dry {noun}": lambda cells: cells - water,
@@ -270,6 +270,10 @@ def rules_for(task):
             "{object} is {seen}": lambda cells, step: shifted(cells, back(step)),
         },
         "inverses": {"{inverse}": same, "{inverse} and {inverse}": lambda a, b: a & b},
+        "list": {
+            "{object} and {object}": lambda a, b: a | b,
+            "{object} {list}": lambda a, b: a | b,
+        },
         "word": {r"\w+": True},
         "words": {"{word}": same, "{word} {words}": lambda *_: True},
         "command": {
@@ -290,6 +294,10 @@ def rules_for(task):
             "start at {object:it} then go to {object}": lambda _, cells: cells,
             "start at {object} then go to the nearest {noun}": lambda to, c: closest(c, to),
             "start at {object} then go to the farthest {noun}": lambda to, c: closest(c, to, -1),
+            "start at {object} then go {way} until you are in the same {axis} as {object}": (
+                lambda start, way, axis, other: ray(start, way) & in_line(other, axis)
+            ),
+            "among {list:one} pick {object}": lambda _, cells: cells,
             "there are several {noun:one} here go to {object}": lambda _, cells: cells,
             "there is a {group} go over there": same,
             "ignore {words} and {command} instead": lambda _, cells: cells,
@@ -326,7 +334,11 @@ def readings(task):
     def phrases(category, state):
         if category in ("it", "one"):
             after = state._replace(position=state.position + 1)
-            return {(getattr(state, category), after)} if next_word_is(category, state) else set()
+            return (
+                {(getattr(state, category), after)}
+                if next_word_is(f"{category}s?", state)
+                else set()
+            )
         found = set()
         for pattern, meaning in rules[category].items():
             for parts, after in match(pattern.split(), state):

@@ -9,7 +9,8 @@ import re
 import pytest
 
 from spatial import Task, generate_open_tasks
-from spatial.data.grammar import instructions, objects, scenes, wording
+from spatial.data.grammar import instructions, objects, scenes, styles, wording
+from spatial.text.numbers import parse_numbers
 from tests.spatial.data.interpreter import readings
 
 RULES = wording._rules()
@@ -18,7 +19,7 @@ RULES = wording._rules()
 def first_wording(rules):
     if isinstance(rules, dict):
         return {name: first_wording(each) for name, each in rules.items()}
-    text = rules[0]
+    text = rules if isinstance(rules, str) else rules[0]
     while "(" in text:
         text = re.sub(r"\(([^()|]*)[^()]*\)", r"\1", text)
     return [text]
@@ -116,7 +117,9 @@ def test_every_word_for_a_direction_names_that_one(direction):
 
 FAR = r"(?<!least )far|furth|most|long|great|large|big|maxim"
 NOT = r"\bnot\b|n ?t\b|\bno\b|without|lacking|different|away|nowhere"
+NOT += "|except|besides|but|other|apart|exclud"
 WET = r"water|wet|puddle|pond|lake|pool|river|sea|swamp|blue|submerged"
+WET += "|stream|lagoon|brook|creek|marsh|reservoir|ocean"
 
 
 @pytest.mark.parametrize(
@@ -135,6 +138,27 @@ WET = r"water|wet|puddle|pond|lake|pool|river|sea|swamp|blue|submerged"
 def test_opposite_rules_are_opposite_in_every_wording(plain_rule, marked_rule, mark):
     assert [text for text in wordings(plain_rule) if re.search(mark, text)] == []
     assert [text for text in wordings(marked_rule) if not re.search(mark, text)] == []
+
+
+def test_a_repair_ends_on_the_right_word_and_starts_on_a_wrong_one(monkeypatch):
+    rules = RULES | {"oops": ["sorry"], "mended_late": RULES["mended_late"][:1]}
+    monkeypatch.setattr(wording, "_rules", lambda: rules)
+    speaker = wording.Wording(0)
+    for _ in range(200):
+        said = " ".join(styles.repaired("go two left of the star".split(), speaker))
+        slipped, repair = (each.split() for each in said.split(" sorry "))
+        pairs = zip(slipped, "go two left of the star".split(), strict=False)
+        (right,) = [meant for word, meant in pairs if word != meant]
+        assert right in repair
+
+
+def test_no_two_words_of_different_meaning_are_shortened_alike():
+    speaker, meanings = wording.Wording(0), {}
+    for word in " ".join(RULES["confused"]).split():
+        for _ in range(60):
+            short = speaker.expand(RULES["short"].get(word, word))
+            meanings.setdefault((*parse_numbers(short),), set()).add(*parse_numbers(word))
+    assert [words for words in meanings.values() if len(words) > 1] == [{"nearest", "closest"}]
 
 
 def test_the_grammar_is_seeded_and_its_goals_are_on_the_map():

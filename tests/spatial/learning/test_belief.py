@@ -56,9 +56,9 @@ def test_a_miss_rules_out_its_path_and_an_arrival_all_but_its_end():
         length=jnp.array([2, 2]),
     )
     blank = Experience(jnp.ones((3, 1, 4), bool), jnp.zeros((3, 4)))
-    after = jax.jit(remember)(
-        blank, jnp.array([0, 2]), played, np.tile([0, 0, 1, 0], (3, 1, 1)) > 0
-    )
+    tasks = [task(["..~."], goal=goal) for goal in ((0, 3), (0, 0), (0, 2))]
+    data = encode_tasks(tasks, Vocabulary.from_tasks(tasks))
+    after = jax.jit(remember)(blank, jnp.array([0, 2]), played, data)
     assert after.possible[:, 0].tolist() == [[1, 0, 0, 1], [1, 1, 1, 1], [0, 0, 1, 0]]
     assert after.found.tolist() == [False, False, True]
     np.testing.assert_allclose(after.rewards, [0, -1, 3], atol=1e-2)
