@@ -13,11 +13,11 @@ ANCHORS = (
 def get_config() -> ConfigDict:
     """Returns the settings chosen on validation maps and on the fresh validation instructions."""
     config = ConfigDict({"system": "spatial", "seed": 0})
-    config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 160_000})
+    config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 150_000})
+    config.data.repeat = 3
     config.text = ConfigDict({"respell": True, "numbers": True, "encoder": "minilm"})
     config.text.anchors = tuple(ANCHORS.split())
-    config.model = ConfigDict({"name": "open_planner", "layers": 2, "mentions": 6})
-    config.model.relations, config.model.steps = 7, 6
+    config.model = ConfigDict({"name": "open_planner", "layers": 2, "mentions": 6, "steps": 6})
     config.log = ConfigDict({"every": 1})
     config.checkpoint = ConfigDict({"every": 1})
 

@@ -24,7 +24,8 @@ _HEADINGS = {0: "north", 90: "east", 180: "south", 270: "west", -1: None}
 def read_sail(folder: str | os.PathLike[str], name: str = "SingleSentence") -> list[Task]:
     """Returns the tasks of the file `name`.xml, such as `Paragraph_Mandarin`.
 
-    A task's `group` is its map. Its `map`, by which intervals resample, is its paragraph.
+    A task's `group` is its map. Its `map`, by which intervals resample, is its paragraph. Five
+    paragraphs were not translated, and Mandarin leaves those out.
     """
     maps = {each: _read_map(Path(folder, f"map-{each}.xml")) for each in MAPS}
     return [*_read_routes(Path(folder, f"{name}.xml"), maps)]
@@ -43,7 +44,8 @@ def _read_routes(path: Path, maps: dict[str, Any]) -> Iterator[Task]:
         record["step"] = int(step) if step else None
         for key, (x, y, degrees) in {"agent": states[0], "goal": states[-1]}.items():
             record |= {key: _cell(x, y, corner), f"{key}_heading": _HEADINGS[degrees]}
-        yield Task.from_record(record, f"{path}, example {record['id']}")
+        if record["instruction"]:
+            yield Task.from_record(record, f"{path}, example {record['id']}")
 
 
 def _read_map(path: Path) -> tuple[Any, dict[str, Any]]:

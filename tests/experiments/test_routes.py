@@ -93,6 +93,8 @@ def test_the_folds_are_the_published_ones(dataset):
     assert (len(tasks), len(splits["test"])) == (3237, 1293)
     assert sum(task.agent_heading is None for task in tasks) == 701
     assert not {task.map for task in splits["train"]} & {task.map for task in splits["validation"]}
+    paragraphs = sum(map(len, dataset().load_paragraphs().values()))
+    assert paragraphs == (706 if dataset is Sail else 701)
     assert tasks[0].instruction.isascii() == (dataset is Sail)
 
 

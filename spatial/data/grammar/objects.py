@@ -232,7 +232,7 @@ class ObjectSpeaker:
         if self.wording.flip(0.1):
             return self._by_neither(cell, copies, found, slots)
         left = [each for each in copies if found.holds(each) == found.holds(cell)]
-        ensure(1 < len(left) < len(copies))
+        ensure(1 < len(left) < min(len(copies), len(CARDINALS)))
         rest = found.affirmed if found.holds(cell) else found.denied
         if self.wording.flip(0.35):
             return self.say(

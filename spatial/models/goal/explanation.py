@@ -52,13 +52,13 @@ def describe_mentions(
         }
     if parse.relations.shape[1] > 1:
         described["relations"] = {
-            label: dict(zip(RELATIONS, parse.relations[m].tolist(), strict=False))
+            label: dict(zip(RELATIONS, parse.relations[m].tolist(), strict=True))
             for label, m in shown.items()
         }
-    if parse.steps is not None and sources.steps is not None:
+    if parse.legs is not None and sources.steps is not None:
         described["steps"] = [
-            {"word": words[at], "way": HEADINGS[turns[0].argmax()], "goes": int(far.argmax())}
-            for at, turns, far, _ in zip(sources.steps, *parse.steps, strict=True)
+            {"word": words[at], "way": HEADINGS[ways.argmax()], "goes": int(far.argmax())}
+            for at, ways, far in zip(sources.steps, *parse.legs[:2], strict=True)
             if far[0] < 0.5
         ]
     return described

@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float
 from spatial.envs.world import can_move
 from spatial.models.goal.walking import Steps, walk
 
-RELATIONS = ("offset", "nearest", "distance", "squared distance", "elsewhere", "row", "column")
+RELATIONS = ("offset", "nearest", "distance", "squared distance", "elsewhere")
 
 VOTE_FLOOR = 1e-3  # So that no one mention can rule a cell out.
 _BETWEEN_FLOOR = 0.01
@@ -26,6 +26,15 @@ _SHARPNESS = 1.5  # Of the soft minimum over a landmark's instances, for each ce
 
 Lines = tuple[Float[Array, "F H"], Float[Array, "F W"]]
 """Features of each row, and of each column."""
+
+
+class Legs(NamedTuple):
+    """K legs of a route, which lead on from the cell that the rest of a parse describes."""
+
+    ways: Float[Array, "K 4"]  # The probability of going in each direction.
+    distances: Float[Array, "K 1+D"]  # That of going 0, 1, ... D cells.
+    stops: Float[Array, "K 1+C"]  # The weight of ending at a wall, and of each feature of a cell.
+    level: Float[Array, "M 2"]  # That of the last one's ending in a landmark's row, and column.
 
 
 class GoalParse(NamedTuple):
@@ -41,7 +50,7 @@ class GoalParse(NamedTuple):
     votes: Float[Array, "M 1+M"]  # The weight of its message to the goal, and to each mention.
     flanks: Float[Array, "M"]  # How far it is one of the things that the goal is between.
     between: Float[Array, ""]  # The weight of being between them.
-    steps: Steps | None = None  # That lead on from there. Their `tests` weigh `MapFeatures.cells`.
+    legs: Legs | None = None
 
 
 class MapFeatures(NamedTuple):
@@ -80,18 +89,24 @@ def ground(parse: GoalParse, features: MapFeatures, depth: int) -> Grounding:
     scores = support[0] + by_cell[0] + by_line[0]
     scores += parse.between * jnp.log(flanked + _BETWEEN_FLOOR)
     goal = jax.nn.log_softmax(scores, axis=(0, 1), where=features.mask)
-    return Grounding(
-        goal if parse.steps is None else walk_on(goal, parse.steps, features), landmarks
-    )
+    if parse.legs is not None:
+        goal = walk_on(goal, parse.legs, landmarks, features)
+    return Grounding(goal, landmarks)
 
 
-def walk_on(start: Float[Array, "H W"], steps: Steps, features: MapFeatures) -> Float[Array, "H W"]:
-    """Returns the log probability of where `steps` end, from that of where they start."""
+def walk_on(
+    start: Float[Array, "H W"], legs: Legs, landmarks: Float[Array, "M H W"], features: MapFeatures
+) -> Float[Array, "H W"]:
+    """Returns the log probability of where `legs` end, from that of where they start."""
     exits = can_move(features.mask)
-    tests = jnp.einsum("kc,chw->khw", steps.tests[:, 1:], features.cells)[:, None]
-    tests += steps.tests[:, 0, None, None, None] * ~exits
-    end = walk(jnp.stack([jnp.exp(start) / 4] * 4), steps._replace(tests=tests), exits)[-1]
-    return jax.nn.log_softmax(jnp.log(end.sum(axis=0) + 1e-12), axis=(0, 1), where=features.mask)
+    tests = jnp.einsum("kc,chw->khw", legs.stops[:, 1:], features.cells)[:, None]
+    tests += legs.stops[:, 0, None, None, None] * ~exits
+    turns = jnp.stack([legs.ways] * len(exits), axis=1)  # Whatever the heading was.
+    facing = jnp.broadcast_to(jnp.exp(start), exits.shape)
+    end = walk(facing, Steps(turns, legs.distances, tests), exits)[-1]
+    rows, columns = (jnp.log(landmarks.sum(axis) + VOTE_FLOOR) for axis in (2, 1))
+    scores = jnp.log(end.sum(axis=0) + 1e-12) + score_lines(legs.level.T, (rows, columns))
+    return jax.nn.log_softmax(scores, axis=(0, 1), where=features.mask)
 
 
 def score_lines(weights: Float[Array, "2 F"], lines: Lines) -> Float[Array, "H W"]:
@@ -116,8 +131,6 @@ def message(
         -jnp.sqrt(squared + 0.1),
         -squared / 20,
         jnp.log(1 + VOTE_FLOOR - landmark),
-        jnp.log(landmark.sum(axis=1, keepdims=True) + VOTE_FLOOR),
-        jnp.log(landmark.sum(axis=0, keepdims=True) + VOTE_FLOOR),
     )
     return sum(map(jnp.multiply, weights, relations), jnp.zeros_like(landmark))
 

@@ -8,11 +8,11 @@ from jaxtyping import Array, Float, Int
 
 from spatial.data.encoding import Observation
 from spatial.models.goal.features import OPEN_CELLS, OPEN_LINES, OPEN_RANKS, ORDINALS, open_kinds
-from spatial.models.goal.grounding import GoalParse
+from spatial.models.goal.grounding import RELATIONS, GoalParse, Legs
 from spatial.models.goal.layers import GAIN, heads, join_offsets, pick_mentions
 from spatial.models.goal.reader import Sources
 from spatial.models.goal.slots import SlotReader, Slots
-from spatial.models.goal.walking import Steps, join_distances
+from spatial.models.goal.walking import join_distances
 from spatial.text.vocabulary import PADDING
 
 _SHAPES, _REACH = 2, 10
@@ -22,7 +22,6 @@ class OpenReader(nn.Module):
     """Reads the goal's fields from the whole's slot, and each mention's from its own."""
 
     slots: SlotReader
-    relations: int
     steps: int
 
     @nn.compact
@@ -40,7 +39,7 @@ class OpenReader(nn.Module):
             sides=(_SHAPES, 2, 3),
             far=(_SHAPES, 2, _REACH),
             shapes=(_SHAPES,),
-            relations=(self.relations,),
+            relations=(len(RELATIONS),),
             affirmed=(),
             denied=(),
             flanks=(),
@@ -66,22 +65,22 @@ class OpenReader(nn.Module):
         )
         if not self.steps:
             return parse, Sources(slots.words)
-        steps, places = self._read_steps(slots, observation.tokens, training)
-        return parse._replace(steps=steps), Sources(slots.words, steps=places)
+        legs, places = self._read_legs(slots, observation.tokens, training)
+        return parse._replace(legs=legs), Sources(slots.words, steps=places)
 
-    def _read_steps(
+    def _read_legs(
         self, slots: Slots, tokens: Int[Array, "B T"], training: bool
-    ) -> tuple[Steps, Int[Array, "B K"]]:
+    ) -> tuple[Legs, Int[Array, "B K"]]:
         """Picks the words that move the goal on, in order, and reads which way and how far."""
         scores = nn.Dense(1, name="moves")(slots.in_context)[..., 0] - 3
         key = self.make_rng("dropout") if training else None
         places, moves = pick_mentions(scores, tokens != PADDING, self.steps, key)
         own = jax.nn.one_hot(places, tokens.shape[1]) @ slots.in_context
         hidden = nn.relu(nn.Dense(slots.states.shape[-1], name="step_features")(own))
-        step = heads("step", hidden, way=(4,), far=(_REACH,), tests=(1 + OPEN_CELLS,))
-        turns = jnp.stack([nn.softmax(step["way"])] * 4, axis=-2)
-        tests = moves[..., None] * step["tests"]
-        return Steps(turns, join_distances(moves, step["far"]), tests), places
+        step = heads("step", hidden, way=(4,), far=(_REACH,), stops=(1 + OPEN_CELLS,))
+        level = slots.salience[..., None] * heads("end", slots.states[:, 1:], level=(2,))["level"]
+        distances, stops = join_distances(moves, step["far"]), moves[..., None] * step["stops"]
+        return Legs(nn.softmax(step["way"]), distances, stops, level), places
 
 
 def choose_parents(slots: Slots) -> Float[Array, "B M 1+M"]:

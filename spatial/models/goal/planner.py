@@ -18,7 +18,7 @@ from spatial.models.base import also_unbatched, apply_model
 from spatial.models.goal.belief import BeliefModel, ask_each_stage, ensemble
 from spatial.models.goal.explanation import describe_mentions
 from spatial.models.goal.features import OTHER_KINDS, basic_features, open_features
-from spatial.models.goal.grounding import RELATIONS, GoalParse, Grounding, ground
+from spatial.models.goal.grounding import GoalParse, Grounding, ground
 from spatial.models.goal.layers import GAIN
 from spatial.models.goal.open_reader import OpenReader
 from spatial.models.goal.reader import Reader, Sources
@@ -139,14 +139,13 @@ class Planner(ParsingModel):
 
 
 class OpenPlanner(ParsingModel):
-    """Reads open language: more `RELATIONS`, to landmarks that may be any cell, in any order.
+    """Reads open language: all the `RELATIONS`, to landmarks that may be any cell, in any order.
 
     Attributes:
         names: `Vocabulary.name_tokens`.
         features: Of a word's embedding, and of the GRU in each direction. A slot has twice as many.
         rounds: How often the slots attend to the words.
         layers: Of the GRU.
-        relations: How many of the `RELATIONS` it reads.
         steps: The most legs of a route that leads on from a landmark.
     """
 
@@ -154,7 +153,6 @@ class OpenPlanner(ParsingModel):
     features: int = 64
     rounds: int = 2
     layers: int = 1
-    relations: int = 5
     steps: int = 0
     mentions: int = 5
     depth: int = 3
@@ -180,15 +178,13 @@ class OpenPlanner(ParsingModel):
     def validate(self) -> None:
         super().validate()
         require_positive(self, "features", "rounds", "layers")
-        most = len(RELATIONS)
-        require(0 < self.relations <= most, f"relations is {self.relations}. Give 1 to {most}.")
         require(self.steps >= 0, f"steps is {self.steps}. It must be 0 or more.")
 
     def setup(self) -> None:
         super().setup()
         sizes = (self.features, self.mentions, self.rounds, self.dropout, self.layers)
         slots = SlotReader(self.token_count, self.names or (), *sizes, parent=None)
-        self.parsers = ensemble(OpenReader, self.members)(slots, self.relations, self.steps)
+        self.parsers = ensemble(OpenReader, self.members)(slots, self.steps)
 
     def read(self, observation: Observation, training: bool) -> tuple[GoalParse, Sources]:
         return self.parsers(observation, training)
