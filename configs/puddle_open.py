@@ -13,8 +13,7 @@ ANCHORS = (
 def get_config() -> ConfigDict:
     """Returns the settings chosen on validation maps and on the fresh validation instructions."""
     config = ConfigDict({"system": "spatial", "seed": 0})
-    config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 150_000})
-    config.data.repeat = 3
+    config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 160_000})
     config.text = ConfigDict({"respell": True, "numbers": True, "encoder": "minilm"})
     config.text.anchors = tuple(ANCHORS.split())
     config.model = ConfigDict({"name": "open_planner", "layers": 2, "mentions": 6, "steps": 6})

@@ -6,21 +6,21 @@ from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
-    """Returns the settings chosen on validation paragraphs of the maps jelly and l."""
+    """Returns the settings chosen by training on the map jelly and scoring on l, and the reverse."""
     config = ConfigDict({"system": "spatial", "seed": 0})
     config.data = ConfigDict({"name": "sail", "test_map": "grid"})
     config.env = ConfigDict({"name": "turning", "stride": 2})
     config.text = ConfigDict({"respell": True})
     config.model = ConfigDict({"name": "follower"})
-    config.log = ConfigDict({"every": 5})
-    config.checkpoint = ConfigDict({"every": 5})
+    config.log = ConfigDict({"every": 6})
+    config.checkpoint = ConfigDict({"every": 6})
 
     config.train = train = ConfigDict({"method": "goals"})
-    train.epochs = 10
-    train.learning_rate = 5e-3
+    train.epochs = 12
+    train.learning_rate = 7e-3
     train.weight_decay = 0.1
     train.word_dropout = 0.05
-    train.label_noise = 0.1
+    train.label_noise = 0.3
     train.averaging = 0.99
     return config.lock()
 

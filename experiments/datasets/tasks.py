@@ -18,7 +18,7 @@ from experiments.registry import Kind, build, defaults_of
 from spatial import Task, format_tasks, generate_open_tasks, read_tasks
 from spatial.data.encoding import require_room
 from spatial.data.mirrors import mirror_task, with_mirrors
-from spatial.errors import require, require_choice, require_positive
+from spatial.errors import require, require_choice
 
 SPLITS = ("train", "validation", "test")
 
@@ -70,7 +70,6 @@ class TaskSource:
         seed: Of that draw and of the synthetic tasks, which the run's own seed leaves alone.
         mirror: Whether the training tasks' mirror images are trained on too.
         synthetic: How many of `generate_open_tasks` are trained on too.
-        repeat: How often an epoch has each other task, so that synthetic ones do not drown it.
     """
 
     dataset: SpatialDataset
@@ -84,7 +83,6 @@ class TaskSource:
     seed: int = 0
     mirror: bool = False
     synthetic: int = 0
-    repeat: int = 1
 
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,7 +99,6 @@ class TaskSource:
         require_choice("subset", self.subset, ("local", "global", "combined"))
         require(self.limit >= 0, f"limit is {self.limit}. It must be 0, for all tasks, or more.")
         require(self.synthetic >= 0, f"synthetic is {self.synthetic}. It must be 0 or more.")
-        require_positive(self, "repeat")
         require(0 <= self.seed < 2**32, f"seed is {self.seed}. It must be from 0 to {2**32 - 1}.")
 
     def load(self) -> Splits:
@@ -131,7 +128,7 @@ class TaskSource:
         """Returns the training tasks with those that are made from them, or made up."""
         require_room(self.synthetic, 10, 10)
         mirrored = with_mirrors(train, mirror_task) if self.mirror else train
-        return self.repeat * mirrored + generate_open_tasks(self.seed, self.synthetic)
+        return mirrored + generate_open_tasks(self.seed, self.synthetic)
 
     def _in_subset(self, split: str, tasks: list[Task]) -> list[Task]:
         kept = [task for task in tasks if task.group == self.subset]

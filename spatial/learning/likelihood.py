@@ -25,6 +25,8 @@ _SHORT = 16  # Words. A batch is never cut shorter.
 class LikelihoodLearner(GradientLearner):
     """Goes through labelled examples in batches. A subclass writes `loss`.
 
+    What the model sows in the collection `losses` is added to that.
+
     Attributes:
         label_noise: The share of instructions taken to be wrong, so that they teach nothing.
     """
@@ -57,9 +59,11 @@ class LikelihoodLearner(GradientLearner):
         def loss_of(width: int, params: optax.Params, collections: Any, batch: Any) -> Any:
             indices, (word_key, dropout_key) = batch[0], jax.random.split(batch[1])
             seen = take(observations, indices).map_words(lambda x: x[:, :width])
-            variables = {"params": params, **collections}
+            variables = {"params": params, "losses": {}, **collections}
             apply = functools.partial(apply_training, model, variables, dropout_key)
-            return self.loss(model, apply, self.drop_words(word_key, seen), take(labels, indices))
+            seen = self.drop_words(word_key, seen)
+            loss, collections = self.loss(model, apply, seen, take(labels, indices))
+            return loss + sum(map(jnp.sum, jax.tree.leaves(collections.pop("losses")))), collections
 
         narrow, wide = (
             jax.value_and_grad(functools.partial(loss_of, width), has_aux=True)

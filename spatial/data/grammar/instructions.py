@@ -1,6 +1,7 @@
 """Whole instructions: each picks a goal on a scene, and says where it is."""
 
 import contextlib
+import itertools
 
 from spatial.data.grammar.objects import AmbiguousError, ObjectSpeaker, ensure
 from spatial.data.grammar.scenes import (
@@ -64,7 +65,14 @@ class Speaker(ObjectSpeaker):
         """Go above the star and left of the heart."""
         goal = self._nearby(self.wording.choice([*self.scene.names]))
         (a, first), (b, second) = (self.landmark(goal, within=3) for _ in range(2))
-        ensure(a != b)
+        if a == b:  # Each leg is then given from the same landmark.
+            ensure(len(ways := legs(a, goal)) == 2)
+            parts = [f"{self.preposition(*way)} {first}" for way in self.wording.sample(ways, 2)]
+            return goal, self._go_where(goal, " and ".join(parts))
+        if self.wording.flip(0.6):  # The two offsets together may tell which copies are meant.
+            first, second = (self.say("the", **self.nouns(each)) for each in (a, b))
+            pairs = itertools.product(self.scene.copies(a), self.scene.copies(b))
+            ensure(sum(legs(*pair) == legs(a, b) for pair in pairs) == 1)
         where = f"{self.offset(a, goal, first)} and {self.offset(b, goal, second)}"
         return goal, self._go_where(goal, where)
 
@@ -316,7 +324,7 @@ class Speaker(ObjectSpeaker):
 FORMS = {
     Speaker.an_object: 38,
     Speaker.an_offset: 22,
-    Speaker.two_offsets: 2,
+    Speaker.two_offsets: 9,
     Speaker.inverse: 5,
     Speaker.a_walk: 13,
     Speaker.two_sentences: 9,

@@ -14,7 +14,7 @@ from spatial.models.goal.walking import shift
 SIDES = ("ahead", "left", "right", "behind")
 PLACES = ("here", *(f"next {side}" for side in SIDES), *(f"in sight {side}" for side in SIDES))
 OTHER_KINDS = ("water", "any object")
-LAYOUTS = 24
+LAYOUTS = 16
 
 
 class Surroundings(NamedTuple):
@@ -22,7 +22,9 @@ class Surroundings(NamedTuple):
 
     exits: Bool[Array, "4 H W"]  # Whether each heading leads on to the next junction.
     kinds: Float[Array, "9 K H W"]  # What is here, then next and then in sight along each heading.
-    layouts: Float[Array, "4 LAYOUTS H W"]  # The ways that are open, as seen with each heading.
+    layouts: Float[
+        Array, "4 LAYOUTS H W"
+    ]  # The open sides, and this junction's and the next's shape.
 
 
 def look_around(one: Observation, stride: int) -> Surroundings:
@@ -39,13 +41,12 @@ def look_around(one: Observation, stride: int) -> Surroundings:
     here = functools.reduce(jnp.logical_or, (each.any(axis=0) for each in passed[:-1]), here)
     near = functools.reduce(jnp.logical_or, passed) & exits[:, None]
 
-    def look_further(_: Array, seen: tuple[Array, Array]) -> tuple[Array, Array]:
-        return near | exits[:, None] & shift(seen[0], -1), exits * (1 + shift(seen[1], -1))
+    def look_further(_: Array, seen: Array) -> Array:
+        return near | exits[:, None] & shift(seen, -1)
 
-    far, length = jax.lax.fori_loop(0, max(furnished.shape), look_further, (near, exits * 0.0))
+    far = jax.lax.fori_loop(0, max(furnished.shape), look_further, near)
     ways, is_straight = exits.sum(axis=0), exits[0] == exits[1]
     bends = [(ways == 2) & is_straight, (ways == 2) & ~is_straight]
     shape = jnp.stack([jnp.stack([ways == 1, *bends, ways == 3, ways == 4, furnished])] * 4)
-    by_side = [each[TURNS.T] for each in (exits, length / 4, length == 1)]
-    layouts = jnp.hstack([*by_side, shape, shift(shape, -1) & exits[:, None]])
+    layouts = jnp.hstack([exits[TURNS.T], shape, shift(shape, -1) & exits[:, None]]) * 1.0
     return Surroundings(exits, jnp.concatenate([here[None], near, far]) * 1.0, layouts)

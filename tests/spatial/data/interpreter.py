@@ -203,7 +203,13 @@ def rules_for(task):
             "between {object} and {object}": halfway,
             "between the two? {noun}": lambda cells: halfway(cells, cells),
         },
-        "wheres": {"{where}": same, "{where} and {where}": lambda a, b: a & b},
+        "wheres": {
+            "{where}": same,
+            "{where} and {where}": lambda a, b: a & b,
+            "{straight} {object} and {straight} {object}": lambda a, x, b, y: (
+                shifted(x, a, b) if x == y and not along(a, b) else []
+            ),
+        },
         "property": {
             "{where}": same,
             "{of} {object}": lambda way, cells: loosely(cells, way),
