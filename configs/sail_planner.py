@@ -6,7 +6,7 @@ from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
-    """Returns the settings chosen by training on the map jelly and scoring on l, and the reverse."""
+    """Returns the settings chosen by training on the map jelly to score on l, and the reverse."""
     config = ConfigDict({"system": "spatial", "seed": 0})
     config.data = ConfigDict({"name": "sail", "test_map": "grid"})
     config.env = ConfigDict({"name": "turning", "stride": 2})
