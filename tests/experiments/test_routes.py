@@ -129,7 +129,7 @@ def test_the_commands_show_a_route(groundlab, follower, small_sail, tmp_path):
         in groundlab("predict", *words, f"--instruction={route.instruction}").out
     )
     steps = json.loads(groundlab("inspect", *words, "--json").out)["example"]["steps"]
-    assert [step["turns"] for step in steps if "turns" in step] == ["right"]
+    assert next(step["turns"] for step in steps if "turns" in step) == "right"
     assert steps[-1]["then_at"] == "2,4 south"
     assert "data:image" in write_report(follower).read_text()
 

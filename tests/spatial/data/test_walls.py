@@ -36,7 +36,7 @@ def test_any_means_each_object_of_its_kind():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "follower"])
 def test_no_model_predicts_a_wall(name):
     tasks = walled("maze")[:16]
     vocabulary = Vocabulary.from_tasks(tasks)

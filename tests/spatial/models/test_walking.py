@@ -52,7 +52,7 @@ def test_sight_goes_along_corridors_and_stops_at_walls():
     assert around.exits[:, 0, 1].tolist() == [False, True, True, True]
 
 
-def test_padding_changes_no_followers_belief():
+def test_a_follower_believes_in_no_wall_and_padding_changes_nothing():
     vocabulary = Vocabulary.from_tasks([HALLS])
     model = Follower(vocabulary.token_count, features=4, reach=2, members=1, env=Turning(2))
     seen = encode_observations([HALLS], vocabulary)
@@ -60,4 +60,5 @@ def test_padding_changes_no_followers_belief():
     padded = padded.map_words(lambda x: np.pad(x, [(0, 0), (0, 3)]))
     variables = {"params": random_params(model, seen)}
     believe = jax.jit(lambda each: model.apply(variables, each, method="belief"))
+    assert not np.exp(believe(seen))[0][HALLS.walls].any()
     np.testing.assert_allclose(np.exp(believe(padded)[:, :3, :5]), np.exp(believe(seen)), atol=1e-5)
