@@ -11,7 +11,7 @@ ANCHORS = (
 
 
 def get_config() -> ConfigDict:
-    """Returns the settings chosen on validation maps and on model-written validation instructions."""
+    """Returns the settings chosen on validation maps, and on model-written validation text."""
     config = ConfigDict({"system": "spatial", "seed": 0})
     config.data = ConfigDict({"name": "puddleworld", "mirror": True, "synthetic": 160_000})
     config.text = ConfigDict({"respell": True, "numbers": True, "encoder": "minilm"})

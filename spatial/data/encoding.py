@@ -94,6 +94,7 @@ def encode_observations(
     tokens, word_vectors = encode_text([task.instruction for task in tasks], vocabulary, encoder)
     ids: dict[object, int] = {}
     scenes = [ids.setdefault((t.terrain, t.labels, t.agent), len(ids)) for t in tasks]
+    headings = _headings([task.agent_heading for task in tasks])
     observation = Observation(
         mask=mask,
         water=water,
@@ -103,9 +104,7 @@ def encode_observations(
         agent=_agent_planes(tasks, mask.shape[1:]) if vocabulary.has_agent else None,
         goal=_goals(tasks)[:, 0] if reveal_goals else None,
         word_vectors=word_vectors,
-        headings=_headings([task.agent_heading for task in tasks])
-        if vocabulary.has_heading
-        else None,
+        headings=headings if vocabulary.has_heading else None,
         stage=jnp.zeros((len(tasks), vocabulary.stages), bool) if vocabulary.stages > 1 else None,
     )
     return jax.device_put(observation)

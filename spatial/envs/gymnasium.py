@@ -102,10 +102,8 @@ class GymnasiumEnv(gymnasium.Env):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        task, (row, column, *layer) = (
-            self.worlds.tasks[int(self._place.task)],
-            self._place.cell.tolist(),
-        )
+        task = self.worlds.tasks[int(self._place.task)]
+        row, column, *layer = self._place.cell.tolist()
         heading = HEADINGS[layer[0]] if has_heading(self.worlds.worlds.env) else None
         return _RENDERERS[self.render_mode](task, (row, column), heading)
 

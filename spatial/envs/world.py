@@ -217,9 +217,8 @@ def reset(key: PRNGKeyArray, world: World) -> Timestep:
     cell = jax.random.randint(key, (mask.ndim,), 0, extent(mask), jnp.int32)
     before = jnp.cumsum(mask.ravel(), dtype=jnp.int32)
     other = jnp.sum(before <= jax.random.randint(jax.random.fold_in(key, 2), (), 0, before[-1]))
-    return arrive(
-        world, jnp.where(mask[*cell], cell, jnp.stack(jnp.unravel_index(other, mask.shape)))
-    )
+    other = jnp.stack(jnp.unravel_index(other, mask.shape))
+    return arrive(world, jnp.where(mask[*cell], cell, other))
 
 
 def step(world: World, cell: Int[Array, "rank"], move: Int[Array, ""]) -> Timestep:

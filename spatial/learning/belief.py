@@ -3,8 +3,8 @@
 The agent walks where it believes the goal to be. An episode that ends has shown the goal's cell,
 and one that does not has ruled out the cells that it crossed. Updates raise the probability of
 what is left. Of goals in order, each is learned in the same way: the agent is told when it stands
-on the next one. The worlds are read only at the states that `_walk` visits, so all
-that the learner knows of goals and of rewards comes from its own walks.
+on the next one. The worlds are read only at the states that `_walk` visits, so all that the learner
+knows of goals and of rewards comes from its own walks.
 """
 
 from collections.abc import Sequence
@@ -170,10 +170,8 @@ class BeliefLearner(GoalLearner):
             probabilities = possible * (jnp.exp(belief) + _DOUBT / belief[0].size)
             return play_episodes(start_key, worlds, probabilities, self.max_steps, search)
 
-        posterior, axes = (
-            jnp.where(possible, belief, -jnp.inf),
-            goal_axes(model.env, belief.ndim - 1),
-        )
+        posterior = jnp.where(possible, belief, -jnp.inf)
+        axes = goal_axes(model.env, belief.ndim - 1)
         drawn = posterior + jax.random.gumbel(goal_key, belief.shape)  # Its peak is a sample.
         drawn = jnp.where(drawn == drawn.max(axes, keepdims=True), 0.0, -jnp.inf)
         values = apply_model(model, variables, observations, method="plan", belief=drawn)

@@ -29,9 +29,8 @@ class GoalLearner(LikelihoodLearner):
         """The `labels` are the states that could be each task's goal."""
         log_beliefs, collections = apply(batch, method="state_beliefs")
         axes = goal_axes(model.env, labels.ndim - 1)
-        return negative_log_likelihood(
-            log_beliefs, labels, self.label_noise, axes
-        ).mean(), collections
+        losses = negative_log_likelihood(log_beliefs, labels, self.label_noise, axes)
+        return losses.mean(), collections
 
     def train_epoch(
         self, model: Model, key: PRNGKeyArray, state: Any, data: TrainingSet

@@ -102,10 +102,8 @@ class BeliefModel(Model):
             beliefs = self.log_beliefs(ask_each_stage(observation), training)
             by_stage = beliefs.reshape(len(beliefs), -1, observation.stages, *beliefs.shape[2:])
             return jnp.moveaxis(by_stage, 2, -1)
-        beliefs, shape = (
-            self.log_beliefs(observation, training),
-            observation.state_mask(self.env).shape,
-        )
+        beliefs = self.log_beliefs(observation, training)
+        shape = observation.state_mask(self.env).shape
         if beliefs.shape[1:] == shape or len(shape) == 3:
             return beliefs
         return jnp.stack([beliefs - math.log(shape[-1])] * shape[-1], axis=-1)
