@@ -163,8 +163,9 @@ def test_a_planner_learns_from_reward_to_visit_unseen_pairs_in_order(tmp_path):
     scores = train(load_config("puddle_planner", small), tmp_path / "run")
     assert min(scores["accuracy"], scores["success"]) > 0.9
 
-    asked = errands("validation", 36)[0]
-    (prediction,) = load_run(tmp_path / "run").model.predict([asked])
+    # With both of the flags in QUICK_COMPILE, XLA miscompiles this plan for a batch of one.
+    tasks = errands("validation", 36)
+    asked, prediction = tasks[0], load_run(tmp_path / "run").model.predict(tasks)[0]
     path = greedy_path(asked, prediction, start=asked.goal)
     assert (path[0], asked.via[0] in path, path[-1]) == (asked.goal, True, asked.goal)
 
