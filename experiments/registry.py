@@ -126,7 +126,7 @@ def flatten(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
     return dict(traverse_util.flatten_dict(nested, sep="."))
 
 
-def fingerprint(config: ConfigDict, ignored: Collection[str] = ()) -> str:
+def fingerprint(config: ConfigDict | Mapping[str, Any], ignored: Collection[str] = ()) -> str:
     """Returns text that is the same for configs that differ only in the `ignored` fields."""
     fields = {name: value for name, value in flatten(config).items() if name not in ignored}
     return json.dumps(fields, sort_keys=True)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from spatial.data.batching import TEXT_WIDTH, by_batch, pad_words
+from spatial.data.batching import TEXT_WIDTH, by_batch, by_length, pad_words
 from spatial.data.encoding import Observation, encode_observations, encode_worlds
 from spatial.data.moves import Move
 from spatial.data.tables import encode_tables
@@ -43,15 +43,16 @@ class Agent:
 
     def predict(self, tasks: Sequence[Task]) -> list[Prediction]:
         """Returns a prediction for each task, in order. The tasks need no goals."""
-        maps = jax.tree.leaves(self._maps(tasks))
-        layers: dict[str, Any] = {"stages": self.vocabulary.stages, "env": self.model.env}
-        return [Prediction.from_maps(*each, **layers) for each in zip(tasks, *maps, strict=True)]
+        return self._predictions(tasks, self._maps(tasks))
 
     def score(self, tasks: Sequence[Task]) -> dict[str, Float[np.ndarray, "N"]]:
         """Returns each metric, by name, with an entry for each task."""
-        worlds = jax.device_get(encode_worlds(tasks, self.model.env, self.vocabulary.stages))
+        return self._scores(tasks, self._maps(tasks))
+
+    def predict_and_score(self, tasks: Sequence[Task]) -> tuple[list[Prediction], dict[str, Any]]:
+        """Returns both, and runs the model once."""
         maps = self._maps(tasks)
-        return by_batch(_score_each, (worlds, *maps), batch_size(_CELLS) // worlds.mask[0].size)
+        return self._predictions(tasks, maps), self._scores(tasks, maps)
 
     def explain(self, task: Task) -> dict[str, Any]:
         """Returns the `values` for `task`, after whatever the model works out on the way."""
@@ -88,9 +89,18 @@ class Agent:
         """Returns the same on the host, padded to `text_width` words or to a power of two."""
         return pad_words(jax.device_get(self.observe(tasks)), self.text_width)
 
+    def _predictions(self, tasks: Sequence[Task], maps: Any) -> list[Prediction]:
+        layers: dict[str, Any] = {"stages": self.vocabulary.stages, "env": self.model.env}
+        by_task = zip(tasks, *jax.tree.leaves(maps), strict=True)
+        return [Prediction.from_maps(*each, **layers) for each in by_task]
+
+    def _scores(self, tasks: Sequence[Task], maps: Any) -> dict[str, Float[np.ndarray, "N"]]:
+        worlds = jax.device_get(encode_worlds(tasks, self.model.env, self.vocabulary.stages))
+        return by_batch(_score_each, (worlds, *maps), batch_size(_CELLS) // worlds.mask[0].size)
+
     def _maps(self, tasks: Sequence[Task]) -> tuple[np.ndarray, np.ndarray | None]:
         """Returns what `Model.predict` does."""
-        return predict_maps(self.model, self.params, self.observe_padded(tasks))
+        return predict_maps(self.model, self.params, self.observe(tasks), self.text_width)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,9 +114,9 @@ class Builder:
 
     def predict(self, moves: Sequence[Move]) -> list[Move]:
         """Returns the moves with the `source` and the `target` that it reads in each."""
-        tables = pad_words(encode_tables(moves, self.vocabulary, self.encoder))
+        tables = encode_tables(moves, self.vocabulary, self.encoder)
         step = functools.partial(_apply, self.model, jax.device_put(self.params), method="__call__")
-        sources, targets = by_batch(step, tables, batch_size(_MOVES))
+        sources, targets = by_length(step, tables, batch_size(_MOVES))
         return [
             dataclasses.replace(
                 move, source=source, target=(*(target * move.side_length).tolist(),)
@@ -115,10 +125,12 @@ class Builder:
         ]
 
 
-def predict_maps(model: Model, params: Any, seen: Observation) -> tuple[Any, Any]:
+def predict_maps(
+    model: Model, params: Any, seen: Observation, text_width: int = TEXT_WIDTH
+) -> tuple[Any, Any]:
     """Returns what `Model.predict` does, on the host, for any number of observations."""
     step = functools.partial(_apply, model, jax.device_put(params), method="predict")
-    return by_batch(step, seen, batch_size(model.cells_at_once) // seen.mask[0].size)
+    return by_length(step, seen, batch_size(model.cells_at_once) // seen.mask[0].size, text_width)
 
 
 _apply = jax.jit(apply_model, static_argnames=("model", "method"))

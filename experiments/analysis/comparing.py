@@ -11,7 +11,7 @@ from typing import Any
 from etils import epath
 
 from experiments.analysis.scores import Key, ScoreTable
-from experiments.analysis.settings import Setting, group_seeds
+from experiments.analysis.settings import QUESTION, Setting, group_seeds
 from experiments.analysis.statistics import LEVEL, Sample, holm, mean_interval, paired_test
 from experiments.errors import UsageError
 from experiments.formatting import format_value
@@ -23,8 +23,7 @@ from experiments.sweeps.results import find_objective, without_seed
 from experiments.systems.base import Objective
 
 _SPLITS = ("train", "validation", "test", "all")
-# Where a record has these, they tell two examples with one id apart.
-_QUESTION = ("instruction", "text", "goal", "goals", "gold")
+_NAMED = 10  # Of the trials that are left out, in a note.
 _REMEDY = "Score all runs on one file with --input=FILE, or on a split that they share."
 
 _Named = list[tuple[str, list[Run]]]
@@ -60,13 +59,15 @@ def compare(
     share_gpu_memory()
     found, left_out = _find([epath.Path(folder) for folder in folders])
     examples = Path(file) if file else split or "validation"
-    settings = [Setting(name, runs, examples, encoding, step) for name, runs in found]
+    first = Setting("", found[0][1][:1], examples, encoding, step)
+    settings = [Setting(name, runs, examples, encoding, step, first) for name, runs in found]
     _require_comparable(settings, left_out)
     baseline, *others = settings
     objective = find_objective(baseline.config.system, metric)
     for setting in settings:
         _require_paired(baseline, setting, objective.metric)
 
+    before = _by_example(baseline.scores, objective.metric)
     samples = [setting.scores.sample(objective.metric) for setting in settings]
     comparison = {
         "input" if file else "split": str(examples),
@@ -80,7 +81,7 @@ def compare(
         "comparisons": [
             {"setting": other.name, "baseline": baseline.name}
             | test
-            | {"flips": _flips(baseline.scores, other.scores, objective, flips)}
+            | {"flips": _flips(baseline.scores, before, other.scores, objective, flips)}
             for other, test in zip(others, _test(samples, objective), strict=True)
         ],
         "left_out": left_out,
@@ -156,7 +157,7 @@ def _require_paired(baseline: Setting, other: Setting, metric: str) -> None:
                 f"{problem}: only one of them has {len(unshared)} of the examples, such as "
                 f"{min(unshared)[0]!r}. {_REMEDY}"
             )
-        for key, field in itertools.product(first, (scores.system.cluster, *_QUESTION)):
+        for key, field in itertools.product(first, (scores.system.cluster, *QUESTION)):
             if first[key].get(field) != records[key].get(field):
                 raise UsageError(f"{problem}: example {key[0]!r} has another {field}. {_REMEDY}")
         if not math.isfinite(summary.get(metric, math.nan)):
@@ -202,18 +203,28 @@ def _test(samples: Sequence[Sample], objective: Objective) -> list[dict[str, Any
     return tests
 
 
+def _by_example(scores: ScoreTable, metric: str) -> dict[Key, float]:
+    """Returns each example's own metric, as the mean over seeds."""
+
+    def mean(key: Key) -> float:
+        alone = (scores.summarize([seed[key]]) for seed in scores.records)
+        return statistics.fmean(each.get(metric, math.nan) for each in alone)
+
+    return {key: mean(key) for key in scores.records[0]}
+
+
 def _flips(
-    baseline: ScoreTable, other: ScoreTable, objective: Objective, count: int
+    baseline: ScoreTable,
+    means: Mapping[Key, float],
+    other: ScoreTable,
+    objective: Objective,
+    count: int,
 ) -> dict[str, Any]:
     """Returns how many examples got better and worse over seeds, and those that moved most."""
-
-    def mean(scores: ScoreTable, key: Key) -> float:
-        alone = (scores.summarize([seed[key]]) for seed in scores.records)
-        return statistics.fmean(each.get(objective.metric, math.nan) for each in alone)
-
+    theirs = _by_example(other, objective.metric)
     moved: dict[str, list[dict[str, Any]]] = {"better": [], "worse": []}
     for key, record in baseline.records[0].items():
-        before, after = mean(baseline, key), mean(other, key)
+        before, after = means[key], theirs[key]
         if math.isfinite(after - before) and not math.isclose(before, after, rel_tol=1e-6):
             text = record.get("instruction") or record.get("text")
             moved["better" if (after > before) == objective.maximize else "worse"].append(
@@ -234,7 +245,8 @@ def _caveats(comparison: Mapping[str, Any], settings: Sequence[Setting]) -> Iter
     for each in comparison["left_out"]:
         by_status[each["status"]].append(each["trial"])
     for status, trials in by_status.items():
-        yield f"Left out as {status}: {', '.join(trials)}."
+        more = f" and {len(trials) - _NAMED} more" * (len(trials) > _NAMED)
+        yield f"Left out as {status}: {', '.join(trials[:_NAMED])}{more}."
     if by_status.keys() & {"diverged", "crashed"}:
         yield "A mean without its failed seeds flatters that setting."
 

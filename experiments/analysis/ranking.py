@@ -14,6 +14,8 @@ from experiments.sweeps.results import find_objective, trial_result, without_see
 from experiments.systems import SYSTEM
 from experiments.systems.base import Scores
 
+_LISTED = 8
+
 
 def rank_sweep(sweep: Sweep) -> dict[str, Any]:
     """Returns the `metric`, the `ranking` by it, and the result of each of the `trials`.
@@ -55,11 +57,17 @@ def ranking_table(summary: Mapping[str, Any]) -> list[list[Any]]:
                 row["seeds"],
                 row["failed"],
                 *[row["pruned_at"]] * len(pruned),
-                " ".join(name.removeprefix("trial-") for name in row["trials"]),
+                _numbers(row["trials"]),
             ]
             for place, row in enumerate(ranking, start=1)
         ),
     ]
+
+
+def _numbers(trials: Sequence[str]) -> str:
+    """Lists the trials' numbers, or of many the first and the last."""
+    numbers = [name.removeprefix("trial-") for name in trials]
+    return " ".join(numbers if len(numbers) <= _LISTED else [*numbers[:2], "...", numbers[-1]])
 
 
 def _row(sweep: Sweep, seeds: Sequence[Mapping[str, Any]], metric: str) -> dict[str, Any]:

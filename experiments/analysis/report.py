@@ -32,7 +32,7 @@ from experiments.sweeps.results import find_objective, ranked_step, without_seed
 from experiments.systems.base import Review, Scores
 
 _LOG = logging.getLogger(__name__)
-_EXHIBITS, _ROWS = 4, 200
+_EXHIBITS, _ROWS, _SETTINGS = 4, 200, 50
 
 
 class _Request(NamedTuple):
@@ -178,7 +178,8 @@ def _sweep(folder: epath.Path, request: _Request) -> list[dict[str, Any]]:
     section = {
         **summary,
         "title": f"Sweep {folder.name or folder}",
-        "ranking": ranking_table(summary),
+        "ranking": ranking_table(summary | {"ranking": summary["ranking"][:_SETTINGS]}),
+        "settings": len(summary["ranking"]),
         "scores_by_trial": {name: trial.score for name, trial in trials.items()},
     }
 

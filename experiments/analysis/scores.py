@@ -2,16 +2,19 @@
 
 import collections
 import functools
+import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
 from experiments.analysis.statistics import (
     UNBOUNDED,
     Interval,
     Sample,
+    count_draws,
     draw_clusters,
     mean_interval,
 )
@@ -64,7 +67,7 @@ class ScoreTable:
     def sample(self, metric: str) -> Sample:
         """Returns a metric for the estimator. If the records do not give it, only seeds vary."""
         values = np.array([summary.get(metric, math.nan) for summary in self.summaries], float)
-        drawn = np.array([[row.get(metric, math.nan) for row in seed] for seed in self._resampled])
+        drawn = self._resampled_means(metric) if self._takes_means else self._resampled_by(metric)
         clusters = len(self._clusters) if drawn.size and np.isfinite(drawn).all() else 0
         bounds = self.system.bounds.get(metric, UNBOUNDED)
         return Sample(values, drawn, clusters, bounds, self.uses_seed)
@@ -111,6 +114,26 @@ class ScoreTable:
                 name = record.get(self.unit) if self.unit == self.system.cluster else None
                 clusters[key if name is None else (str(name), -1)][seed].append(record)
         return [clusters[name] for name in sorted(clusters)]
+
+    @property
+    def _takes_means(self) -> bool:
+        return inspect.getattr_static(self.system, "summarize") is vars(System)["summarize"]
+
+    def _resampled_means(self, metric: str) -> Float[np.ndarray, "K B"]:
+        """Gives what `_resampled_by` would, in two matrix products."""
+        if len(self._clusters) < 2:
+            return np.empty((len(self.records), 0))
+        counts = count_draws(len(self._clusters))
+        sizes = np.array([[len(seed) for seed in cluster] for cluster in self._clusters])
+        try:
+            totals = [[math.fsum(r[metric] for r in seed) for seed in c] for c in self._clusters]
+        except (LookupError, TypeError, ValueError):
+            return np.empty((len(self.records), 0))
+        with np.errstate(invalid="ignore"):
+            return ((counts @ totals) / (counts @ sizes)).T
+
+    def _resampled_by(self, metric: str) -> Float[np.ndarray, "K B"]:
+        return np.array([[row.get(metric, math.nan) for row in seed] for seed in self._resampled])
 
     @functools.cached_property
     def _resampled(self) -> list[list[dict[str, float]]]:

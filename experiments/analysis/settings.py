@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import logging
+import operator
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,10 +16,14 @@ from experiments.config import FREE_FIELDS
 from experiments.errors import UsageError
 from experiments.registry import fingerprint
 from experiments.runs.folder import Run
+from experiments.runs.scores import read_scores
 from experiments.sweeps.folder import Trial
 from experiments.systems.base import Scores
 
 Seed = TypeVar("Seed", Run, Trial)
+
+# Where a record has these, they tell two examples with one id apart.
+QUESTION = ("instruction", "text", "goal", "goals", "gold")
 
 _LOG = logging.getLogger(__name__)
 
@@ -46,6 +51,8 @@ class Setting:
         examples: A split, or a file.
         encoding: Of that file, if it is not to be detected.
         step: As for `Run.load`.
+        like: A setting of one run. If another has its validation data, and has kept its metrics of
+            each example, it is not scored again: it takes the rest of each record from this one.
     """
 
     name: str
@@ -53,6 +60,7 @@ class Setting:
     examples: str | Path
     encoding: str = ""
     step: int | str | None = None
+    like: "Setting | None" = None
 
     @property
     def config(self) -> ConfigDict:
@@ -62,7 +70,6 @@ class Setting:
     @functools.cached_property
     def scores(self) -> ScoreTable:
         """Its scores, which are computed on first use. Each summary has the `step` scored."""
-        _LOG.info("Scoring %s.", self.name)
         system = self.runs[0].system
         return ScoreTable(system, [*map(self._score, self.runs)], system.uses_seed(self.config))
 
@@ -71,7 +78,24 @@ class Setting:
         """Each seed's trained model."""
         return [run.system.restore(run.load(self.step)) for run in self.runs]
 
+    def _kept_by(self, run: Run) -> Scores | None:
+        """Returns the scores that `run` kept in training, if they are of this one's examples."""
+        (own,), (records,) = self.runs, self.scores.records
+        if run is own:
+            return Scores(self.scores.summaries[0], [*map(dict, records.values())])
+        data = [{k: v for k, v in each.checksums.items() if k != "train"} for each in (own, run)]
+        if self.examples != "validation" or not data[0] or data[0] != data[1]:
+            return None
+        kept = read_scores(run.folder, step := run.find_step(self.step))
+        if not kept or [each.get("id") for each in kept] != [r.get("id") for r in records.values()]:
+            return None
+        asked = [{k: each[k] for k in QUESTION if k in each} for each in records.values()]
+        return Scores(run.validation(step) | {"step": step}, [*map(operator.or_, kept, asked)])
+
     def _score(self, run: Run) -> Scores:
+        if self.like and (kept := self.like._kept_by(run)):
+            return kept
+        _LOG.info("Scoring %s.", run.folder)
         trained = run.load(self.step)
         try:
             summary, records = run.system.score(trained, self.examples, self.encoding)

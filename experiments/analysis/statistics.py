@@ -64,6 +64,12 @@ def draw_clusters(count: int) -> Int[np.ndarray, "B M"]:
     return np.sort(np.random.default_rng(0).integers(count, size=(_RESAMPLES, count)))
 
 
+@functools.lru_cache(maxsize=1)
+def count_draws(count: int) -> Float[np.ndarray, "B M"]:
+    """Returns how often each of `draw_clusters` has each cluster."""
+    return np.stack([np.bincount(draw, minlength=count) for draw in draw_clusters(count)]) * 1.0
+
+
 def mean_interval(sample: Sample) -> Interval | None:
     """Returns a score interval, whose variance shrinks to 0 at each finite bound.
 

@@ -1,5 +1,6 @@
 """Figures with their intervals, and tables of them, as text, Markdown, LaTeX or CSV."""
 
+import collections
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from experiments.formatting import format_csv, format_table, format_value
 
 Comparison = Mapping[str, Any]
 
+_MOST_SETTINGS = 20  # That a reader is shown.
 _METRICS_ACROSS = 3  # More would not fit a terminal or a page.
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "#$%&_{}"}
@@ -60,12 +62,34 @@ def format_comparison(comparison: Comparison, form: str = "text") -> str:
     def clean(value: Any) -> str:
         return escape("".join(c if c.isprintable() else " " for c in format_value(value)))
 
-    blocks = []
+    blocks, comparison = [], _shortened(comparison)
     for caption, rows in (*_means(comparison), _tests(comparison), *_flips(comparison)):
         cells = [[clean(value) for value in row] for row in rows]
         blocks += [clean(caption), draw(cells) if cells[1:] else ""]
     blocks += [clean(f"Note: {note}") for note in comparison["notes"]]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _shortened(comparison: Comparison) -> Comparison:
+    """Of many settings, keeps the baseline and the best, and the flips of only the very best."""
+    (baseline, *others), tests = comparison["settings"], comparison["comparisons"]
+    if len(others) < _MOST_SETTINGS:
+        return comparison
+    sign = -1 if comparison["maximize"] else 1
+    best = sorted(range(len(tests)), key=lambda i: sign * tests[i]["difference"])
+    best = best[: _MOST_SETTINGS - 1]
+    verdicts = collections.Counter(test["verdict"] for test in tests)
+    note = (
+        f"These are the baseline and the best {len(best)} of {len(others)} other settings "
+        f"({', '.join(f'{count} {verdict}' for verdict, count in verdicts.items())}). "
+        "--format=csv and --json give all."
+    )
+    return {
+        **comparison,
+        "settings": [baseline, *(others[i] for i in best)],
+        "comparisons": [tests[i] | ({} if i == best[0] else {"flips": None}) for i in best],
+        "notes": [note, *comparison["notes"]],
+    }
 
 
 def _means(comparison: Comparison) -> Iterator[_Table]:
@@ -105,7 +129,8 @@ def _tests(comparison: Comparison) -> _Table:
 
 def _flips(comparison: Comparison) -> Iterator[_Table]:
     for test in comparison["comparisons"] if comparison["clusters"] else ():
-        flips = test["flips"]
+        if not (flips := test["flips"]):
+            continue
         listed = [(way, example) for way in flips for example in flips[way]["examples"]]
         keys = ["id", "before", "after", *["text"] * any(each["text"] for _, each in listed)]
         yield _Table(

@@ -13,7 +13,7 @@ from experiments.config import resolve, restore_config
 from experiments.errors import MissingError, UsageError
 from experiments.registry import flatten, source_hashes
 from experiments.runs.checkpoints import Checkpoints
-from experiments.runs.logs import METRICS, SUPERSEDED, read_history
+from experiments.runs.logs import METRICS, SUPERSEDED, read_history, validation_of
 from experiments.runs.provenance import describe_launch
 from experiments.runs.scores import SCORES
 from experiments.storage.files import Location, read_json, write_json
@@ -23,7 +23,7 @@ from experiments.systems import SYSTEM
 from experiments.systems.base import System, Trained
 
 _LOG = logging.getLogger(__name__)
-_MANIFEST, _CONFIG, _CHECKPOINTS = "run.json", "config.json", "checkpoints"
+_MANIFEST, _CONFIG, CHECKPOINTS = "run.json", "config.json", "checkpoints"
 _USUAL_ASSETS = ("vocabulary", "example", "features")  # Reserved before a run has named its own.
 
 
@@ -56,7 +56,7 @@ class Run:
         self.checksums: dict[str, str] = self._manifest["data_checksums"]
         self.assets: list[str] = self._manifest["assets"]
         self.launches: list[dict[str, Any]] = self._manifest["launches"]
-        self.checkpoints = Checkpoints(self.folder / _CHECKPOINTS)
+        self.checkpoints = Checkpoints(self.folder / CHECKPOINTS)
 
     @property
     def system(self) -> type[System]:
@@ -85,16 +85,16 @@ class Run:
 
     def record_launch(self, experiment: System, step: int) -> None:
         """Notes that `experiment`, which may be longer than the stored one, trains from `step`."""
-        self.reconfigure(experiment.config)
-        launch = describe_launch(step) | {"components": source_hashes(self.config)}
+        launch = describe_launch(step) | {"components": source_hashes(experiment.config)}
         self.launches.append(launch)
         self._manifest["format_version"] = FORMAT_VERSION
-        self.note("launches", self.launches)
+        self.reconfigure(experiment.config)
 
     def reconfigure(self, config: ConfigDict) -> None:
         """Stores a config with which it can resume, and what its files are known by."""
         self.config, fields = config, flatten(config)
-        write_json(self.folder / _CONFIG, config.to_dict())
+        if json.loads(json.dumps(nested := config.to_dict())) != self._read(_CONFIG):
+            write_json(self.folder / _CONFIG, nested)
         paths = {name: Path(fields[name]) for name in self.system.paths}
         self.note(DIGESTS, {name: digest(path) for name, path in paths.items() if path.is_file()})
 
@@ -161,12 +161,7 @@ class Run:
 
     def validation(self, step: int) -> dict[str, float]:
         """Returns the validation metrics that were logged at `step`. It starts no backend."""
-        rows = (row for row in self.history() if row["step"] == step)
-        return {
-            name.removeprefix("validation."): value
-            for name, value in next(rows, {}).items()
-            if name.startswith("validation.")
-        }
+        return validation_of(next((row for row in self.history() if row["step"] == step), {}))
 
     def _read(self, name: str) -> Any:
         return read_json(self.folder / name)
@@ -187,7 +182,7 @@ def last_launch(folder: epath.Path) -> dict[str, Any]:
 def own_paths(folder: epath.Path, assets: Iterable[str]) -> list[epath.Path]:
     """Returns the paths at the top of `folder` that a run with these `assets` may write."""
     files = [f"{name}.json" for name in (*_USUAL_ASSETS, *assets)]
-    names = (_MANIFEST, _CONFIG, METRICS, SUPERSEDED, SCORES, _CHECKPOINTS, *files)
+    names = (_MANIFEST, _CONFIG, METRICS, SUPERSEDED, SCORES, CHECKPOINTS, *files)
     return [folder / name for name in names]
 
 

@@ -47,6 +47,7 @@ def _version(package: str) -> str | None:
         return None
 
 
+@functools.cache  # Of the code that this process has imported.
 def _git_commit() -> str | None:
     """Returns the checkout's commit, with `-dirty` if it has changes. A wheel has none."""
     root = Path(__file__).parents[2]

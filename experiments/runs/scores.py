@@ -1,30 +1,26 @@
 """Keeps each validation example's scores at the steps that a sweep may rank a run by."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from etils import epath
 
-from experiments.runs.logs import best_first, read_history
-from experiments.storage.files import write_text
-from experiments.systems.base import Objective
+from experiments.runs.backlog import Records
+from experiments.storage.files import write_bytes
 
 SCORES = "validation-scores"
 
 
-def keep_scores(
-    folder: epath.Path,
-    step: int,
-    records: Sequence[Mapping[str, Any]],
-    objectives: Sequence[Objective],
-) -> None:
-    """Writes the latest step's records, and deletes those of steps that are best by no metric."""
-    lines = (json.dumps(record, default=lambda array: array.tolist()) for record in records)
-    write_text(_path(folder, step), "\n".join(lines) + "\n")
-    history = read_history(folder)
-    best = [row["step"] for each in objectives for row in best_first(history, each)[:1]]
-    kept = {_path(folder, each).name for each in (step, *best)}
+def write_scores(folder: epath.Path, scores: Mapping[int, Records]) -> None:
+    """Writes the records of each step."""
+    for step, records in scores.items():
+        write_bytes(_path(folder, step), records.lines())
+
+
+def delete_scores(folder: epath.Path, but: Collection[int]) -> None:
+    """Deletes the records of every other step."""
+    kept = {_path(folder, step).name for step in but}
     for path in (folder / SCORES).glob("*.jsonl"):
         if path.name not in kept:
             path.unlink()
@@ -33,7 +29,7 @@ def keep_scores(
 def read_scores(folder: epath.Path, step: int) -> list[dict[str, Any]]:
     """Returns the records of `step`, or none if they were not kept or cannot be read."""
     try:
-        return [*map(json.loads, _path(folder, step).read_text().splitlines())]
+        return json.loads(f"[{','.join(_path(folder, step).read_text().splitlines())}]")
     except (OSError, ValueError):
         return []
 

@@ -1,9 +1,10 @@
 """The training loop that every system shares, for one run or for a batch of trials."""
 
 import contextlib
+import functools
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -16,10 +17,11 @@ from experiments.errors import RunError, Stopped, UsageError
 from experiments.launch import hosts
 from experiments.launch.signals import holding_signals
 from experiments.registry import flatten
-from experiments.runs.active import ActiveRun, open_run
+from experiments.runs.active import ActiveRun
 from experiments.runs.folder import Run, is_run
 from experiments.runs.heartbeat import Heartbeat
 from experiments.runs.logs import TENSORBOARD
+from experiments.runs.sharing import JobCheckpoints
 from experiments.runs.trackers import require_tracker
 from experiments.storage.files import Location, is_remote
 from experiments.systems import SYSTEM
@@ -75,7 +77,7 @@ def run_experiment(
         raise UsageError(
             f"--profile needs a step from 1 to {experiment.length}, and a local workdir."
         )
-    with open_run(experiment, epath.Path(workdir)) as active:
+    with ActiveRun(experiment, epath.Path(workdir)) as active:
         if profile is not None and profile <= active.step:
             _LOG.warning("Step %d is done already, so there will be no trace of it.", profile)
         if active.step >= experiment.length:
@@ -94,43 +96,78 @@ def train_batch(
     label: str,
     profile: int | None = None,
     until: int | None = None,
+    job: JobCheckpoints | None = None,
 ) -> Iterator[tuple[ActiveRun, RunError]]:
     """Trains runs that are at one step and share a schedule. Yields each that fails, as it does.
 
     With `until`, they are saved at that step and go no further.
+    With a `job` they are saved there, and in their own folders only as they end or are stopped.
     """
-    first = runs[0]
-    step, config = first.step, first.experiment.config
-    length = first.experiment.length if until is None else until
-    batch.load([active.start() for active in runs])
-    _LOG.info("Training on %s.", batch.devices)
-    going = dict(enumerate(runs))
-    metric, quiet = first.experiment.objective().metric, not hosts.is_leader()
-
-    bar = tqdm(desc=label, initial=step, total=length, unit="step", disable=quiet or _is_muted())
-    heartbeat = Heartbeat([] if quiet else [active.run.folder for active in runs])
-    with holding_signals() as signals, bar, heartbeat:
-        while step < length and going:
-            count = _chunk(step, length, (config.log.every, config.checkpoint.every), profile)
-            with _tracing(first.run.folder, enabled=step + 1 == profile and not quiet):
+    first, going = runs[0], dict(enumerate(runs))
+    step, experiment, config = first.step, first.experiment, first.experiment.config
+    stop, quiet = until or experiment.length, not hosts.is_leader()
+    with _inheriting_precision(first.run), contextlib.ExitStack() as stack:
+        _start(batch, runs)
+        signals, muted = stack.enter_context(holding_signals()), quiet or _is_muted()
+        bar = stack.enter_context(
+            tqdm(desc=label, initial=step, total=stop, unit="step", disable=muted)
+        )
+        heartbeat = stack.enter_context(Heartbeat([] if quiet else [run.folder for run in runs]))
+        while step < stop and going:
+            count = _chunk(step, stop, (config.log.every, config.checkpoint.every), profile)
+            with _tracing(first.folder, enabled=step + 1 == profile and not quiet):
                 training = batch.advance(count)
             step += count
+            found = experiment.validate_trials(batch, {i: r.experiment for i, r in going.items()})
             for index, active in list(going.items()):
+                state = functools.partial(batch.state, index)
                 try:
-                    validation = active.record(step, state := batch.state(index), training[index])
-                    if step == length:
-                        active.save(state, validation)
+                    active.record(step, training[index], found[index], state)
                 except RunError as error:
+                    _write([active], job)
                     yield going.pop(index), error
-            if len(runs) == 1 and going:
-                shown = training[0] | {k: v for k, v in validation.items() if k == metric}
+            if len(runs) == 1:
+                metric = experiment.objective().metric
+                shown = training[0] | {k: v for k, v in first.validation.items() if k == metric}
                 bar.set_postfix(shown, refresh=False)
             bar.update(count)
             heartbeat.advance(count)
-            if received := hosts.greatest(max(signals, default=0)):
+
+            received, is_last = hosts.greatest(max(signals, default=0)), step == experiment.length
+            if is_pause := bool(received) or step == stop:
                 for index, active in going.items():
-                    active.save(batch.state(index), validation={})
+                    active.keep(batch.state(index))
+            if job and going and not is_last and (is_pause or step % config.checkpoint.every == 0):
+                job.save(step, {active.folder.name: active.backlog for active in going.values()})
+            if received or is_last or not job:
+                _write(going.values(), job)
+            if received:
                 raise Stopped(received)
+
+
+def _start(batch: TrialBatch, runs: Sequence[ActiveRun]) -> None:
+    first = runs[0].experiment
+    if runs[0].step:
+        like = first.abstract_state()
+        batch.load([active.state(like) for active in runs])
+    else:
+        first.init_trials(batch, [active.experiment for active in runs])
+    for active in runs:
+        active.start()
+    _LOG.info("Training on %s.", batch.devices)
+
+
+def _write(runs: Iterable[ActiveRun], job: JobCheckpoints | None) -> None:
+    if job:
+        job.wait()  # Or its save might point a run to it again.
+    for active in runs:
+        active.write()
+
+
+def _inheriting_precision(run: Run) -> contextlib.AbstractContextManager[Any]:
+    if run.launches and not jax.config.values["jax_default_matmul_precision"]:
+        return jax.default_matmul_precision(run.launches[-1].get("precision"))
+    return contextlib.nullcontext()
 
 
 class SingleRun:

@@ -74,6 +74,16 @@ def _replace(path: Path, contents: bytes) -> bool:
     return True
 
 
+def append_bytes(location: Location, contents: bytes) -> None:
+    """Adds to the end of a file, and does not wait for the disk. An object is written anew."""
+    if is_remote(location):
+        path = epath.Path(location)
+        write_bytes(path, (path.read_bytes() if path.exists() else b"") + contents)
+        return
+    with open(location, "ab") as file:  # noqa: PTH123  It is called for every trial and chunk.
+        file.write(contents)
+
+
 def write_text(location: Location, text: str) -> None:
     """Replaces a file with `text` in UTF-8. Half an emoji, which JSON allows, becomes "?"."""
     write_bytes(location, text.encode(errors="replace"))

@@ -16,7 +16,13 @@ _warn_once = functools.cache(logging.getLogger(__name__).warning)
 
 
 def digest(path: Path) -> str:
-    """Returns the SHA-256 of a file."""
+    """Returns the SHA-256 of a file, which is read again only if it has changed."""
+    status = path.stat()
+    return _digest(path, status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@functools.lru_cache
+def _digest(path: Path, *_: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

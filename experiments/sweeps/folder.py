@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from etils import epath
@@ -11,7 +11,8 @@ from ml_collections import ConfigDict
 from experiments.config import free_changes, override, require_same, resolve
 from experiments.errors import UsageError
 from experiments.registry import fingerprint, flatten
-from experiments.runs.folder import Run, is_run
+from experiments.runs.checkpoints import Checkpoints
+from experiments.runs.folder import CHECKPOINTS, Run, is_run
 from experiments.storage.files import Location, read_json, write_json
 from experiments.storage.migrations import FORMAT_VERSION, require_readable, upgrade_config
 from experiments.sweeps.space import Point, require_few_trials
@@ -28,9 +29,19 @@ class Trial:
     folder: epath.Path
     config: ConfigDict
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         return self.folder.name
+
+    @functools.cached_property
+    def fields(self) -> dict[str, Any]:
+        """The config, by dotted name."""
+        return flatten(self.config)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """What it has in common only with a repeat of itself."""
+        return fingerprint(self.fields)
 
     @functools.cached_property
     def outline(self) -> Outline:
@@ -41,13 +52,17 @@ class Trial:
         """The run in its folder, which exists once the trial has started."""
         return Run(self.folder)
 
+    @functools.cached_property
+    def _checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.folder / CHECKPOINTS)
+
     def failure(self) -> dict[str, str] | None:
         """Returns the `status` and the `message` with which it stopped, if it did."""
         return read_json(self.folder / FAILURE) if (self.folder / FAILURE).exists() else None
 
     def step(self) -> int:
         """Returns its latest saved step, or 0."""
-        return max(self.run.checkpoints.steps(), default=0) if is_run(self.folder) else 0
+        return max(self._checkpoints.steps(), default=0)
 
     def status(self) -> str:
         """Returns `finished`, `pruned`, `diverged`, `crashed` or `pending`."""
@@ -82,6 +97,7 @@ class Sweep:
         self.rungs_passed: dict[str, int] = stored.get("rungs_passed", {})
         self.search: dict[str, Any] = stored.get("search", {})
         self.widths: dict[str, int] = stored.get("widths", {})
+        self._by_point: dict[str, Trial] = {}
         self.trials = [
             Trial(self.folder / name, resolve(upgrade_config(fields)))
             for name, fields in stored.get("trials", {}).items()
@@ -99,20 +115,24 @@ class Sweep:
         self.swept = list(dict.fromkeys([*self.swept, *swept]))
         if self.trials:
             self._check_base(base, swept)
-        self.base = dict(base)
+        self.base, self._by_point = dict(base), {}
 
     def add(self, points: Sequence[Point]) -> list[Trial]:
         """Returns the trial of each point, without repeats. One that is new is added."""
         require_few_trials(len(points))
-        known, chosen = {fingerprint(trial.config): trial for trial in self.trials}, {}
-        for point in points:
-            config = resolve(override(self.base, point))
-            if (key := fingerprint(config)) not in known:
-                known[key] = Trial(self.folder / _name(len(self.trials)), config)
-                self.trials.append(known[key])
-            chosen[key] = known[key]
-            _ = known[key].outline  # It checks the settings.
-        return list(chosen.values())
+        known = {trial.key: trial for trial in self.trials}
+        for point in (each for each in points if repr(each) not in self._by_point):
+            new = Trial(self.folder / _name(len(self.trials)), resolve(override(self.base, point)))
+            _ = new.outline  # It checks the settings.
+            if new.key not in known:
+                self.trials.append(new)
+            self._by_point[repr(point)] = known.setdefault(new.key, new)
+        return list({t.name: t for t in (self._by_point[repr(each)] for each in points)}.values())
+
+    def named(self, names: Collection[str]) -> list[Trial]:
+        """Returns the trials that have these names, in the sweep's order."""
+        wanted = set(names)
+        return [trial for trial in self.trials if trial.name in wanted]
 
     def save(self) -> None:
         """Writes the manifest."""
@@ -126,14 +146,13 @@ class Sweep:
             "rungs_passed": self.rungs_passed,
             "search": self.search,
             "widths": self.widths,
-            "trials": {trial.name: flatten(trial.config) for trial in self.trials},
+            "trials": {trial.name: trial.fields for trial in self.trials},
         }
         write_json(self.folder / MANIFEST, manifest)
 
     def point(self, trial: Trial) -> Point:
         """Returns the trial's value of each swept field that it has."""
-        fields = flatten(trial.config)
-        return {name: fields[name] for name in self.swept if name in fields}
+        return {name: trial.fields[name] for name in self.swept if name in trial.fields}
 
     def _check_base(self, base: Mapping[str, Any], swept: Sequence[str]) -> None:
         # A base may set fields that exist only once a point has chosen, say, the model.
@@ -145,7 +164,7 @@ class Sweep:
         )
         if (field := SYSTEM.find(new.system).length_field) and field not in self.swept:
             free[field] = flatten(new)[field]
-        self.trials = [Trial(t.folder, resolve(flatten(t.config) | free)) for t in self.trials]
+        self.trials = [Trial(t.folder, resolve(t.fields | free)) for t in self.trials]
 
 
 def is_sweep(folder: epath.Path) -> bool:

@@ -19,14 +19,16 @@ from experiments.imports import search_folders
 from experiments.launch import hosts, slurm
 from experiments.launch.runtime import Runtime, log_to_stderr
 from experiments.registry import flatten
+from experiments.runs.sharing import delete_unused
 from experiments.storage.files import Location, absolute, sole_writer
 from experiments.sweeps.folder import Sweep, Trial
-from experiments.sweeps.jobs import Job, Worker, has_work, plan
+from experiments.sweeps.jobs import Job, has_work, plan
 from experiments.sweeps.pruning import choose_pruner, is_at_rung, judge_rung
 from experiments.sweeps.results import find_objective, trial_result, write_results
 from experiments.sweeps.scheduling import default_parallel, run_jobs
 from experiments.sweeps.search import Search, suggest
 from experiments.sweeps.space import Point, as_points, require_few_trials
+from experiments.sweeps.worker import Worker
 
 _POLL_SECONDS = 1.0
 
@@ -53,28 +55,31 @@ class Request:
 
     def run(self) -> None:
         """Trains every trial in this process, or in all the processes of a distributed launch."""
-        worker, seen = Worker(), set[str]()
-        with contextlib.ExitStack() as stack:
+        seen = set[str]()
+        with contextlib.ExitStack() as stack, Worker() as worker:
 
-            def claim() -> None:
+            @functools.cache  # Process 0 keeps the sweep in memory, and the others read it.
+            def claimed() -> Sweep:
                 planned, first_jobs = self.dry_run()  # A mistake must not leave a folder behind.
                 worker.check_data(planned)
                 if first_jobs:
                     worker.check(planned, first_jobs[0])
                 stack.enter_context(self._lock())
+                worker.settle(stored := self._open())
+                return stored
 
-            hosts.by_leader(claim)
             # In an adaptive search, or with pruning, a round depends on the rounds before it.
-            while jobs := hosts.by_leader(lambda: self._next_round(seen)):
-                self._run_round(worker, [Job(tuple(names), width) for names, width in jobs])
-            hosts.by_leader(self._conclude)
+            while jobs := hosts.by_leader(lambda: self._next_round(claimed(), worker, seen)):
+                stored = claimed() if hosts.is_leader() else Sweep(self.workdir)
+                self._run_round(stored, worker, [Job(tuple(names), n) for names, n in jobs])
+            hosts.by_leader(lambda: _conclude(claimed()))
 
     def dry_run(self) -> tuple[Sweep, list[Job]]:
         """Returns the sweep as it would be, and its first jobs. It writes nothing."""
         if self.parallel < 1:
             raise UsageError(f"--parallel is {self.parallel}. It must be 1 or more.")
-        stored, trials = self._extend(seen=set())
-        return stored, self._plan(stored, trials)
+        stored = self._open()
+        return stored, self._plan(stored, self._extend(stored, seen=set()))
 
     def submit(self, parameters: Mapping[str, str], runtime: Runtime) -> list[str]:
         """Submits the jobs as an array, and returns their ids. It starts no backend."""
@@ -95,15 +100,15 @@ class Request:
             work = [functools.partial(_run_job, str(folder), job, runtime, beside) for job in jobs]
             return slurm.submit(executor, work) if work else []
 
-    def _run_round(self, worker: Worker, jobs: Sequence[Job]) -> None:
+    def _run_round(self, stored: Sweep, worker: Worker, jobs: Sequence[Job]) -> None:
         """Each process takes its share of the jobs, so that no program spans two hosts."""
-        stored, is_alone = Sweep(self.workdir), hosts.is_alone()
+        is_alone = hosts.is_alone()
         own = jobs[jax.process_index() :: jax.process_count()]
         with hosts.apart():
             work = functools.partial(worker.run, stored)
             run_jobs(own, work, jax.local_devices(), self.parallel)
         # The others may take hours more, which a collective would not wait for.
-        theirs = [t for t in stored.trials if any(t.name in job.trials for job in jobs)]
+        theirs = stored.named([name for job in jobs for name in job.trials])
         while not is_alone and (
             theirs := [t for t in theirs if t.status() == "pending" and has_work(stored, t)]
         ):
@@ -113,15 +118,16 @@ class Request:
     def _lock(self) -> contextlib.AbstractContextManager[None]:
         return sole_writer(epath.Path(self.workdir))
 
-    def _next_round(self, seen: set[str]) -> list[tuple[Any, ...]]:
+    def _next_round(self, stored: Sweep, worker: Worker, seen: set[str]) -> list[tuple[Any, ...]]:
         """Returns the next jobs. `seen` has the trials that were tried since their last rung."""
         jobs, has_judged = list[Job](), True
         while has_judged and not jobs:
-            stored, trials = self._extend(seen)
+            trials = self._extend(stored, seen)
             if has_judged := judge_rung(stored, trials):
                 seen -= {trial.name for trial in trials if trial.status() == "pending"}
             jobs = self._plan(stored, [trial for trial in trials if trial.name not in seen])
             stored.save()
+        worker.settle(stored)
         seen.update(name for job in jobs for name in job.trials)
         return [dataclasses.astuple(job) for job in jobs]
 
@@ -130,14 +136,18 @@ class Request:
         stored.widths |= {name: job.width for job in jobs for name in job.trials}
         return jobs
 
-    def _extend(self, seen: set[str]) -> tuple[Sweep, list[Trial]]:
-        """Returns the stored sweep with this request's trials added, and those trials."""
+    @functools.cached_property
+    def _points(self) -> list[Point]:
         given = self.grid or (None if self.search else read_sweep(self.name_or_file))
         grid = as_points(given) if given else [{}]
         if not self.grid and given:  # An override fixes a field that the file would sweep.
             grid = [{k: v for k, v in point.items() if k not in self.overrides} for point in grid]
+        return grid
+
+    def _open(self) -> Sweep:
+        """Returns the stored sweep, with this request's config, metric and pruner."""
         searched = self.search.fields if self.search else []
-        swept = [*dict.fromkeys(field for point in grid for field in point), *searched]
+        swept = [*dict.fromkeys(field for point in self._points for field in point), *searched]
         for field in swept:
             if field == "system" or field in self.overrides or swept.count(field) > 1:
                 raise UsageError(f"{field} is swept, and also set some other way. Choose one.")
@@ -150,11 +160,15 @@ class Request:
         if stored.rank not in ("last", "best"):
             raise UsageError(f"rank is {stored.rank!r}. It must be last or best.")
         choose_pruner(stored, self.prune)
-        search = self.search
+        return stored
+
+    def _extend(self, stored: Sweep, seen: set[str]) -> list[Trial]:
+        """Returns this request's trials, and adds those that are new."""
+        search, grid = self.search, self._points
         trials = self._extend_search(stored, search, grid, seen) if search else stored.add(grid)
-        if unused := self.overrides.keys() - {k for trial in trials for k in flatten(trial.config)}:
+        if unused := self.overrides.keys() - {k for trial in trials for k in trial.fields}:
             raise UsageError(f"No trial's config has the field {min(unused)}. Leave it out.")
-        return stored, trials
+        return trials
 
     def _extend_search(
         self, stored: Sweep, search: Search, grid: Sequence[Point], seen: set[str]
@@ -185,13 +199,13 @@ class Request:
             points += drawn
         return trials_of(points)
 
-    def _conclude(self) -> None:
-        stored = Sweep(self.workdir)
-        write_results(stored)
-        if all(trial.status() in ("diverged", "crashed") for trial in stored.trials):
-            failure = stored.trials[0].failure() or {}
-            kind = UsageError if failure.get("cause") == "input" else RunError
-            raise kind(f"Every trial failed. The first: {failure['message']}")
+
+def _conclude(stored: Sweep) -> None:
+    write_results(stored)
+    if all(trial.status() in ("diverged", "crashed") for trial in stored.trials):
+        failure = stored.trials[0].failure() or {}
+        kind = UsageError if failure.get("cause") == "input" else RunError
+        raise kind(f"Every trial failed. The first: {failure['message']}")
 
 
 def _loss(stored: Sweep, trials: Sequence[Trial]) -> float | None:
@@ -209,5 +223,8 @@ def _run_job(folder: str, job: Job, runtime: Runtime, modules: Sequence[Location
     log_to_stderr(logging.INFO)
     search_folders(*modules)
     runtime.start()
-    (worker := Worker()).check_data(stored := Sweep(folder))
-    run_jobs([job], functools.partial(worker.run, stored), jax.local_devices(), job.width)
+    with Worker() as worker:
+        worker.check_data(stored := Sweep(folder))
+        run_jobs([job], functools.partial(worker.run, stored), jax.local_devices(), job.width)
+    write_results(stored)
+    delete_unused(stored.folder)

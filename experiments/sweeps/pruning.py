@@ -72,7 +72,6 @@ def judge_rung(sweep: Sweep, trials: Sequence[Trial]) -> bool:
         write_json(trial.folder / FAILURE, {"status": "pruned", "message": message})
     for trial in judged:
         sweep.rungs_passed[trial.name] = rung + 1
-        sweep.widths.pop(trial.name, None)  # Those that go on close ranks.
     _LOG.info("Pruned %d of %d trials at rung %d.", len(pruned), len(judged), rung + 1)
     return True
 

@@ -10,8 +10,8 @@ import jax
 from experiments.launch.signals import holding_signals
 from experiments.sweeps.jobs import Job
 
-_LEAST_PARALLEL = 8
-_TRIALS_TO_FILL = 64  # An accelerator. The models are so small that a narrower program idles it.
+_LEAST_PARALLEL = 16
+_TRIALS_TO_FILL = 256  # An accelerator. The models are so small that a narrower program idles it.
 
 
 def default_parallel(platform: str | None, devices: int) -> int:

@@ -1,6 +1,7 @@
 """What a system offers, so that training, sweeping, inspecting and reporting are written once."""
 
 import abc
+import functools
 import inspect
 import math
 import operator
@@ -68,6 +69,13 @@ class Scores(NamedTuple):
 
     summary: dict[str, Any]
     examples: list[dict[str, Any]]
+
+
+class Validation(NamedTuple):
+    """What is found of a run after a chunk of steps."""
+
+    problem: str | None  # As `System.diagnose` gives it.
+    evaluate: Callable[[], dict[str, Any]]  # Gives what `System.evaluate` does.
 
 
 class Exhibit(NamedTuple):
@@ -212,6 +220,25 @@ class System(abc.ABC):
     def stacked(self, others: Sequence[Any], width: int, devices: Sequence[Any]) -> TrialBatch:
         """Returns this run and `others` of its family as a batch of `width`, on `devices`."""
         return self.sharded()
+
+    def trial_bytes(self) -> int | None:
+        """Returns how much of a device's memory each trial of a `stacked` batch takes, if known."""
+        return None
+
+    def init_trials(self, batch: TrialBatch, trials: Sequence[Self]) -> None:
+        """Loads the first state of each trial of its batch. By default each makes its own."""
+        batch.load([trial.init() for trial in trials])
+
+    def validate_trials(
+        self, batch: TrialBatch, trials: Mapping[int, Self]
+    ) -> dict[int, Validation]:
+        """Checks and scores the trials at these places of its batch. By default each does so."""
+
+        def validate(trial: Self, state: Any) -> Validation:
+            evaluate = functools.partial(trial.evaluate, trial.weights(state))
+            return Validation(trial.diagnose(state), evaluate)
+
+        return {index: validate(trial, batch.state(index)) for index, trial in trials.items()}
 
     def borrow(self, config: ConfigDict, load: Callable[[], Trained]) -> None:  # noqa: B027
         """Takes from another run of its family whatever it would otherwise work out again."""

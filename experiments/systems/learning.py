@@ -12,12 +12,20 @@ from experiments.datasets.tasks import SPLITS
 from experiments.errors import UsageError
 from experiments.registry import build, fingerprint
 from experiments.systems.base import Outline, System, Trained, TrialBatch
-from experiments.systems.spatial.batches import Setup, ShardedBatch, StackedTrials, traced_fields
+from experiments.systems.spatial.batches import (
+    UNOPTIMIZED,
+    Setup,
+    ShardedBatch,
+    StackedTrials,
+    traced_fields,
+)
 from experiments.systems.spatial.components import ENCODER
 from experiments.systems.starting import WarmStart, first_state, known_vocabulary
 from spatial import Learner, Reading, Task, Vocabulary, train_epochs
+from spatial.platforms import on_cpu
 
 _LOG = logging.getLogger(__name__)
+_HOST_COPIES = 4  # Of a state: in training, on its way out, at its best step and being saved.
 
 
 class _Origin(NamedTuple):
@@ -39,6 +47,7 @@ class Dataset(NamedTuple):
     train: list[Any]  # With those that are made from that split, or made up.
     vocabulary: Vocabulary
     encoded: Any
+    assets: dict[str, Any]  # For `System.assets`.
 
 
 class LearningSystem(System):
@@ -80,7 +89,7 @@ class LearningSystem(System):
         is_shared = like and like.dataset.origin == origin
         self.dataset: Dataset = like.dataset if is_shared else self._read(origin, resumed)
         self.checksums, self.vocabulary = self.dataset.checksums, self.dataset.vocabulary
-        self.assets["vocabulary"] = dataclasses.asdict(self.vocabulary)
+        self.assets |= self.dataset.assets
 
         self._init_key, train_key = jax.random.split(jax.random.key(config.seed))
         learner, model = self.build_learner(config), self.build_model(config, self.vocabulary)
@@ -99,6 +108,10 @@ class LearningSystem(System):
     def encoding_options(self) -> dict[str, Any]:
         """Returns the keyword arguments of `encode`."""
         return {"encoder": self.encoder}
+
+    def more_assets(self, splits: dict[str, list[Any]]) -> dict[str, Any]:
+        """Returns what a run keeps of these examples, beside their vocabulary."""
+        return {}
 
     def data_shapes(self, known: Vocabulary) -> Any:
         """Returns the learner's data, or its shapes, as if there were only the `known` objects."""
@@ -123,6 +136,27 @@ class LearningSystem(System):
         self._start.announce(self.vocabulary)
         other_kinds = model.other_kinds(self.vocabulary)
         return _init(learner, model, self._init_key, data, self._start.weights, other_kinds)
+
+    def init_trials(self, batch: TrialBatch, trials: Sequence[Self]) -> None:
+        """Stacked trials are initialized by one program."""
+        if not isinstance(batch, StackedTrials) or self._start or self.overrides("init"):
+            return super().init_trials(batch, trials)
+        return batch.init(_first_state, [trial._init_key for trial in trials])
+
+    def overrides(self, *methods: str) -> bool:
+        """Returns whether a class of the user's has any of these, which must then be called."""
+        defined_in = (getattr(self, name).__module__ for name in methods)
+        return not all(module.startswith("experiments.systems.") for module in defined_in)
+
+    def trial_bytes(self) -> int:
+        """A CPU's trials take turns, so only their states add up. Otherwise the compiler knows."""
+        state = self.abstract_state()
+        size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
+        if on_cpu():
+            return _HOST_COPIES * size
+        learner, model, key, data = self.setup
+        program = train_epochs.lower(learner, model, key, state, data, 1).compile()
+        return size + getattr(program.memory_analysis(), "temp_size_in_bytes", 0)
 
     def abstract_state(self) -> Any:
         learner, model, _, data = self.setup
@@ -161,7 +195,8 @@ class LearningSystem(System):
             # Fail now on an example that cannot be scored.
             self.encode(held_out, vocabulary, **origin.options | {"encoder": None})
         _LOG.info("%d training and %d validation tasks.", len(train), len(splits["validation"]))
-        return Dataset(origin, splits, checksums, train, vocabulary, encoded)
+        assets = {"vocabulary": dataclasses.asdict(vocabulary)} | self.more_assets(splits)
+        return Dataset(origin, splits, checksums, train, vocabulary, encoded, assets)
 
 
 def choose_split(
@@ -186,9 +221,9 @@ def _learn_vocabulary(tasks: Sequence[Task], origin: _Origin) -> Vocabulary:
     return origin.known.extended(tasks)
 
 
-# This runs once a trial, and optimizing its many random draws takes five times as long as not.
-_init = jax.jit(
-    first_state,
-    static_argnames=("model", "other_kinds"),
-    compiler_options={"xla_backend_optimization_level": 0},
-)
+def _first_state(model: Any, trial: Any, data: Any) -> Any:
+    learner, key = trial
+    return first_state(learner, model, key, data)
+
+
+_init = jax.jit(first_state, static_argnames=("model", "other_kinds"), compiler_options=UNOPTIMIZED)

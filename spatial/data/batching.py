@@ -11,6 +11,8 @@ from spatial.data.encoding import Observation
 
 TEXT_WIDTH = 16
 
+_TOGETHER = 4
+
 
 def pad_words(seen: Any, least: int = TEXT_WIDTH) -> Any:
     """Pads a batch's words to `least`, or to a power of two above that."""
@@ -31,6 +33,26 @@ def by_batch(function: Callable[[Any], Any], inputs: Any, most: int) -> Any:
     batches = np.resize(np.arange(count), (-(-count // size), size))
     results = [function(jax.tree.map(operator.itemgetter(rows), inputs)) for rows in batches]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+def by_length(function: Callable[[Any], Any], seen: Any, most: int, least: int = TEXT_WIDTH) -> Any:
+    """Does `by_batch` for observations, with each padded to `least` words or a power of two.
+
+    Long instructions go apart from the rest, so that they slow no others. All of up to four times
+    `least` go together, since their padding costs less than compiling another program would.
+    """
+    seen = jax.device_get(seen)
+    lengths = np.count_nonzero(seen.tokens, axis=1)
+    widths = np.array([_round_up(int(length), _TOGETHER * least) for length in lengths])
+    groups = [np.flatnonzero(widths == width) for width in np.unique(widths)]
+
+    def apply(rows: np.ndarray) -> Any:
+        longest = max(lengths[rows].max(), 1)
+        own = jax.tree.map(operator.itemgetter(rows), seen.map_words(lambda x: x[:, :longest]))
+        return by_batch(function, pad_words(own, least), most)
+
+    order = np.argsort(np.concatenate(groups))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[order], *map(apply, groups))
 
 
 def _widen(seen: Any, words: int) -> Any:

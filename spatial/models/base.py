@@ -144,14 +144,16 @@ def predict_values(
     params: optax.Params,
     observations: Observation,
     wanted: Bool[Array, " B"] | None = None,
+    cells: int | None = None,
     **more: Any,
 ) -> Any:
     """Does `apply_model` for any number of observations, in batches of bounded memory.
 
-    It skips each batch of which none is `wanted`, and gives zeros for it.
+    It skips each batch of which none is `wanted`, and gives zeros for it. A batch has about
+    `cells` cells, or else as many as suit the model and the device.
     """
     count, height, width = observations.mask.shape
-    batches = min(count, -(-count * height * width // batch_size(model.cells_at_once)))
+    batches = min(count, -(-count * height * width // (cells or batch_size(model.cells_at_once))))
     size = -(-count // batches)
 
     def predict(batch: Observation, wanted: Array | None) -> Any:

@@ -82,9 +82,9 @@ class TestDoctor:
                 seconds,
             )
 
-        def forgetful(*inputs, like):
-            restored = state(*inputs, like)
-            return restored._replace(epoch=restored.epoch * 0)
+        def forgetful(self, step, like=None):
+            restored = state(self, step, like)
+            return like and restored._replace(epoch=restored.epoch * 0)
 
         monkeypatch.setattr(doctor, "_train", coarse)
         monkeypatch.setattr(Checkpoints, "state", forgetful)

@@ -56,7 +56,7 @@ def test_the_ratio_is_the_peers_time_over_ours(small, groundlab):
 def test_the_ratio_is_to_the_fastest_peer(small, monkeypatch):
     def measure(side, *settings):
         seconds = {"learning": 1, "eager": 5, "compiled": 3}
-        return Measurement({}, 9, [seconds[side.rpartition(".")[2]]], 0, None)
+        return Measurement({}, 9, [seconds[side.rpartition(".")[2]]], 0, None, {})
 
     monkeypatch.setattr(suite, "measure", measure)
     peers = tuple(suite.Peer(name, name) for name in ("eager", "compiled"))

@@ -14,6 +14,7 @@ import pytest
 from orbax.checkpoint import v1 as ocp
 
 from experiments import load_config, load_run, sweep, train
+from experiments.runs.backlog import Snapshot
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.folder import Run
 from experiments.storage.files import write_text
@@ -110,7 +111,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(groundlab, tmp_path, f
 
 def test_arrays_that_read_well_but_differ_count_as_damage(monkeypatch, tmp_path):
     checkpoints = Checkpoints(tmp_path)
-    checkpoints.save(1, {"x": np.ones(2)}, {"w": np.ones(2)}, {})
+    checkpoints.save(1, Snapshot.take({}, {"x": np.ones(2)}, {"w": np.ones(2)}))
     monkeypatch.setattr(ocp, "load", lambda *_, **__: {"w": np.zeros(2)})
     with pytest.raises(ValueError, match=r"checksum of its weights.*There is no earlier one"):
         checkpoints.resumable()

@@ -12,11 +12,10 @@ from typing import ClassVar
 import jax
 import pytest
 
-from experiments import load_config, load_run, sweep, train
+from experiments import load_config, load_run, train
 from experiments.launch import slurm
 from experiments.launch.runtime import Runtime
 from experiments.runs.folder import Run
-from experiments.runs.logs import read_history
 from tests.experiments.counting import Counting
 from tests.experiments.test_tracking import Ramps
 
@@ -59,22 +58,6 @@ def test_the_best_step_is_the_best_that_was_validated_and_displaces_no_other():
     assert climb().checkpoints.steps() == [3, 4, 8]
     assert climb(epochs=12).checkpoints.steps() == [3, 8, 12]
     assert load_run("run", "best").validation == {"score": 0}
-
-
-def test_trials_that_a_kill_left_at_their_own_best_steps_train_together_again(monkeypatch):
-    def kill(step):
-        if step == 7:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(Hill, "before_step", staticmethod(kill))
-        sweep("hill.json", "s", {"peak": [3, 6]})
-    trials = [Path("s/trial-000"), Path("s/trial-001")]
-    assert [Run(each).checkpoints.steps() for each in trials] == [[3, 4], [4, 6]]
-    monkeypatch.setattr(Hill, "before_step", staticmethod((trained := []).append))
-    sweep("hill.json", "s", {"peak": [3, 6]})
-    assert trained == [5, 6, 7, 7, 8, 8]
-    assert [[row["step"] for row in read_history(each)] for each in trials] == [[*range(1, 9)]] * 2
 
 
 def test_the_history_outlives_the_checkpoints():

@@ -69,9 +69,9 @@ def test_a_slice_that_was_not_joined_is_refused(monkeypatch, tmp_path):
 
 def test_a_sweep_fills_its_devices_and_pads_little():
     assert [default_parallel(*each) for each in [("cpu", 2), ("cpu", 32), ("gpu", 4)]] == [
-        8,
+        16,
         32,
-        256,
+        1024,
     ]
     assert [devices_needed(*each) for each in [(8, 32), (5, 4), (8, 4), (1, 4)]] == [8, 3, 4, 1]
 

@@ -135,7 +135,7 @@ class TestPruning:
             curves({"level": [1, 2]}, prune="median")
 
     @pytest.mark.slow
-    def test_survivors_close_ranks_and_end_as_they_would_alone(
+    def test_a_survivor_keeps_its_program_and_ends_as_it_would_alone(
         self, tmp_path, toy, finished, monkeypatch
     ):
         widths, stacked = [], SpatialSystem.stacked
@@ -145,7 +145,7 @@ class TestPruning:
         )
         grid = {"train.learning_rate": [1e-3, 2e-3, 3e-3]}
         summary = sweep("puddle_rl", tmp_path, grid, toy["puddle_rl"], prune="halving")
-        assert (steps(summary), widths) == ([6, 1, 1], [3])
+        assert (steps(summary), widths) == ([6, 1, 1], [3, 3, 3])
         ours, alone = (load_run(each).weights for each in (tmp_path / "trial-000", finished))
         np.testing.assert_allclose(ours["lstm"]["recurrent"], alone["lstm"]["recurrent"], atol=1e-4)
 

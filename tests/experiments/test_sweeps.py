@@ -8,7 +8,6 @@ from alignment import Multires
 from experiments import Search, load_run, sweep, train
 from experiments.config import builtin_configs
 from experiments.runs.active import ActiveRun
-from experiments.runs.folder import Run
 from experiments.sweeps.search import suggest
 from experiments.sweeps.space import parse_axes
 from experiments.systems.spatial.system import SpatialSystem
@@ -61,7 +60,7 @@ def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
 
     def note(self, step, *rest):
         recorded.append((self.run.folder.name[-1], step))
-        if recorded[-1] == ("2", 3) and recorded.count(("2", 3)) == 1:
+        if recorded[-1] == ("2", 5) and recorded.count(("2", 5)) == 1:
             raise KeyboardInterrupt
         return record(self, step, *rest)
 
@@ -69,19 +68,14 @@ def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
     monkeypatch.setattr(ActiveRun, "record", note)
     with pytest.raises(KeyboardInterrupt):
         sweep("puddle_rl", tmp_path / "cut", grid, toy["puddle_rl"])
-    before, (best,) = len(recorded), Run(tmp_path / "cut" / "trial-002").checkpoints.steps()
+    before = len(recorded)
     sweep("puddle_rl", tmp_path / "cut", grid, toy["puddle_rl"])
-    # Trial 0 had diverged, trial 1 had saved step 3, and trial 2 only its best step before that.
-    assert sorted(recorded[before:]) == [
-        ("1", 4),
-        ("1", 5),
-        ("1", 6),
-        *(("2", s) for s in range(best + 1, 7)),
-    ]
+    # Trial 0 had diverged, and the job had saved the others at step 3.
+    assert recorded[before:] == [(trial, step) for step in (4, 5, 6) for trial in "12"]
     assert [row["status"] for row in rows(tmp_path / "cut")] == ["diverged", "finished", "finished"]
     for name in ("trial-001", "trial-002"):
         cut, whole = (load_run(tmp_path / each / name).weights for each in ("cut", "whole"))
-        chex.assert_trees_all_close(cut, whole, atol=1e-4)
+        chex.assert_trees_all_equal(cut, whole)
 
 
 @pytest.mark.slow

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from experiments import load_config, load_run, train
-from experiments.runs.checkpoints import Checkpoints
+from experiments.runs.backlog import Snapshot
+from experiments.runs.checkpoints import Checkpoints, describe_step
 from experiments.runs.folder import Run
 from experiments.systems.spatial.system import SpatialSystem
 from spatial import GridWorld, format_tasks
@@ -190,7 +191,8 @@ def test_a_collapsed_run_stops_and_keeps_its_earlier_steps(groundlab, monkeypatc
 def test_pruning_keeps_the_latest_steps_and_the_best(tmp_path):
     checkpoints, lowest = Checkpoints(tmp_path), SpatialSystem.objective()
     for step, distance in enumerate([3.0, 1.0, 2.0, 4.0, 5.0], start=8):
-        checkpoints.save(step, {"x": np.array(step)}, {"w": np.array(step)}, {"distance": distance})
+        metadata = describe_step({"distance": distance})
+        checkpoints.save(step, Snapshot.take(metadata, {"x": step}, {"w": step}))
         checkpoints.prune(keep=2, objective=lowest)
     assert (checkpoints.steps(), checkpoints.best(lowest)) == ([9, 11, 12], 9)
     assert checkpoints.weights(9) == {"w": 9}

@@ -44,6 +44,11 @@ def run(args: argparse.Namespace) -> None:
     else:
         lines = [*map(_growth if args.scaling else _contest, rows)]
         print(format_table([list(lines[0]), *(list(line.values()) for line in lines)]))
+        for row in (each for each in rows if "training_share" in each):
+            print(
+                f"\n{row['name']}: {row['seeds_per_minute']:.1f} seeds a minute, with the device "
+                f"training for {row['training_share']:.0%} of the time."
+            )
 
 
 def _compile(args: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """What can be done with a trained spatial model."""
 
+import dataclasses
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
@@ -55,16 +56,31 @@ def means(scores: Mapping[str, np.ndarray]) -> dict[str, float]:
     return {name: float(scores[name].mean(dtype=np.float64)) for name, _ in OBJECTIVES}
 
 
-def evaluate(agent: Agent, tasks: Sequence[Task]) -> dict[str, Any]:
+def collect(tasks: Sequence[Task], scores: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """Returns the mean of each metric, and each task's own."""
-    scores = agent.score(tasks)
-    return means(scores) | {PER_EXAMPLE: _metrics_by_task(tasks, scores)}
+    return means(scores) | {PER_EXAMPLE: _Records(tasks, scores)}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Records(Sequence[dict[str, Any]]):
+    """Each task's metrics. A record is made when it is read, and those of most steps never are."""
+
+    tasks: Sequence[Task]
+    scores: Mapping[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def __getitem__(self, index: Any) -> Any:
+        task = self.tasks[index]
+        metrics = {name: float(each[index]) for name, each in self.scores.items()}
+        return {"id": task.id, "map": _map_of(task)} | metrics
 
 
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Scores a split or a task file: overall, by group, and task by task."""
     tasks, agent = _read(trained, examples, encoding), restore(trained)
-    summary, records = _score(agent, tasks, agent.predict(tasks))
+    summary, records = _score(agent, tasks, *agent.predict_and_score(tasks))
     if paragraphs := _paragraphs(trained, examples):
         ends = zip(agent.predict(paragraphs), paragraphs, strict=True)
         summary["paragraph_accuracy"] = np.mean(
@@ -92,18 +108,10 @@ def _map_of(task: Task) -> Hashable:
     return f"layout-{zlib.crc32(repr((task.terrain, task.objects)).encode()):08x}"
 
 
-def _metrics_by_task(
-    tasks: Sequence[Task], scores: Mapping[str, np.ndarray]
-) -> list[dict[str, Any]]:
-    return [
-        {"id": task.id, "map": _map_of(task)}
-        | {name: float(each[index]) for name, each in scores.items()}
-        for index, task in enumerate(tasks)
-    ]
-
-
-def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction]) -> Scores:
-    scores, groups = agent.score(tasks), np.array([task.group or "" for task in tasks])
+def _score(
+    agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction], scores: dict[str, Any]
+) -> Scores:
+    groups = np.array([task.group or "" for task in tasks])
 
     def summarize(chosen: np.ndarray) -> dict[str, Any]:
         return means({k: each[chosen] for k, each in scores.items()}) | {"count": int(chosen.sum())}
@@ -124,7 +132,7 @@ def _score(agent: Agent, tasks: Sequence[Task], predictions: Sequence[Prediction
         | metrics
         | describe_reading(agent.vocabulary, [task])
         for task, prediction, metrics in zip(
-            tasks, predictions, _metrics_by_task(tasks, scores), strict=True
+            tasks, predictions, _Records(tasks, scores), strict=True
         )
     ]
     return Scores(summary | describe_reading(agent.vocabulary, tasks), records)
@@ -149,7 +157,7 @@ def explain_example(
     (prediction,) = agent.predict([task])
     record = {"id": task.id, "instruction": task.instruction, "predicted": prediction.goal}
     if task.goal_cells:
-        (record,) = _score(agent, [task], [prediction]).examples
+        (record,) = _score(agent, [task], [prediction], agent.score([task])).examples
     return {k: v for k, v in record.items() if v is not None} | _explain(agent, task)
 
 
@@ -167,7 +175,8 @@ def review(trained: Trained, examples: str | Path, encoding: str, count: int) ->
     from spatial.drawing import draw_prediction, read_mentions  # noqa: PLC0415  Slow to import.
 
     tasks, agent = _read(trained, examples, encoding), restore(trained)
-    summary, records = _score(agent, tasks, predictions := agent.predict(tasks))
+    predictions, scores = agent.predict_and_score(tasks)
+    summary, records = _score(agent, tasks, predictions, scores)
     order = sorted(range(len(tasks)), key=lambda i: (records[i]["distance"], records[i]["mse"]))
     has_mentions = "mentions" in explain(trained, None)  # Or explaining each task is wasted.
 

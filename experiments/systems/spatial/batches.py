@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Collection, Sequence
+import operator
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +15,11 @@ from experiments.errors import UsageError
 from experiments.launch import hosts
 from spatial import train_epochs, train_trials
 from spatial.learning.floats import float_fields, with_floats
+from spatial.learning.trials import map_trials
 from spatial.models.base import BATCH_AXIS
+
+# For an `init`. It runs once, and optimizing its many random draws takes five times as long as not.
+UNOPTIMIZED = {"xla_backend_optimization_level": 0}
 
 
 class Setup(NamedTuple):
@@ -68,7 +73,7 @@ class StackedTrials:
     The last trial is repeated up to `width`, so that a smaller batch needs no program of its own.
     For the same reason, a float of the model or the env is traced if it is among the config fields
     `swept`, even if these trials agree in it.
-    `train_trials` explains `in_turn`. It is a CPU's default, being twice as fast there as vmap.
+    `map_trials` explains `in_turn`. It is a CPU's default, being twice as fast there as vmap.
     """
 
     def __init__(
@@ -79,34 +84,68 @@ class StackedTrials:
         swept: Collection[str] = (),
         in_turn: bool | None = None,
     ) -> None:
-        self._swept = swept
-        self._setups, self._mesh = setups, hosts.mesh_of(devices, "trials")
-        self._width = math.ceil(width / self._mesh.size) * self._mesh.size
+        self._swept, self._mesh = swept, hosts.mesh_of(devices, "trials")
         self._in_turn = devices[0].platform == "cpu" if in_turn is None else in_turn
         self.devices = f"{_describe(self._mesh)}, {len(setups)} trials at once"
+        # Trials are dealt out as cards are, so that every device has its share of the padding.
+        places = np.arange(math.ceil(width / len(devices)) * len(devices))
+        dealt = places.reshape(-1, len(devices)).T.ravel()
+        self._trial_in_row = np.minimum(dealt, len(setups) - 1)
+        self._rows = np.argsort(dealt)[: len(setups)]
+        self._live = hosts.place(dealt < len(setups), self._mesh, split=True)
+
+        learners, models, keys, (data, *_) = zip(*setups, strict=True)
+        self._model, self._model_floats = self._lift("model", models)
+        env, self._env_floats = self._lift("env", [*map(_env_of, models)])
+        if self._env_floats:
+            self._model = with_floats(self._model, {"env": env})
+        self._learners, self._keys = self._stack(learners), self._stack_keys(keys)
+        self._data = self.share(data)
+        self._on_host: Any = None
 
     def load(self, states: Sequence[Any]) -> None:
-        learners, models, keys, (data, *_) = zip(*self._setups, strict=True)
-        self._model, model_floats = self._lift("model", models)
-        env, env_floats = self._lift("env", [*map(_env_of, models)])
-        if env_floats:
-            self._model = with_floats(self._model, {"env": env})
-            data = data._replace(worlds=data.worlds._replace(env=env))
-        self._floats = model_floats, env_floats
-        self._learners, self._states = self._stack(learners), self._stack(states)
-        self._keys = jax.random.wrap_key_data(self._stack([*map(jax.random.key_data, keys)]))
-        self._data = hosts.place(data, self._mesh, split=False)
+        self._states = self._stack(states)
+
+    def init(self, function: Callable[..., Any], keys: Sequence[PRNGKeyArray]) -> None:
+        """Loads each trial's `function(model, (learner, key), data)`.
+
+        It is always vmapped, so that what the trials have in common is worked out once.
+        """
+        # On several CPU devices a batched QR, as of an orthogonal initializer, waits for ever for
+        # the threads that those devices hold.
+        mesh = Mesh(self._mesh.devices[: 1 if self._in_turn else None], self._mesh.axis_names)
+        stacked = (self._learners, self._stack_keys(keys)), self._model_floats, self._env_floats
+        trials, *floats = jax.device_put(stacked, NamedSharding(mesh, PartitionSpec("trials")))
+        data = jax.device_put(self._data, NamedSharding(mesh, PartitionSpec()))
+        states = _init_trials(function, self._model, trials, data, mesh, *floats)
+        self._states = jax.device_put(states, self._live.sharding)
 
     def advance(self, steps: int) -> list[dict[str, float]]:
-        inputs = (self._learners, self._model, self._keys, self._states, self._data)
-        self._states, metrics = train_trials(
-            *inputs, steps, self._mesh, *self._floats, self._in_turn
-        )
-        by_trial = (self._take(metrics, index) for index in range(len(self._setups)))
-        return [{name: float(value) for name, value in own.items()} for own in by_trial]
+        inputs = (self._learners, self._model, self._keys, self._states, self._data, steps)
+        self._on_host = None
+        self._states, metrics = train_trials(*inputs, *self._layout, self._in_turn, self._live)
+        return [{name: float(x) for name, x in own.items()} for own in self._unstack(metrics)]
+
+    def map(self, function: Callable[..., Any], shared: Any) -> list[Any]:
+        """Returns each trial's `function(model, state, shared)`, in one transfer to the host."""
+        inputs = function, self._model, self._states, shared
+        return self._unstack(_map_trials(*inputs, *self._layout, self._in_turn, self._live))
+
+    def share(self, data: Any) -> Any:
+        """Returns `data` on every device, in the env that the trials have in common."""
+        if self._env_floats:
+            data = data._replace(worlds=data.worlds._replace(env=self._model.env))
+        return hosts.place(data, self._mesh, split=False)
 
     def state(self, index: int) -> Any:
-        return self._take(self._states, index)
+        """The first call after an `advance` brings every state to the host."""
+        if self._on_host is None:
+            self._on_host = jax.device_get(self._states)
+        return jax.tree.map(operator.itemgetter(self._rows[index]), self._on_host)
+
+    @property
+    def _layout(self) -> tuple[Any, ...]:
+        return self._mesh, self._model_floats, self._env_floats
 
     def _lift(self, section: str, components: Sequence[Any]) -> tuple[Any, dict[str, Any]]:
         """Returns what the trials' components share, and the stacked floats that they do not."""
@@ -122,11 +161,15 @@ class StackedTrials:
         return with_floats(first, defaults), self._stack(varied)
 
     def _stack(self, trees: Sequence[Any]) -> Any:
-        padded = [*trees, *[trees[-1]] * (self._width - len(trees))]
-        return hosts.place(jax.tree.map(lambda *x: np.stack(x), *padded), self._mesh, split=True)
+        stacked = jax.tree.map(lambda *x: np.stack(x), *(trees[i] for i in self._trial_in_row))
+        return hosts.place(stacked, self._mesh, split=True)
 
-    def _take(self, tree: Any, index: int) -> Any:
-        return hosts.local_copy(_take_everywhere(tree, index, self._mesh))
+    def _stack_keys(self, keys: Sequence[PRNGKeyArray]) -> PRNGKeyArray:
+        return jax.random.wrap_key_data(self._stack([*map(jax.random.key_data, keys)]))
+
+    def _unstack(self, stacked: Any) -> list[Any]:
+        leaves, structure = jax.tree.flatten(jax.device_get(stacked))
+        return [jax.tree.unflatten(structure, [leaf[row] for leaf in leaves]) for row in self._rows]
 
 
 def _env_of(model: Any) -> Any:
@@ -141,10 +184,9 @@ def _train_replicated(
     return jax.lax.with_sharding_constraint(results, PartitionSpec())
 
 
-@functools.partial(jax.jit, static_argnames="mesh")
-def _take_everywhere(tree: Any, index: int, mesh: Mesh) -> Any:
-    taken = jax.tree.map(lambda array: array[index], tree)
-    return jax.lax.with_sharding_constraint(taken, NamedSharding(mesh, PartitionSpec()))
+_STATIC = ("function", "model", "mesh", "in_turn")
+_map_trials = jax.jit(map_trials, static_argnames=_STATIC)
+_init_trials = jax.jit(map_trials, static_argnames=_STATIC, compiler_options=UNOPTIMIZED)
 
 
 def _describe(mesh: Mesh) -> str:

@@ -2,26 +2,26 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 
 from experiments.datasets.tasks import TaskSource, checksum
 from experiments.registry import defaults_of
-from experiments.systems.base import Objective
+from experiments.systems.base import Objective, TrialBatch, Validation
 from experiments.systems.learning import LearningSystem
 from experiments.systems.spatial import analysis, components, exporting
+from experiments.systems.spatial.batches import StackedTrials
 from experiments.systems.spatial.components import ENCODER, ENV, LEARNER, MODEL
+from experiments.systems.spatial.validation import check_health, screen_and_score
 from spatial import Agent, Reading, TrainingSet, Vocabulary, encode_tasks
 from spatial.agent import predict_maps
 from spatial.data.batching import pad_words
-from spatial.learning.collapse import has_collapsed
+from spatial.data.encoding import encode_worlds
 
-_PROBED_TASKS = 64
-_EXPLODED = 1_000  # Times the largest reward. No value is over 1 / (1 - discount) times it.
+_PROBED_TASKS, _SCREENED_TASKS = 64, 8
+_WIDEST = 64  # Words. Longer validation tasks have a program of their own.
 
 
 class SpatialSystem(LearningSystem):
@@ -37,12 +37,16 @@ class SpatialSystem(LearningSystem):
     explain = staticmethod(analysis.explain)
     review, explain_example = staticmethod(analysis.review), staticmethod(analysis.explain_example)
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        splits = self.dataset.splits
-        self.setup.model.check([*self.dataset.train, *splits["validation"], *splits["test"]])
+    def __init__(self, config: Any, start: Any = None, like: Any = None, **more: Any) -> None:
+        super().__init__(config, start, like, **more)
+        splits, model = self.dataset.splits, self.setup.model
+        if not (like and like.dataset is self.dataset and like.setup.model == model):
+            model.check([*self.dataset.train, *splits["validation"], *splits["test"]])
+        self._held_out: tuple[StackedTrials, Any] | None = None
+
+    def more_assets(self, splits: dict[str, list[Any]]) -> dict[str, Any]:
         example = min(splits["validation"] or splits["train"], key=lambda task: task.water.mean())
-        self.assets["example"] = example.to_record()
+        return {"example": example.to_record()}
 
     def encoding_options(self) -> dict[str, Any]:
         components.require_plannable(env := components.build_env(self.config))
@@ -69,19 +73,51 @@ class SpatialSystem(LearningSystem):
     def diagnose(self, state: Any) -> str | None:
         """Notices weights or maps that are not finite, an explosion, and a collapse."""
         variables, sample = state.network.variables, self._sample
-        maps = predict_maps(self.setup.model, variables, sample.observations)
-        finite, scale, collapsed = _inspect(variables, *maps, sample)
-        if not finite:
+        seen = sample.observations
+        maps = predict_maps(self.setup.model, variables, seen, seen.tokens.shape[1])
+        health = check_health(variables, *maps, sample)
+        if not health.is_finite:
             return "the model's weights or values are NaN or infinite"
-        if scale > _EXPLODED:
-            return f"the model's values have exploded, to {scale:.1g} times the largest reward"
-        return "the model has collapsed to a constant value map" if collapsed else None
+        if health.has_exploded:
+            times = f"{health.scale:.1g} times the largest reward"
+            return f"the model's values have exploded, to {times}"
+        return "the model has collapsed to a constant value map" if health.has_collapsed else None
 
     def evaluate(self, weights: Any) -> dict[str, Any]:
         """Returns the mean of each metric over the validation tasks."""
         tasks = self.dataset.splits["validation"]
         agent = Agent(self.setup.model, weights, self.vocabulary, self.encoder)
-        return analysis.evaluate(agent, tasks) if tasks else {}
+        return analysis.collect(tasks, agent.score(tasks)) if tasks else {}
+
+    def validate_trials(
+        self, batch: TrialBatch, trials: Mapping[int, Self]
+    ) -> dict[int, Validation]:
+        """One program scores stacked trials, and screens them. Only a suspect is diagnosed."""
+        is_own = self.overrides("diagnose", "evaluate", "weights")
+        if is_own or not isinstance(batch, StackedTrials):
+            return super().validate_trials(batch, trials)
+        tasks = self.dataset.splits["validation"]
+        if not (self._held_out and self._held_out[0] is batch):
+            self._held_out = batch, self._share_tasks(batch)
+        found = batch.map(screen_and_score, self._held_out[1])
+
+        def validate(index: int) -> Validation:
+            is_suspect, scores = found[index]
+            problem = trials[index].diagnose(batch.state(index)) if is_suspect else None
+            return Validation(problem, lambda: analysis.collect(tasks, scores) if tasks else {})
+
+        return {index: validate(index) for index in trials}
+
+    def _share_tasks(self, batch: StackedTrials) -> tuple[Any, Any]:
+        """Returns the tasks of `screen_and_score`."""
+        count, model = len(self._sample.worlds.mask), self.setup.model
+        rows = np.linspace(0, count - 1, min(count, _SCREENED_TASKS), dtype=int)
+        screened = batch.share(jax.tree.map(lambda x: x[rows], self._sample))
+        if not (tasks := self.dataset.splits["validation"]):
+            return screened, None
+        seen = Agent(model, None, self.vocabulary, self.encoder).observe_padded(tasks)
+        worlds = encode_worlds(tasks, model.env, self.vocabulary.stages)
+        return screened, batch.share(TrainingSet(seen, worlds))
 
     @functools.cached_property
     def _sample(self) -> TrainingSet:
@@ -93,17 +129,6 @@ class SpatialSystem(LearningSystem):
         seen = seen.map_words(lambda x: x[:, :longest])
         validation = self.dataset.splits["validation"]
         lengths = (len(self.vocabulary.read(task.instruction)) for task in validation)
-        return TrainingSet(pad_words(pad_words(seen, max(lengths, default=1))), worlds)
-
-
-@jax.jit
-def _inspect(variables: Any, values: Any, belief: Any, sample: TrainingSet) -> tuple[Any, ...]:
-    """Returns whether all is finite, the values' scale, and whether they have collapsed."""
-    values = values if belief is None else belief  # Planned values are flat until a reward is met.
-    finite = jnp.isfinite(ravel_pytree((variables, values))[0]).all()
-    largest = jnp.abs(values).max(where=sample.worlds.mask & (belief is None), initial=0)
-    return (
-        finite,
-        largest / jnp.maximum(jnp.abs(sample.worlds.reward).max(), 1),
-        has_collapsed(values, sample),
-    )
+        return TrainingSet(
+            pad_words(pad_words(seen, min(max(lengths, default=1), _WIDEST))), worlds
+        )

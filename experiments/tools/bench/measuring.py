@@ -27,12 +27,14 @@ class Entry(NamedTuple):
         answer: From the first run's result to what the two sides must agree on. It is not timed.
         device_bytes: Returns the most memory that it has held on an accelerator, if it uses one.
         close: Ends any processes that it has started.
+        figures: Returns what else it has measured of its last run, by name.
     """
 
     run: Callable[[], Any]
     answer: Callable[[Any], Answer]
     device_bytes: Callable[[], int | None] = lambda: None
     close: Callable[[], Any] = lambda: None
+    figures: Callable[[], dict[str, float]] = dict
 
 
 class Measurement(NamedTuple):
@@ -43,6 +45,7 @@ class Measurement(NamedTuple):
     rounds: list[float]
     host_bytes: int
     device_bytes: int | None
+    figures: dict[str, float]
 
     @property
     def seconds(self) -> float:
@@ -86,7 +89,9 @@ def _time(entry: Entry, rounds: int, runs: int) -> Measurement:
         return (time.perf_counter() - start) / runs
 
     times = [time_round() for _ in range(rounds)]
-    return Measurement(answer, first, times, _peak_resident_bytes(), entry.device_bytes())
+    return Measurement(
+        answer, first, times, _peak_resident_bytes(), entry.device_bytes(), entry.figures()
+    )
 
 
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -136,11 +136,11 @@ BENCHMARKS = {
         rounds=5,
     ),
     "sweep": Benchmark(
-        "commands:sweep_inputs",
-        "commands:sweep",
-        (Peer("separate train commands", "commands:separate_commands"),),
-        size=8,
-        tolerance=0.02,
+        "sweeping:inputs",
+        "sweeping:sweep",
+        (Peer("bare train_trials", "sweeping:bare"),),
+        size=16,
+        tolerance=1e-3,
         rounds=1,
     ),
 }
@@ -204,6 +204,7 @@ def describe(measured: Measurement, steps: int = 1) -> dict[str, Any]:
         "compile_seconds": measured.compile_seconds,
         "peak_bytes": measured.host_bytes,
         "peak_device_bytes": measured.device_bytes,
+        **measured.figures,
     }
 
 
