@@ -10,6 +10,8 @@ ONCE: dict[str, Any] = {
     "train.retry": False,
     "train.walk": "search",
     "train.episodes_per_epoch": 300,
+    "train.epochs": 15,
+    "train.learning_rate": 5e-3,
 }
 """The tasks last for eight epochs, each of which searches by what the earlier ones taught."""
 

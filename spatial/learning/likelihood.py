@@ -19,6 +19,7 @@ from spatial.platforms import on_cpu
 from spatial.text.vocabulary import PADDING
 
 _SHORT = 16  # Words. A batch is never cut shorter.
+_WORTH_IT = 2  # Cutting less than this saves less than compiling a second gradient costs.
 
 
 @struct.dataclass
@@ -71,7 +72,7 @@ class LikelihoodLearner(GradientLearner):
         )
 
         def loss_and_gradient(params: optax.Params, batch: Any, **collections: Any) -> Any:
-            if longest <= short or not on_cpu():
+            if longest < _WORTH_IT * short or not on_cpu():
                 return wide(params, collections, batch)
             is_wide = is_long[batch[0]].any()
             return jax.lax.cond(is_wide, wide, narrow, params, collections, batch)

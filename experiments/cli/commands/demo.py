@@ -17,6 +17,7 @@ _PLANNER = {
     "data.name": "generated",
     "model.members": 1,
     "train.epochs": 4,
+    "train.learning_rate": 5e-3,
     "train.episodes_per_epoch": 3_000,
 }
 _FEW_GAMES = {"data.games": 2, "data.minutes": 15}
