@@ -7,6 +7,7 @@ from experiments.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from experiments.analysis.comparing import compare
+    from experiments.analysis.plotting import plot
     from experiments.analysis.report import write_report
     from experiments.analysis.tables import format_comparison
     from experiments.config import load_config
@@ -15,13 +16,14 @@ if TYPE_CHECKING:
     from experiments.runs.loading import SavedRun, load_run
     from experiments.runs.training import train
     from experiments.sweeps.search import Search
-    from experiments.systems.base import Exhibit, Objective, Review, Scores, System, Trained
+    from experiments.systems.base import Cause, Exhibit, Objective, Review, Scores, System, Trained
     from experiments.tools.export import export
     from experiments.tools.paper.page import write_paper
     from experiments.tools.sweeping import sweep
 
 __all__ = [
     "AlignmentDataset",
+    "Cause",
     "Exhibit",
     "Objective",
     "Review",
@@ -38,6 +40,7 @@ __all__ = [
     "format_comparison",
     "load_config",
     "load_run",
+    "plot",
     "sweep",
     "train",
     "write_paper",
@@ -47,7 +50,7 @@ __all__ = [
 # These are imported on first use, so that `groundlab --help` does not wait for JAX.
 _MODULES = {
     **dict.fromkeys(
-        ("Exhibit", "Objective", "Review", "Scores", "System", "Trained"), "systems.base"
+        ("Cause", "Exhibit", "Objective", "Review", "Scores", "System", "Trained"), "systems.base"
     ),
     "AlignmentDataset": "datasets.corpora",
     "SpatialDataset": "datasets.tasks",
@@ -58,6 +61,7 @@ _MODULES = {
     "format_comparison": "analysis.tables",
     "load_config": "config",
     "load_run": "runs.loading",
+    "plot": "analysis.plotting",
     "sweep": "tools.sweeping",
     "train": "runs.training",
     "write_paper": "tools.paper.page",

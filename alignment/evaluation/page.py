@@ -65,6 +65,7 @@ def _row(
         "utterance": scene.utterance,
         "clock": (scene.utterance.game, scene.utterance.period),
         "offset": scene.offset,
+        "timed": scene.timed,
         "numbers": numbers,
         "confidences": {
             event: fragment.confidence

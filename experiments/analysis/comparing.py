@@ -10,23 +10,22 @@ from typing import Any
 
 from etils import epath
 
+from experiments.analysis.finding import find_settings
 from experiments.analysis.scores import Key, ScoreTable
-from experiments.analysis.settings import QUESTION, Setting, group_seeds
+from experiments.analysis.settings import QUESTION, Setting
 from experiments.analysis.statistics import LEVEL, Sample, holm, mean_interval, paired_test
 from experiments.errors import UsageError
-from experiments.formatting import format_value
 from experiments.launch.runtime import share_gpu_memory
-from experiments.runs.folder import Run, is_run
+from experiments.runs.folder import Run
 from experiments.storage.files import Location, absolute
-from experiments.sweeps.folder import Sweep, is_sweep
-from experiments.sweeps.results import find_objective, without_seed
+from experiments.sweeps.results import find_objective
 from experiments.systems.base import Objective
 
 _SPLITS = ("train", "validation", "test", "all")
 _NAMED = 10  # Of the trials that are left out, in a note.
 _REMEDY = "Score all runs on one file with --input=FILE, or on a split that they share."
 
-_Named = list[tuple[str, list[Run]]]
+_Step = int | str | None
 
 
 def compare(
@@ -35,19 +34,25 @@ def compare(
     split: str | None = None,
     file: Location | None = None,
     encoding: str = "",
-    step: int | str | None = None,
+    step: int | str | Sequence[int | str] | None = None,
     flips: int = 5,
+    names: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Tests each setting against the first. docs/comparing.md gives the method and the keys.
 
     Args:
         *folders: Runs and sweeps. Runs that differ only in `seed` are one setting.
-        metric: The one to test, and to list flips by. The default is the system's.
+        metric: The one to test, and to list flips by. The default is the first of `columns`, or
+            else the system's.
         split: `validation`, which is the default, `train`, `test` or `all`.
         file: Examples to score in place of a split, as for `eval --input`.
         encoding: Of that file. By default it is detected.
-        step: A saved step of every run, or `best`. The default is each one's latest.
+        step: A saved step of every run, or `best`. The default is each one's latest. Several are
+            one for each setting or, of a single setting, the steps to compare.
         flips: How many examples to list each way.
+        names: One for each setting, or for each folder.
+        columns: The metrics to give means of. The default is all.
 
     Raises:
         UsageError: If there are not two settings, or their examples cannot be paired.
@@ -57,13 +62,16 @@ def compare(
     if split and (file or split not in _SPLITS):
         raise UsageError(f"Give a file or a split, which is one of: {', '.join(_SPLITS)}.")
     share_gpu_memory()
-    found, left_out = _find([epath.Path(folder) for folder in folders])
+    paths = [epath.Path(folder) for folder in folders]
+    steps = [step] if step is None or isinstance(step, int | str) else step
+    found, left_out = _find(paths, names, steps)
     examples = Path(file) if file else split or "validation"
-    first = Setting("", found[0][1][:1], examples, encoding, step)
-    settings = [Setting(name, runs, examples, encoding, step, first) for name, runs in found]
+    first = Setting("", found[0][1][:1], examples, encoding, found[0][2])
+    settings = [Setting(name, runs, examples, encoding, at, first) for name, runs, at in found]
     _require_comparable(settings, left_out)
     baseline, *others = settings
-    objective = find_objective(baseline.config.system, metric)
+    shown = [find_objective(baseline.config.system, column) for column in columns or ()]
+    objective = find_objective(baseline.config.system, metric or next(iter(columns or ()), None))
     for setting in settings:
         _require_paired(baseline, setting, objective.metric)
 
@@ -73,11 +81,12 @@ def compare(
         "input" if file else "split": str(examples),
         "metric": objective.metric,
         "maximize": objective.maximize,
+        "columns": [each.metric for each in shown],
         "level": LEVEL,
         "count": len(baseline.scores.records[0]),
         "unit": baseline.scores.unit,
         "clusters": samples[0].clusters,
-        "settings": [*map(_describe, settings)],
+        "settings": [_describe(setting, shown) for setting in settings],
         "comparisons": [
             {"setting": other.name, "baseline": baseline.name}
             | test
@@ -89,56 +98,51 @@ def compare(
     return comparison | {"notes": list(dict.fromkeys(_caveats(comparison, settings)))}
 
 
-def _find(folders: Sequence[epath.Path]) -> tuple[_Named, list[dict[str, str]]]:
-    """Returns the settings in the order given, and the `trial` and `status` of each left out."""
-    for folder in folders:
-        if not (is_run(folder) or is_sweep(folder)):
-            raise UsageError(f"{folder} holds no run or sweep. Give the --workdir of one.")
-    groups = group_seeds(Run(folder) for folder in folders if not is_sweep(folder))
-    if len(groups) == 1 and not any(map(is_sweep, folders)):  # Then its seeds are what to compare.
-        groups = [[run] for run in groups[0]]
-
-    found, left_out = _Named(), list[dict[str, str]]()
-    for folder in folders:
-        if is_sweep(folder):
-            found += _of_sweep(sweep := Sweep(folder), named=len(folders) > 1)
-            left_out += [
-                {"trial": str(trial.folder), "status": status.replace("pending", "unfinished")}
-                for trial in sweep.trials
-                if (status := trial.status()) != "finished"
-            ]
-        else:
-            found += [
-                (f"{folder}" + f" and {len(runs) - 1} more" * (len(runs) > 1), runs)
-                for runs in groups
-                if runs[0].folder == folder
-            ]
-    return found, left_out
+def find_flips(before: Setting, after: Setting) -> dict[str, Any]:
+    """Returns the system's `metric`, and all the examples that got `better` and `worse` by it."""
+    _require_one_system([*before.runs, *after.runs])
+    objective = before.runs[0].system.objective()
+    _require_paired(before, after, objective.metric)
+    means = _by_example(before.scores, objective.metric)
+    flips = _flips(before.scores, means, after.scores, objective, count=len(means))
+    return {"metric": objective.metric, **flips}
 
 
-def _of_sweep(sweep: Sweep, named: bool) -> _Named:
-    found = []
-    for trials in group_seeds(trial for trial in sweep.trials if trial.status() == "finished"):
-        words = [f"{k}={format_value(v)}" for k, v in without_seed(sweep.point(trials[0])).items()]
-        name = " ".join([str(sweep.folder)] * (named or not words) + words)
-        found.append((name, [trial.run for trial in trials]))
-    if not found:
+def _find(
+    folders: Sequence[epath.Path], names: Sequence[str] | None, steps: Sequence[_Step]
+) -> tuple[list[tuple[str, list[Run], _Step]], list[dict[str, str]]]:
+    """Returns each setting's name, runs and step, and the trials that are left out."""
+    if len(steps) == 1:
+        found, left_out = find_settings(folders, names, part_seeds=True)
+        return [(name, runs, steps[0]) for name, runs in found], left_out
+    found, left_out = find_settings(folders, part_seeds=len(folders) == len(steps))
+    found *= len(steps) if len(found) == 1 else 1
+    if not len(found) == len(steps) == len(names or steps):
         raise UsageError(
-            f"No trial of {sweep.folder} has finished. `groundlab status` shows how far they are."
+            f"There are {len(found)} settings and {len(steps)} steps. Give one step for all, or "
+            "one for each setting, and as many --names."
         )
-    return found
+    usual = [f"{name} at step {step}" for (name, _), step in zip(found, steps, strict=True)]
+    return [*zip(names or usual, (runs for _, runs in found), steps, strict=True)], left_out
 
 
 def _require_comparable(settings: Sequence[Setting], left_out: Sequence[object]) -> None:
-    runs = [run for setting in settings for run in setting.runs]
-    ((folder, count),) = collections.Counter(absolute(run.folder) for run in runs).most_common(1)
+    given = [(absolute(run.folder), each.step) for each in settings for run in each.runs]
+    (((folder, _), count),) = collections.Counter(given).most_common(1)
     if count > 1:
-        raise UsageError(f"{folder} is given twice, by itself or in its sweep. Give it once.")
+        raise UsageError(
+            f"{folder} is given twice, by itself or in its sweep. Give it once, or else two steps "
+            "as --step=A,B."
+        )
     if len(settings) < 2:
         raise UsageError(
             f"{settings[0].name} is the only setting{' that has finished' * bool(left_out)}. "
-            "Give another run or sweep to compare it with."
+            "Give another run or sweep to compare it with, or two steps as --step=A,B."
         )
+    _require_one_system([run for setting in settings for run in setting.runs])
+
+
+def _require_one_system(runs: Sequence[Run]) -> None:
     for run in runs:
         if run.config.system != runs[0].config.system:
             raise UsageError(
@@ -167,7 +171,7 @@ def _require_paired(baseline: Setting, other: Setting, metric: str) -> None:
             )
 
 
-def _describe(setting: Setting) -> dict[str, Any]:
+def _describe(setting: Setting, columns: Sequence[Objective]) -> dict[str, Any]:
     def figures(sample: Sample) -> dict[str, Any]:
         if not math.isfinite(sample.mean):
             return {"mean": None, "interval": None, "values": None}
@@ -179,7 +183,11 @@ def _describe(setting: Setting) -> dict[str, Any]:
     return {
         "name": setting.name,
         "runs": [{"folder": str(run.folder), "step": summary["step"]} for run, summary in seeds],
-        "metrics": {metric: figures(scores.sample(metric)) for metric in scores.metrics},
+        "metrics": {
+            metric: figures(scores.sample(metric)) | {"maximize": maximize}
+            for metric, maximize in columns or scores.system.objectives
+            if columns or metric in scores.metrics
+        },
     }
 
 
@@ -250,15 +258,14 @@ def _caveats(comparison: Mapping[str, Any], settings: Sequence[Setting]) -> Iter
     if by_status.keys() & {"diverged", "crashed"}:
         yield "A mean without its failed seeds flatters that setting."
 
-    runs = [run for setting in settings for run in setting.runs]
-    steps = [summary["step"] for setting in settings for summary in setting.scores.summaries]
-    step, split = settings[0].step, comparison.get("split", "")
-    for run, scored in zip(runs, steps, strict=True):
-        if step is None and scored < (length := run.system.outline(run.config).length):
-            yield f"{run.folder} was scored unfinished, at step {scored} of {length}."
+    runs, split = [run for each in settings for run in each.runs], comparison.get("split", "")
+    for setting in (each for each in settings if each.step is None):
+        for run, summary in zip(setting.runs, setting.scores.summaries, strict=True):
+            if (scored := summary["step"]) < (length := run.system.outline(run.config).length):
+                yield f"{run.folder} was scored unfinished, at step {scored} of {length}."
     if len({run.checksums[split] for run in runs if split in run.checksums}) > 1:
         yield f"The runs' {split} data had different checksums. Examples were paired by id."
-    if step == "best" and split in ("validation", "all"):
+    if any(each.step == "best" for each in settings) and split in ("validation", "all"):
         yield "Each best step was chosen on validation data, so its figures here are too good."
 
     if not comparison["clusters"]:
@@ -267,7 +274,8 @@ def _caveats(comparison: Mapping[str, Any], settings: Sequence[Setting]) -> Iter
         yield caveat
     for other in settings[1:]:
         single = [setting for setting in (settings[0], other) if len(setting.runs) == 1]
-        if not any(setting.scores.uses_seed for setting in single):
+        is_same_run = other.runs[0].folder == settings[0].runs[0].folder
+        if is_same_run or not any(setting.scores.uses_seed for setting in single):
             continue
         if len(single) == 2:
             yield (

@@ -9,10 +9,14 @@ import numpy as np
 from flax import traverse_util
 
 from experiments.config import differences
-from experiments.errors import MissingError
+from experiments.errors import DamagedError, MissingError
+from experiments.runs.failures import FAILED, read_failure
 from experiments.runs.folder import Run
 from experiments.runs.loading import SavedRun
+from spatial.learning.norms import NORMS
 
+_ARRAYS, _ROWS = 5, 5  # That are shown of a failure.
+_TINY = 1e-30
 _DEAD = 1e-6  # Weight decay takes a unit that gets no gradient below this.
 
 
@@ -24,6 +28,7 @@ def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, A
     return as_json(
         {
             "run": str(saved.folder),
+            "failure": describe_failure(run),
             "step": saved.step,
             "steps": saved.steps,
             "best_step": best,
@@ -35,9 +40,55 @@ def describe_run(saved: SavedRun, instruction: str | None = None) -> dict[str, A
                 for k, v in _leaves(saved.weights).items()
             },
             "optimizer": {k: describe_array(v) for k, v in _leaves(saved.optimizer).items()},
-            "learned": {} if saved.missing else saved.explain(instruction),
+            "learned": _learned(saved, instruction),
         }
     )
+
+
+def describe_failure(run: Run) -> dict[str, Any] | None:
+    """Returns a run's record of failure, if it has one, with the evidence on a divergence.
+
+    `arrays` are the weights that went wrong first: those that are not finite, or else those of the
+    module that is blamed, or else those whose norm has changed most. Each has its norm at every
+    saved step. `history` has the last logged norms of their modules.
+    """
+    failure = read_failure(run.folder)
+    if not failure or run.failed_step() is None:
+        return failure
+    norms: dict[str, dict[str, Any]] = {}
+    for step in list[int | str]([*run.checkpoints.steps(), FAILED]):
+        with contextlib.suppress(DamagedError):
+            arrays = _leaves(run.checkpoints.weights(step))
+            norms[str(step)] = {k: np.linalg.norm(v.astype(np.float64)) for k, v in arrays.items()}
+    *earlier, failed = norms.values() if FAILED in norms else [{}]
+
+    def change(name: str) -> float:
+        before = earlier[-1].get(name, 1) if earlier else 1
+        return abs(math.log((failed[name] + _TINY) / (before + _TINY)))
+
+    blamed = [name for name in failed if f"/{failure['blamed']}/" in f"/{name}/"]
+    names = (failure["non_finite"] or blamed or sorted(failed, key=change, reverse=True))[:_ARRAYS]
+    modules = dict.fromkeys(name.removeprefix("params/").partition("/")[0] for name in names)
+    keys = ["loss", *(f"{norm}.{module}" for module in [*modules][:2] for norm in NORMS)]
+    rows = [{k.removeprefix("train."): v for k, v in row.items()} for row in run.history()[-_ROWS:]]
+    rows.append(failure["training"] | {"step": failure["step"]})
+    return failure | {
+        "arrays": {k: {step: _as_text(each.get(k)) for step, each in norms.items()} for k in names},
+        "history": [{key: row[key] for key in ("step", *keys) if key in row} for row in rows],
+    }
+
+
+def _as_text(norm: float | None) -> float | str | None:
+    """JSON has no NaN, and here it must not pass for a missing value."""
+    return norm if norm is None or math.isfinite(norm) else str(norm)
+
+
+def _learned(saved: SavedRun, instruction: str | None) -> dict[str, Any]:
+    """A failing state may be too broken to explain itself."""
+    is_failed = saved.failure and saved.failure.get("step") == saved.step
+    with contextlib.suppress(*[ArithmeticError, LookupError, ValueError] * bool(is_failed)):
+        return {} if saved.missing else saved.explain(instruction)
+    return {}
 
 
 def describe_array(array: np.ndarray) -> dict[str, Any]:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
+from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from experiments.formatting import format_value
-from experiments.runs.curves import COLOURS, History, draw_metric, is_wide, panels
+from experiments.runs.curves import COLOURS, History, by_step, draw_seeds, is_wide, panels
 
 _REST = "#b8bec6"
 _PRUNED: dict[str, Any] = {"color": "#6e7781", "marker": "x", "ms": 6, "ls": ""}
@@ -37,16 +38,17 @@ def as_image(figure: Figure) -> str:
 def sweep_curves(
     ranked: Mapping[str, Sequence[Trial]], others: Sequence[Trial], metric: str
 ) -> Figure:
-    """Draws every trial. The first settings have colours, and a pruned trial ends in a cross."""
+    """Draws each setting as a band, the first in colours. A pruned trial ends in a cross."""
     figure, (axes,) = panels([metric], columns=1, size=(11, 3.8))
     ends = []
-    for place, (label, trials) in enumerate([*ranked.items(), ("", others)]):
+    for place, (label, trials) in enumerate([*ranked.items(), *(("", [each]) for each in others)]):
         is_named = place < min(len(COLOURS), len(ranked))
         style = {"color": COLOURS[place] if is_named else _REST, "zorder": -place}
-        for seed, trial in enumerate(trials):
-            draw_metric(axes, trial.history, metric, label=label * (is_named and not seed), **style)
-            if trial.is_pruned:
-                ends += [(row["step"], row[metric]) for row in trial.history if metric in row][-1:]
+        if points := by_step((trial.history for trial in trials), metric):
+            draw_seeds(axes, points, label=label * is_named, **style)
+        for trial in (each for each in trials if each.is_pruned):
+            ends += [(row["step"], row[metric]) for row in trial.history if metric in row][-1:]
+    axes.set_xlabel("step", fontsize=8)
     if ends:
         axes.plot(*zip(*ends, strict=True), label="pruned", **_PRUNED)
     if ranked or ends:
@@ -62,23 +64,28 @@ def hyperparameters(trials: Sequence[Trial], fields: Sequence[str], metric: str)
     for field, axes in zip(fields, each, strict=True):
         own = [trial for trial in trials if field in trial.setting]
         values = [trial.setting[field] for trial in own]
-        distinct = list(dict.fromkeys(values))
-        if all(type(value) in (int, float) for value in values):
-            places = list(values)
-            axes.set_xscale("log" if is_wide(values) else "linear")
-        else:
-            places = [distinct.index(value) for value in values]
-            axes.set_xlim(-0.5, len(distinct) - 0.5)
-        if len(distinct) <= len(COLOURS) or places != list(values):
-            ticks = list(dict.fromkeys(places))
-            axes.set_xticks(ticks, [format_value(v)[-24:] for v in distinct], parse_math=False)
-            axes.set_xticks([], minor=True)
+        places = [*map(place_values(axes, values).get, values)]
         points = np.array([places, [trial.score for trial in own]], float)
         is_pruned = np.array([trial.is_pruned for trial in own])
         axes.plot(*points[:, is_pruned], **_PRUNED)
         axes.plot(*points[:, ~is_pruned], "o", color=COLOURS[0], alpha=0.7)
         axes.set_ylabel(metric)
     return figure
+
+
+def place_values(axes: Axes, values: Sequence[Any]) -> dict[Any, float]:
+    """Lays a field's values out across `axes`, and returns where each is."""
+    distinct = list(dict.fromkeys(values))
+    if are_numbers := all(type(value) in (int, float) for value in distinct):
+        places = distinct
+        axes.set_xscale("log" if is_wide(distinct) else "linear")
+    else:
+        places = list(range(len(distinct)))
+        axes.set_xlim(-0.5, len(distinct) - 0.5)
+    if len(distinct) <= len(COLOURS) or not are_numbers:
+        axes.set_xticks(places, [format_value(v)[-24:] for v in distinct], parse_math=False)
+        axes.set_xticks([], minor=True)
+    return dict(zip(distinct, places, strict=True))
 
 
 def calibration(confidences: Sequence[tuple[float, bool]]) -> Figure:

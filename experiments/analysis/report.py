@@ -22,6 +22,7 @@ from experiments.errors import UsageError, mistakes
 from experiments.formatting import format_value
 from experiments.registry import flatten
 from experiments.runs.curves import curves
+from experiments.runs.failures import FAILED, read_failure
 from experiments.runs.folder import Run, is_run
 from experiments.runs.loading import load_run
 from experiments.runs.logs import best_first
@@ -92,7 +93,8 @@ def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str,
         "config": flatten(run.config),
         "launches": [flatten(launch) for launch in run.launches],
     }
-    if not run.checkpoints.steps():
+    section["failure"] = read_failure(run.folder)
+    if not run.checkpoints.steps() and request.step != FAILED:
         return section | {"note": "It has no checkpoint yet."}
     description = describe_run(saved := load_run(folder, request.step))
     section["validation"] = description["validation"]
@@ -103,7 +105,7 @@ def _run(folder: epath.Path, request: _Request, title: str = "Run") -> dict[str,
     examples = request.input or "validation"
     unavailable: tuple[type[Exception], ...] = (*mistakes(), OSError)
     try:
-        review = run.system.review(run.load(saved.step), examples, request.encoding, _EXHIBITS)
+        review = run.system.review(saved.trained, examples, request.encoding, _EXHIBITS)
     except unavailable as error:
         if request.input:
             raise

@@ -78,22 +78,22 @@ class Setting:
         """Each seed's trained model."""
         return [run.system.restore(run.load(self.step)) for run in self.runs]
 
-    def _kept_by(self, run: Run) -> Scores | None:
+    def _kept_by(self, run: Run, step: int | str | None) -> Scores | None:
         """Returns the scores that `run` kept in training, if they are of this one's examples."""
         (own,), (records,) = self.runs, self.scores.records
-        if run is own:
+        if run is own and step == self.step:
             return Scores(self.scores.summaries[0], [*map(dict, records.values())])
         data = [{k: v for k, v in each.checksums.items() if k != "train"} for each in (own, run)]
         if self.examples != "validation" or not data[0] or data[0] != data[1]:
             return None
-        kept = read_scores(run.folder, step := run.find_step(self.step))
+        kept = read_scores(run.folder, step := run.find_step(step))
         if not kept or [each.get("id") for each in kept] != [r.get("id") for r in records.values()]:
             return None
         asked = [{k: each[k] for k in QUESTION if k in each} for each in records.values()]
         return Scores(run.validation(step) | {"step": step}, [*map(operator.or_, kept, asked)])
 
     def _score(self, run: Run) -> Scores:
-        if self.like and (kept := self.like._kept_by(run)):
+        if self.like and (kept := self.like._kept_by(run, self.step)):
             return kept
         _LOG.info("Scoring %s.", run.folder)
         trained = run.load(self.step)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
+from experiments.analysis.latex import format_latex
 from experiments.analysis.statistics import Sample, mean_interval, paired_test
 from experiments.errors import UsageError
 from experiments.formatting import format_csv, format_table, format_value
@@ -15,12 +16,6 @@ Comparison = Mapping[str, Any]
 
 _MOST_SETTINGS = 20  # That a reader is shown.
 _METRICS_ACROSS = 3  # More would not fit a terminal or a page.
-_LATEX = str.maketrans(
-    {mark: f"\\{mark}" for mark in "#$%&_{}"}
-    | {mark: f"{{{mark}}}" for mark in "[*`"}  # After `\\` or `!`, these mean something else.
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
 
 
 class _Table(NamedTuple):
@@ -52,11 +47,13 @@ def draw_markdown(rows: Sequence[Sequence[Any]] | Sequence[Mapping[str, Any]]) -
 
 
 def format_comparison(comparison: Comparison, form: str = "text") -> str:
-    """Returns what `compare` gave as `text`, `markdown`, `latex`, or `csv`, which has no notes."""
+    """Returns what `compare` gave as `text` or `markdown`, or as one table of `latex` or `csv`."""
     if form == "csv":
         return format_csv(list(_csv_rows(comparison)))
+    if form == "latex":
+        return format_latex(comparison)
     if form not in _FORMS:
-        raise UsageError(f"There is no format {form!r}. Choose one of: csv, {', '.join(_FORMS)}.")
+        raise UsageError(f"There is no format {form!r}. Choose one of: text, markdown, latex, csv.")
     escape, draw = _FORMS[form]
 
     def clean(value: Any) -> str:
@@ -167,21 +164,12 @@ def _p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def _escape_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
+    """Returns `text` as Markdown that shows it as it is."""
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
-
-
-def _escape_latex(text: str) -> str:
-    """Also sets a minus sign as one, and keeps two hyphens from becoming a dash."""
-    return re.sub(r"(?<![^\s(=])-(?=\d)", "$-$", text.translate(_LATEX)).replace("--", "-{}-")
-
-
-def _draw_latex(rows: Sequence[Sequence[Any]]) -> str:
-    return tabulate(rows, "firstrow", "latex_raw", disable_numparse=True)
 
 
 _FORMS: dict[str, tuple[Callable[[str], str], Callable[[list[list[str]]], str]]] = {
     "text": (str, format_table),
-    "markdown": (_escape_markdown, draw_markdown),
-    "latex": (_escape_latex, _draw_latex),
+    "markdown": (escape_markdown, draw_markdown),
 }

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from experiments.errors import UsageError
 
 _PLATFORMS = ("cpu", "gpu", "tpu")
+_LISTED: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
 _OVERRIDE_HELP = "Set any config field with --config.FIELD=VALUE, such as --config.train.epochs=10."
 
 
@@ -35,6 +36,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _add_inspect,
         _add_report,
         _add_compare,
+        _add_plot,
         _add_explore,
         _add_export,
         _add_paper,
@@ -259,8 +261,12 @@ def _add_compare(commands: Any) -> None:
     parser.add_argument(
         "folders", type=_location, nargs="+", metavar="RUN_OR_SWEEP", help="first, the baseline"
     )
-    parser.add_argument("--step", metavar="N|best", help="a saved step (default: the latest)")
+    parser.add_argument(
+        "--step", **_LISTED, metavar="N|best", help="a saved step of all, or the steps to compare"
+    )
     _takes_examples(parser)
+    _takes_names(parser)
+    parser.add_argument("--columns", **_LISTED, metavar="METRIC,...", help="the metrics to show")
     parser.add_argument("--metric", metavar="NAME", help="the metric to test and to list flips by")
     parser.add_argument(
         "--flips", type=int, default=5, metavar="N", help="examples to list each way (default: 5)"
@@ -270,6 +276,17 @@ def _add_compare(commands: Any) -> None:
     )
     _takes_json(parser)
     _takes_runtime(parser)
+
+
+def _add_plot(commands: Any) -> None:
+    parser = _command(commands, "plot", "plot", "draw curves for a paper")
+    parser.add_argument("folders", type=_location, nargs="+", metavar="RUN_OR_SWEEP")
+    parser.add_argument("--metric", metavar="NAME", help="such as accuracy or train.loss")
+    parser.add_argument("--against", metavar="FIELD", help="a swept field, in place of the step")
+    _takes_names(parser)
+    parser.add_argument(
+        "--output", type=_path, required=True, metavar="FILE", help="a .pdf, .svg or .png"
+    )
 
 
 def _add_explore(commands: Any) -> None:
@@ -346,6 +363,10 @@ def _add_doctor(commands: Any) -> None:
     _takes_json(parser)
 
 
+def _takes_names(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--names", **_LISTED, metavar="A,B", help="one for each setting or folder")
+
+
 def _takes_precision(parser: Any) -> None:
     choices = ("default", "high", "highest")
     parser.add_argument("--precision", choices=choices, help="of matrix products")
@@ -387,18 +408,17 @@ def _takes_corpus(parser: argparse.ArgumentParser, required: bool) -> None:
 
 def _takes_formats(parser: argparse.ArgumentParser, *records: str) -> None:
     parser.add_argument("--feed", choices=("statsbomb", "opta", "wyscout"), help="whose events")
-    listed: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend"}
     for record in records:
         parser.add_argument(
             f"--{record}-clock",
-            **listed,
+            **_LISTED,
             metavar="SETTING=VALUE,...",
             help="direction=up|down|none, length=12:00, periods=running|restarting, "
             "unit=s|ms|us|ns|min, start=TIME",
         )
         parser.add_argument(
             f"--{record}-columns",
-            **listed,
+            **_LISTED,
             metavar="FIELD=HEADER,...",
             help=f"say which column is which field of the {record}s",
         )
@@ -439,7 +459,7 @@ def _takes_workdir(parser: argparse.ArgumentParser) -> None:
 
 def _takes_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=_location, metavar="RUN", help="a run folder")
-    parser.add_argument("--step", metavar="N|best", help="a saved step (default: the latest)")
+    parser.add_argument("--step", metavar="N|best|failed", help="default: the latest")
 
 
 def _takes_json(parser: argparse.ArgumentParser) -> None:

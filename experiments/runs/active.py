@@ -15,6 +15,7 @@ from experiments.registry import flatten
 from experiments.runs import sharing
 from experiments.runs.backlog import Backlog, Records, Snapshot
 from experiments.runs.checkpoints import describe_step, restore, steps_to_keep
+from experiments.runs.failures import FAILED, FAILURE, describe_divergence, write_failure
 from experiments.runs.folder import Run, is_run
 from experiments.runs.logs import MetricLog, validation_of
 from experiments.runs.mirror import Mirror
@@ -22,6 +23,7 @@ from experiments.runs.scores import delete_scores, write_scores
 from experiments.runs.serialization import unpack
 from experiments.storage.files import absolute, sole_writer
 from experiments.systems.base import PER_EXAMPLE, System, Validation
+from spatial.learning.norms import is_norm
 
 _LOG = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class ActiveRun:
         self._scores: dict[int, Records] = {}
         self._best_steps: dict[str, tuple[float, int]] = {}  # By metric, with the loss first.
         self._best_loss = math.inf  # Among the checkpoints.
+        self._failure: tuple[dict[str, Any], Snapshot] | None = None
         self._log: MetricLog | None = None
         self._mirror: Mirror | None = None
 
@@ -84,18 +87,16 @@ class ActiveRun:
         """Logs a step, and keeps its `state` if that is due or the best so far.
 
         Raises:
-            RunError: If the run has diverged or collapsed. Nothing is kept then.
+            RunError: If the run has diverged or collapsed. `write` then records that.
         """
-        broken = [
-            f"the {k} is NaN or infinite" for k, v in training.items() if not math.isfinite(v)
-        ]
-        if problem := broken[0] if broken else found.problem:
+        if problem := _find_broken(training) or found.problem:
+            failed = state()
+            record = describe_divergence(self.experiment, step, failed, problem, training)
+            weights = self.experiment.weights(failed)
+            self._failure = record, Snapshot.take(describe_step({}), failed, weights)
             if self._mirror:
                 self._mirror.has_failed = True
-            raise RunError(
-                f"Training stopped at step {step}: {problem}. That step was not saved. "
-                "Try another seed or, for a learner, a lower train.learning_rate, in a new workdir."
-            )
+            raise RunError(f"{record['message']} `groundlab inspect {self.folder}` has more.")
         self.validation = hosts.by_leader(lambda: self._score_and_log(step, training, found))
         self.step, loss = step, self.experiment.objective().loss(self.validation)
         is_best, self._best_loss = loss < self._best_loss, min(loss, self._best_loss)
@@ -120,6 +121,10 @@ class ActiveRun:
         for step, snapshot in backlog.steps.items():
             self.run.checkpoints.save(step, snapshot)
         hosts.by_leader(lambda: self._delete_replaced(backlog))
+        if self._failure:
+            record, failed = self._failure
+            self.run.checkpoints.save(FAILED, failed)
+            hosts.by_leader(lambda: write_failure(self.folder, **record))
 
     def track(self) -> None:
         """Keeps the tracker in `log.to`, if any, up to date until the run is closed."""
@@ -142,6 +147,8 @@ class ActiveRun:
     def _open_logs(self) -> float:
         """Returns the best loss among the checkpoints."""
         self.run.record_launch(self.experiment, self.step)
+        (self.folder / FAILURE).unlink(missing_ok=True)
+        self.run.checkpoints.delete_failed()
         self._log = MetricLog(self.folder, self.step)
         self.track()
         by_step = {row["step"]: validation_of(row) for row in self.run.history()}
@@ -195,6 +202,14 @@ def take_back(run: Run) -> None:
             run.checkpoints.save(step, backlog.steps[step])
     run.checkpoints.prune(run.config.checkpoint.keep, run.system.objective())
     sharing.stop_sharing(run.folder)
+
+
+def _find_broken(training: Mapping[str, float]) -> str | None:
+    """A norm comes last, and may overflow in a run that is sound."""
+    for name, value in sorted(training.items(), key=lambda item: is_norm(item[0])):
+        if math.isnan(value) or (math.isinf(value) and not is_norm(name)):
+            return f"the {name} is NaN or infinite"
+    return None
 
 
 def _check_resumable(run: Run, experiment: System) -> None:

@@ -21,6 +21,7 @@ from flax.serialization import from_state_dict
 from experiments.errors import DamagedError, UsageError
 from experiments.runs import serialization, sharing
 from experiments.runs.backlog import Snapshot
+from experiments.runs.failures import FAILED
 from experiments.storage.files import Location, absolute
 from experiments.storage.migrations import FORMAT_VERSION, upgrade_arrays
 from experiments.systems.base import Objective
@@ -84,7 +85,7 @@ class Checkpoints:
         """Returns the step with the best `objective`, the latest among equals, if any has it."""
         return _best(self._metadata_by_step(self.steps()), objective)
 
-    def save(self, step: int, snapshot: Snapshot) -> None:
+    def save(self, step: int | str, snapshot: Snapshot) -> None:
         """Writes a step, whole or not at all, and waits for it. Every process must call this."""
         weights = serialization.unpack(snapshot.packed("weights"))
         items = {"state": snapshot.packed("state"), "weights": weights}
@@ -101,11 +102,20 @@ class Checkpoints:
         for step in saved.keys() - steps_to_keep(saved, keep, objective):
             serialization.delete(self._folder / str(step))
 
-    def weights(self, step: int) -> Any:
+    def has_failed(self) -> bool:
+        """Returns whether there is a state under the name `FAILED`, which `steps` never lists."""
+        return (self._folder / FAILED).exists()
+
+    def delete_failed(self) -> None:
+        """Deletes that state, if there is one."""
+        if self.has_failed():
+            (self._folder / FAILED).rmtree()
+
+    def weights(self, step: int | str) -> Any:
         """Returns a step's weights as NumPy arrays, whichever devices saved them."""
         return self._load(step, "weights")
 
-    def state(self, step: int, like: Any = None) -> Any:
+    def state(self, step: int | str, like: Any = None) -> Any:
         """Returns a step's state. It must have the tree, shapes and dtypes of `like`, if given."""
         state = self._load(step, "state")
         try:
@@ -126,15 +136,16 @@ class Checkpoints:
                 found[step] = serialization.checked_read(self._folder / str(step), read)
         return found
 
-    def _shared(self, step: int) -> Snapshot | None:
-        is_own = step in self.own_steps()
-        return None if is_own else sharing.shared_backlog(self._folder.parent).steps.get(step)
+    def _shared(self, step: int | str) -> Snapshot | None:
+        if isinstance(step, str) or step in self.own_steps():
+            return None
+        return sharing.shared_backlog(self._folder.parent).steps.get(step)
 
     def _metadata(self, step: int) -> Metadata:
         shared = self._shared(step)
         return shared.metadata if shared else serialization.read_metadata(self._folder / str(step))
 
-    def _load(self, step: int, name: str) -> Any:
+    def _load(self, step: int | str, name: str) -> Any:
         path = self._folder / str(step)
 
         def load() -> Any:

@@ -13,6 +13,7 @@ from experiments.config import resolve, restore_config
 from experiments.errors import MissingError, UsageError
 from experiments.registry import flatten, source_hashes
 from experiments.runs.checkpoints import Checkpoints
+from experiments.runs.failures import FAILED, FAILURE, read_failure
 from experiments.runs.logs import METRICS, SUPERSEDED, read_history, validation_of
 from experiments.runs.provenance import describe_launch
 from experiments.runs.scores import SCORES
@@ -66,7 +67,8 @@ class Run:
     def create(cls, folder: epath.Path, experiment: System) -> "Run":
         """Starts a run in `folder`. It may hold other files, but none by a name that a run uses."""
         taken = [*own_paths(folder, experiment.assets), folder / "sweep.json"]
-        clashes = [path.name for path in taken if path.exists()]
+        # A trial that crashed before it began has a failure, and nothing else.
+        clashes = [path.name for path in taken if path.exists() and path.name != FAILURE]
         if clashes and not _was_being_created(folder):
             raise UsageError(
                 f"{folder} is not a run folder, yet it holds {clashes[0]}. Choose another workdir."
@@ -124,8 +126,16 @@ class Run:
                 _LOG.warning("The source of %s has changed since %s trained.", name, self.folder)
 
     def find_step(self, step: int | str | None) -> int:
-        """Returns the saved step that a number, `best`, or `None` for the latest, stands for."""
-        steps = self.checkpoints.steps()
+        """Returns the step that a number, `best`, `failed` or `None`, the latest, stands for."""
+        steps, failed = self.checkpoints.steps(), self.failed_step()
+        if step == FAILED:
+            if failed is None:
+                raise UsageError(f"{self.folder} has kept no failing state. Leave out that --step.")
+            return failed
+        if not steps and failed:
+            raise UsageError(
+                f"{self.folder} diverged before its first checkpoint. Use --step=failed."
+            )
         if not steps:
             raise UsageError(f"{self.folder} has no checkpoint yet. Train it further first.")
         choices = f"Choose from its steps: {', '.join(map(str, steps))}."
@@ -139,6 +149,12 @@ class Run:
             raise UsageError(f"{self.folder} has no checkpoint at step {step}. {choices}")
         return int(step)
 
+    def failed_step(self) -> int | None:
+        """Returns the step at which it diverged, if it has kept that state."""
+        return (
+            (read_failure(self.folder) or {}).get("step") if self.checkpoints.has_failed() else None
+        )
+
     def load(self, step: int | str | None = None) -> Trained:
         """Returns the model as it was at `step`, as for `find_step`. `None` skips damaged steps."""
         found = self.find_step(step)
@@ -146,7 +162,7 @@ class Run:
         if step is None:
             found, weights = self.checkpoints.latest_whole(self.checkpoints.weights)
         else:
-            weights = self.checkpoints.weights(found)
+            weights = self.checkpoints.weights(FAILED if step == FAILED else found)
         return self.begun()._replace(step=found, weights=weights)
 
     def begun(self) -> Trained:
@@ -182,7 +198,7 @@ def last_launch(folder: epath.Path) -> dict[str, Any]:
 def own_paths(folder: epath.Path, assets: Iterable[str]) -> list[epath.Path]:
     """Returns the paths at the top of `folder` that a run with these `assets` may write."""
     files = [f"{name}.json" for name in (*_USUAL_ASSETS, *assets)]
-    names = (_MANIFEST, _CONFIG, METRICS, SUPERSEDED, SCORES, CHECKPOINTS, *files)
+    names = (_MANIFEST, _CONFIG, METRICS, SUPERSEDED, SCORES, CHECKPOINTS, FAILURE, *files)
     return [folder / name for name in names]
 
 

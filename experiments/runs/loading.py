@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from experiments.launch.runtime import share_gpu_memory
+from experiments.runs.failures import FAILED, read_failure
 from experiments.runs.folder import Run
 from experiments.storage.files import Location
 from experiments.systems.base import System
@@ -24,6 +25,8 @@ class SavedRun:
         launches: For each launch, its first step, versions, git commit and devices.
         history: The metrics of each logged step. `pandas.DataFrame` takes it as it is.
         validation: The validation metrics of `step`.
+        failure: Why it stopped early, if it did: what `failure.json` holds.
+        trained: What a `System` takes to score or explain it.
         weights: What predicts, as nested dictionaries of NumPy arrays.
         missing: The error, if a component cannot be imported. `model` and `explain` raise it.
     """
@@ -33,20 +36,21 @@ class SavedRun:
         self._run = run = Run(workdir, tolerant=True)
         self.missing = run.missing
         self.folder, self.config, self.launches = run.folder, run.config, run.launches
-        self._trained = run.load(step)
-        self.step, self.weights = self._trained.step, self._trained.weights
+        self.trained = run.load(step)
+        self.step, self.weights = self.trained.step, self.trained.weights
         self.steps, self.history = run.checkpoints.steps(), run.history()
-        self.validation = run.validation(self.step)
+        self.validation, self.failure = run.validation(self.step), read_failure(run.folder)
+        self._checkpoint = FAILED if step == FAILED else self.step
 
     @functools.cached_property
     def model(self) -> Any:
         """A `spatial.Agent` or an `alignment.Aligner`."""
-        return self._system.restore(self._trained)
+        return self._system.restore(self.trained)
 
     @functools.cached_property
     def state(self) -> Any:
         """What training resumes from, such as the optimizer's state, in the form of `weights`."""
-        return self._run.checkpoints.state(self.step, like=None)
+        return self._run.checkpoints.state(self._checkpoint)
 
     @functools.cached_property
     def optimizer(self) -> dict[str, Any]:
@@ -55,7 +59,7 @@ class SavedRun:
 
     def explain(self, instruction: str | None = None) -> dict[str, Any]:
         """Returns what the model has learned, as `groundlab inspect` shows it."""
-        return self._system.explain(self._trained, instruction)
+        return self._system.explain(self.trained, instruction)
 
     @property
     def _system(self) -> type[System]:
@@ -82,7 +86,7 @@ class SavedRun:
 
 
 def load_run(workdir: Location, step: int | str | None = None) -> SavedRun:
-    """Returns the run in `workdir` at a saved step: a number, `"best"`, or else the latest."""
+    """Returns the run in `workdir` at a step: a number, `"best"`, `"failed"` or the latest."""
     return SavedRun(workdir, step)
 
 

@@ -26,6 +26,7 @@ from experiments.runs.trackers import require_tracker
 from experiments.storage.files import Location, is_remote
 from experiments.systems import SYSTEM
 from experiments.systems.base import System, TrialBatch
+from spatial.learning.norms import is_norm
 
 _LOG = logging.getLogger(__name__)
 
@@ -128,7 +129,8 @@ def train_batch(
                     yield going.pop(index), error
             if len(runs) == 1:
                 metric = experiment.objective().metric
-                shown = training[0] | {k: v for k, v in first.validation.items() if k == metric}
+                shown = {k: v for k, v in training[0].items() if not is_norm(k)}
+                shown |= {k: v for k, v in first.validation.items() if k == metric}
                 bar.set_postfix(shown, refresh=False)
             bar.update(count)
             heartbeat.advance(count)

@@ -4,8 +4,8 @@ No other module knows a former name. A checkpoint carries its own format version
 is resumed after an upgrade holds steps of both.
 
 Format 2 stores arrays under the names of their fields. Format 1 had shorter ones, and its
-`TrainState` had no `collections`. Its joint aligner learned no stems or numbers, and is today's
-with none.
+`TrainState` had no `collections` or `squares`. Its joint aligner learned no stems or numbers, and
+is today's with none.
 """
 
 import json
@@ -70,13 +70,16 @@ def require_readable(folder: object, version: object) -> None:
 
 def upgrade_arrays(tree: Any, version: int) -> Any:
     """Returns a checkpoint's weights or state under today's names."""
-    if version == FORMAT_VERSION or not isinstance(tree, dict):
+    if not isinstance(tree, dict):
         return tree
-    names = next((each for each in _RECORDS_OF_FORMAT_1 if each.keys() == tree.keys()), {})
+    records = _RECORDS_OF_FORMAT_1 if version == 1 else ()
+    names = next((each for each in records if each.keys() == tree.keys()), {})
     upgraded = {names.get(key, key): upgrade_arrays(value, version) for key, value in tree.items()}
-    if {"lexicon", "splits", "tables"} <= upgraded.keys():
+    if version == 1 and {"lexicon", "splits", "tables"} <= upgraded.keys():
         return _with_empty_lexicon(upgraded)
-    return upgraded | {"collections": {}} if "average" in names else upgraded
+    if {"params", "ema_params", "opt_state", "step"} <= upgraded.keys():
+        return {"collections": {}, "squares": None} | upgraded
+    return upgraded
 
 
 def _with_empty_lexicon(trellis: dict[Any, Any]) -> dict[str, Any]:

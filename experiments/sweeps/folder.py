@@ -12,6 +12,7 @@ from experiments.config import free_changes, override, require_same, resolve
 from experiments.errors import UsageError
 from experiments.registry import fingerprint, flatten
 from experiments.runs.checkpoints import Checkpoints
+from experiments.runs.failures import read_failure
 from experiments.runs.folder import CHECKPOINTS, Run, is_run
 from experiments.storage.files import Location, read_json, write_json
 from experiments.storage.migrations import FORMAT_VERSION, require_readable, upgrade_config
@@ -19,7 +20,7 @@ from experiments.sweeps.space import Point, require_few_trials
 from experiments.systems import SYSTEM
 from experiments.systems.base import Outline
 
-MANIFEST, FAILURE, RESULTS = "sweep.json", "failure.json", "results.csv"
+MANIFEST, RESULTS = "sweep.json", "results.csv"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,9 +57,9 @@ class Trial:
     def _checkpoints(self) -> Checkpoints:
         return Checkpoints(self.folder / CHECKPOINTS)
 
-    def failure(self) -> dict[str, str] | None:
+    def failure(self) -> dict[str, Any] | None:
         """Returns the `status` and the `message` with which it stopped, if it did."""
-        return read_json(self.folder / FAILURE) if (self.folder / FAILURE).exists() else None
+        return read_failure(self.folder)
 
     def step(self) -> int:
         """Returns its latest saved step, or 0."""

@@ -13,8 +13,8 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from experiments.errors import UsageError
-from experiments.storage.files import write_json
-from experiments.sweeps.folder import FAILURE, Sweep, Trial
+from experiments.runs.failures import write_failure
+from experiments.sweeps.folder import Sweep, Trial
 from experiments.sweeps.results import find_objective, ranked_step, without_seed
 from experiments.systems import SYSTEM
 
@@ -69,7 +69,7 @@ def judge_rung(sweep: Sweep, trials: Sequence[Trial]) -> bool:
     for trial in pruned:
         score = f"{objective.metric} {scores[_setting(sweep, trial)]:.4g}"
         message = f"At step {next_stop(sweep, trial)}, its setting had {score}."
-        write_json(trial.folder / FAILURE, {"status": "pruned", "message": message})
+        write_failure(trial.folder, "pruned", message)
     for trial in judged:
         sweep.rungs_passed[trial.name] = rung + 1
     _LOG.info("Pruned %d of %d trials at rung %d.", len(pruned), len(judged), rung + 1)

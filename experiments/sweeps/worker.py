@@ -17,10 +17,11 @@ from experiments.errors import BusyError, RunError, mistakes
 from experiments.launch import hosts
 from experiments.runs import sharing
 from experiments.runs.active import ActiveRun, take_back
+from experiments.runs.failures import write_failure
 from experiments.runs.folder import Run, is_run
 from experiments.runs.training import SingleRun, build_experiment, train_batch
-from experiments.storage.files import sole_writer, write_json
-from experiments.sweeps.folder import FAILURE, Sweep, Trial
+from experiments.storage.files import sole_writer
+from experiments.sweeps.folder import Sweep, Trial
 from experiments.sweeps.jobs import Job, has_work
 from experiments.sweeps.memory import is_out_of_memory, trials_that_fit
 from experiments.sweeps.pruning import next_stop
@@ -115,7 +116,7 @@ class Worker:
                 elif isinstance(error, BusyError):
                     _LOG.warning("Leaving %s to the process that is training it.", group[0].name)
                 else:
-                    _record_failure(group[0], "crashed", error)
+                    _record_crash(group[0], error)
             trials = trials[len(group) :]
 
     def _fit(self, sweep: Sweep, trial: Trial, width: int, devices: Sequence[Any]) -> int:
@@ -135,7 +136,6 @@ class Worker:
             if trial.name not in self._open:
                 active = ActiveRun(self._build(sweep, trial), trial.folder)
                 self._open[trial.name] = active.__enter__()
-            (trial.folder / FAILURE).unlink(missing_ok=True)
             by_step[self._open[trial.name].step][self._open[trial.name]] = trial
         for members in by_step.values():  # There are several only if a checkpoint was damaged.
             first, *others = (active.experiment for active in members)
@@ -145,7 +145,7 @@ class Worker:
             with sharing.JobCheckpoints(sweep.folder) as job:
                 shared = job if width > 1 else None
                 for active, error in train_batch(batch, [*members], label, None, until, shared):
-                    _record_failure(members.pop(active), "diverged", error)
+                    _LOG.warning("%s diverged: %s", members.pop(active).name, error)
                     self._close([active.folder.name])
             if until == first.length or not self._holds or len(self._open) > _MOST_WAITING:
                 for active in members:
@@ -167,14 +167,14 @@ class Worker:
         return experiment
 
 
-def _record_failure(trial: Trial, status: str, error: Exception) -> None:
-    record = {"status": status, "message": _summary(error)}
+def _record_crash(trial: Trial, error: Exception) -> None:
+    more = {}
     if isinstance(error, mistakes()):
-        record["cause"] = "input"
+        more["cause"] = "input"
     elif not isinstance(error, RunError):
-        record["traceback"] = "".join(traceback.format_exception(error))
-    write_json(trial.folder / FAILURE, record)
-    _LOG.warning("%s %s: %s", trial.name, status, record["message"])
+        more["traceback"] = "".join(traceback.format_exception(error))
+    write_failure(trial.folder, "crashed", _summary(error), **more)
+    _LOG.warning("%s crashed: %s", trial.name, _summary(error))
 
 
 def _summary(error: Exception) -> str:

@@ -78,6 +78,13 @@ class Validation(NamedTuple):
     evaluate: Callable[[], dict[str, Any]]  # Gives what `System.evaluate` does.
 
 
+class Cause(NamedTuple):
+    """Why a run has failed."""
+
+    name: str  # Of a config field, a module or an array.
+    explanation: str  # Whole sentences, which end in what to do.
+
+
 class Exhibit(NamedTuple):
     """One prediction, for a report."""
 
@@ -210,6 +217,10 @@ class System(abc.ABC):
         """Returns what is wrong with `state`, if training on would be pointless."""
         finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.weights(state)))
         return None if finite else "the weights are NaN or infinite"
+
+    def find_cause(self, state: Any) -> Cause | None:
+        """Returns why a run has failed in `state`, if it can tell."""
+        return None
 
     def sharded(self) -> TrialBatch:
         """Returns a batch of this run alone, which splits its examples over all devices."""

@@ -11,7 +11,8 @@ from ml_collections import ConfigDict
 from experiments.datasets.tasks import SPLITS
 from experiments.errors import UsageError
 from experiments.registry import build, fingerprint
-from experiments.systems.base import Outline, System, Trained, TrialBatch
+from experiments.systems.base import Cause, Outline, System, Trained, TrialBatch
+from experiments.systems.postmortem import blame_layer, blame_optimizer
 from experiments.systems.spatial.batches import (
     UNOPTIMIZED,
     Setup,
@@ -175,6 +176,12 @@ class LearningSystem(System):
         """Returns the averaged `params` or, if the model has more than those, all its variables."""
         network = state.network
         return network.ema_variables if network.collections else network.ema_params
+
+    def find_cause(self, state: Any) -> Cause | None:
+        learner, model, _, (observations, _) = self.setup
+        if cause := blame_optimizer(learner, self.init().network.params):
+            return cause
+        return blame_layer(model, state.network.variables, observations)
 
     def sharded(self) -> TrialBatch:
         return ShardedBatch(self.setup)

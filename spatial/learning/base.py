@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from spatial.data.encoding import TrainingSet
+from spatial.learning.norms import Squares, norms
 from spatial.models.base import Model
 
 
@@ -42,11 +43,16 @@ def train_epochs(
     Each epoch's key is folded from `key` and the epoch's number, so how a run is cut into calls
     changes nothing. `count` is traced, so all calls share one program. `state` is donated: the
     replay memory is updated in place, and the caller must not use the old state again.
+
+    The metrics are the learner's own, and the `norms` of its `network`.
     """
 
     @jax.jit  # Traced once, for both the metrics' shapes and the loop.
     def epoch(state: Any) -> tuple[Any, dict[str, Array]]:
-        return learner.train_epoch(model, jax.random.fold_in(key, state.epoch), state, data)
+        state = _with_squares(state, Squares.zeros(state.network.params))
+        state, own = learner.train_epoch(model, jax.random.fold_in(key, state.epoch), state, data)
+        sizes = norms(state.network.params, getattr(state.network, "squares", None))
+        return _with_squares(state, None), sizes | own
 
     def accumulate(_: Array, carry: tuple[Any, dict[str, Array]]) -> tuple[Any, dict[str, Array]]:
         state, metrics = epoch(carry[0])
@@ -55,3 +61,15 @@ def train_epochs(
     zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(epoch, state)[1])
     state, totals = jax.lax.fori_loop(0, count, accumulate, (state, zeros))
     return state, jax.tree.map(lambda total: total / count, totals)
+
+
+def _with_squares(state: Any, squares: Squares | None) -> Any:
+    """A state is any pytree, so its `network` is found among its nodes."""
+    network = state.network
+    if not hasattr(network, "squares"):
+        return state
+    return jax.tree.map(
+        lambda node: network._replace(squares=squares) if node is network else node,
+        state,
+        is_leaf=lambda node: node is network,
+    )

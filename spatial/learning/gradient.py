@@ -1,5 +1,6 @@
 """Gradient descent as every learner does it: clipped, decayed and averaged."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +16,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from spatial.data.encoding import Observation, TrainingSet, take
 from spatial.errors import require, require_choice, require_fraction, require_positive
 from spatial.learning.base import Learner
+from spatial.learning.norms import Squares
 from spatial.models.base import Model, apply_model, as_variables
 from spatial.text.vocabulary import PADDING, UNKNOWN
 
@@ -41,6 +43,7 @@ class TrainState(NamedTuple):
     opt_state: optax.OptState
     step: Int[Array, ""]  # The number of updates.
     collections: Mapping[str, Any] = {}  # Flax's others by name, such as `batch_stats`.
+    squares: Squares | None = None  # Only within `train_epochs`, which reports their norms.
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -134,18 +137,29 @@ class GradientLearner(Learner):
 
         `loss_and_gradient` is the `jax.value_and_grad` of a `loss(params, batch, **collections)`.
         With `has_aux`, that loss also returns the new collections.
+
+        Within `train_epochs`, a gradient with a NaN is reported and not applied. It would spread to
+        every weight, and hide where it came from.
         """
         optimizer, (_, unravel) = self._optimizer(), ravel_pytree(network.params)
 
         def update(flat: TrainState, batch: Any) -> tuple[TrainState, Array]:
             value, gradient = loss_and_gradient(unravel(flat.params), batch, **flat.collections)
             loss, collections = value if isinstance(value, tuple) else (value, flat.collections)
-            change, opt_state = optimizer.update(_ravel(gradient), flat.opt_state, flat.params)
+            applied, squares = (gradient := _ravel(gradient)), flat.squares
+            if squares is not None:
+                unless_nan: Any = functools.partial(jnp.where, ~jnp.isnan(gradient).any())
+                applied = unless_nan(gradient, 0)
+                collections = jax.tree.map(unless_nan, collections, flat.collections)
+            change, opt_state = optimizer.update(applied, flat.opt_state, flat.params)
+            if squares is not None:
+                squares = squares.add(gradient, change := unless_nan(change, 0))
             params = optax.apply_updates(flat.params, change)
             # The average starts with a short memory, or it would hold on to the first weights.
             decay = jnp.minimum(self.averaging, flat.step / (flat.step + 10))
             ema_params = optax.incremental_update(params, flat.ema_params, 1 - decay)
-            return TrainState(params, ema_params, opt_state, flat.step + 1, collections), loss
+            step = flat.step + 1
+            return TrainState(params, ema_params, opt_state, step, collections, squares), loss
 
         def is_params(tree: Any) -> bool:
             structure: object = jax.tree.structure(network.params)

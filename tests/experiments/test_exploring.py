@@ -64,7 +64,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Afterwards, checks that no text became an element, and that no script failed."""
-    with browser.new_page(viewport={"width": 1366, "height": 768}) as page:
+    with browser.new_page(viewport={"width": 1366, "height": 650}) as page:
         errors = []
         page.set_default_timeout(120_000)
         page.on("pageerror", lambda error: errors.append(error))
@@ -307,7 +307,9 @@ def test_an_aligner_is_corrected_in_a_browser(page, explore, groundlab, match, t
     press(page, "Next")
     press(page, "Save label")
     assert records("labels.jsonl")[2]["id"] == said[1].id
+    page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Remove label")
+    assert len(records("labels.jsonl")) == 2
     page.get_by_label("Side by side").check()
     settle(page)
     assert page.locator(".trellis").count() == 2

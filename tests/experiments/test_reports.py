@@ -146,10 +146,12 @@ class TestAnAgent:
         assert "goal" in groundlab(*words, status=2).err
 
     def test_its_beliefs_and_mentions_reach_the_review(self, finished, tasks, monkeypatch):
-        predict, mention = Agent.predict, {"landmark": [1, 2], "offset": [0, 1]}
+        predict, mention = Agent._predictions, {"landmark": [1, 2], "offset": [0, 1]}
         belief = np.eye(10) / 10
         monkeypatch.setattr(
-            Agent, "predict", lambda *given: [p._replace(belief=belief) for p in predict(*given)]
+            Agent,
+            "_predictions",
+            lambda *given: [p._replace(belief=belief) for p in predict(*given)],
         )
         monkeypatch.setattr(Agent, "explain", lambda *_: {"mentions": {"star": mention}})
         review = (run := Run(finished)).system.review(run.load(), tasks, "", 1)

@@ -23,10 +23,12 @@ def run(args: argparse.Namespace) -> None:
         encoding=args.encoding,
         step=args.step,
         flips=args.flips,
+        names=args.names,
+        columns=args.columns,
     )
     if args.json:
         print(json.dumps(comparison))
         return
     print(format_comparison(comparison, args.format or "text"), end="")
-    for note in comparison["notes"] if args.format == "csv" else ():
+    for note in comparison["notes"] if args.format in ("csv", "latex") else ():
         _LOG.warning("%s", note)

@@ -79,14 +79,20 @@ class _Records(Sequence[dict[str, Any]]):
 
 def score(trained: Trained, examples: str | Path, encoding: str) -> Scores:
     """Scores a split or a task file: overall, by group, and task by task."""
-    tasks, agent = _read(trained, examples, encoding), restore(trained)
-    summary, records = _score(agent, tasks, *agent.predict_and_score(tasks))
+    agent = restore(trained)
+    summary, records = score_tasks(agent, _read(trained, examples, encoding))
     if paragraphs := _paragraphs(trained, examples):
         ends = zip(agent.predict(paragraphs), paragraphs, strict=True)
         summary["paragraph_accuracy"] = np.mean(
             [end.goal in t.goal_cells for end, t in ends]
         ).item()
         summary["paragraph_count"] = len(paragraphs)
+    return Scores(summary, records)
+
+
+def score_tasks(agent: Agent, tasks: Sequence[Task]) -> Scores:
+    """Scores tasks that have goals. Each record has its task's own keys too."""
+    summary, records = _score(agent, tasks, *agent.predict_and_score(tasks))
     return Scores(summary, with_own_keys(records, [task.extras for task in tasks]))
 
 

@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from experiments.errors import UsageError
 from experiments.systems.spatial.analysis import load_split
-from experiments.tools.explore.runs import Checkpoint, Runs, paginate, remember
-from spatial import Agent, Prediction, Task, read_tasks
+from experiments.tools.explore.runs import Checkpoint, Runs, matches, paginate, remember
+from spatial import Agent, InputError, Prediction, Task, read_tasks
 from spatial.data.tasks import Cell
 from spatial.drawing import greedy_path
 from spatial.prediction import describe_reading
@@ -15,13 +16,32 @@ from spatial.prediction import describe_reading
 _TEXT_WIDTH = 64  # So that no program is compiled while an instruction is being typed.
 
 
+class Listing(NamedTuple):
+    """Some tasks. By index, the marks of those that are scored, and why any cannot be read."""
+
+    tasks: Sequence[Task]
+    marks: dict[int, dict[str, Any]]
+    problems: dict[int, str]
+
+    @property
+    def scored(self) -> list[Task]:
+        return [self.tasks[index] for index in self.marks]
+
+    @property
+    def note(self) -> str:
+        """What a reader of the scores must know, if they leave any task out."""
+        if not (left := len(self.tasks) - len(self.marks)) or not (self.marks or self.problems):
+            return ""
+        why = next(iter(self.problems.values()), "A task needs a goal for that.")
+        return f"Not scored: {left} of {len(self.tasks)}. {why}"
+
+
 class AgentView:
     """Answers for a run whose `restore` gives an `Agent`. A task is a record of a task file."""
 
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
-        self._tasks = remember(8)(self._read)
-        self._marks = remember(64)(self._measure)
+        self._listings = remember(16)(self._list)
 
     def example(self, at: Checkpoint) -> dict[str, Any]:
         """Returns the run's example task, and what a map may hold. It reads no data."""
@@ -53,34 +73,60 @@ class AgentView:
         return self._listener(at).explain(_parse(task))
 
     def tasks(
-        self, at: Checkpoint, source: str, errors: bool = True, page: int = 0
+        self, at: Checkpoint, source: str, errors: bool = True, search: str = "", page: int = 0
     ) -> dict[str, Any]:
         """Returns a page of all tasks in order, or of the `errors`, the furthest off first."""
-        tasks, marks = self._tasks(at.run, source), self._marks(at, source)
+        listing = self.listing(at, source)
+        tasks, marks, problems = listing
         wrong = sorted(
             (i for i in marks if not marks[i]["right"]), key=lambda i: -marks[i]["distance"]
         )
-        shown = paginate(wrong if errors and marks else range(len(tasks)), page)
+        listed = wrong if errors and marks else range(len(tasks))
+        found = [i for i in listed if matches(search, tasks[i].id, tasks[i].instruction)]
+        shown = paginate(found, page)
         items = [
-            {"index": i, "task": tasks[i].to_record(), "distance": None} | marks.get(i, {})
+            {"task": tasks[i].to_record(), "problem": problems.get(i)} | marks.get(i, {})
             for i in shown["items"]
         ]
-        return shown | {"items": items, "wrong": len(wrong), "scored": len(marks)}
+        counts = {"wrong": len(wrong), "scored": len(marks)}
+        return shown | counts | {"items": items, "note": listing.note}
+
+    def task(self, at: Checkpoint, source: str, index: int) -> dict[str, Any]:
+        """Returns the task at that place among those that are scored."""
+        if index not in range(len(scored := self.listing(at, source).scored)):
+            raise UsageError("These examples have changed. Reload the page.")
+        return scored[index].to_record()
+
+    def listing(self, at: Checkpoint, source: str) -> Listing:
+        """Returns the tasks of a split, or those that the user's file holds now."""
+        return self._listings(at, source, self._runs.version(source))
 
     def _listener(self, at: Checkpoint) -> Agent:
         return dataclasses.replace(self._runs.restore(at), text_width=_TEXT_WIDTH)
 
-    def _read(self, run: int, source: str) -> Sequence[Task]:
-        runs = self._runs
+    def _list(self, at: Checkpoint, source: str, _version: object) -> Listing:
+        runs, agent = self._runs, self._runs.restore(at)
         if isinstance(examples := runs.examples(source), Path):
-            return read_tasks(examples, runs.encoding)
-        return load_split(runs[run].load(), examples)
+            tasks: Sequence[Task] = read_tasks(examples, runs.encoding)
+        else:
+            tasks = load_split(runs.load(at), examples)
+        problems = _find_problems(agent, tasks, range(len(tasks)))
+        known = {i: task for i, task in enumerate(tasks) if task.goal_cells and i not in problems}
+        predictions = agent.predict([*known.values()]) if known else []
+        marks = map(_mark, known.values(), predictions)
+        return Listing(tasks, dict(zip(known, marks, strict=True)), problems)
 
-    def _measure(self, at: Checkpoint, source: str) -> dict[int, dict[str, Any]]:
-        """Returns the marks of each task that has a goal, by its index."""
-        known = {i: task for i, task in enumerate(self._tasks(at.run, source)) if task.goal_cells}
-        predictions = self._runs.restore(at).predict([*known.values()]) if known else []
-        return dict(zip(known, map(_mark, known.values(), predictions), strict=True))
+
+def _find_problems(agent: Agent, tasks: Sequence[Task], among: range) -> dict[int, str]:
+    """Returns why the agent cannot read each task that it cannot, by halving."""
+    try:
+        agent.observe([tasks[index] for index in among])
+    except InputError as error:
+        if len(among) < 2:
+            return dict.fromkeys(among, str(error))
+        halves = among[: len(among) // 2], among[len(among) // 2 :]
+        return _find_problems(agent, tasks, halves[0]) | _find_problems(agent, tasks, halves[1])
+    return {}
 
 
 def _mark(task: Task, prediction: Prediction) -> dict[str, Any]:

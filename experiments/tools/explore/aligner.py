@@ -36,18 +36,19 @@ class AlignerView:
     def __init__(self, runs: Runs, labels: LabelsFile) -> None:
         self._runs, self._labels = runs, labels
         self._periods = remember(2)(self._read)
-        self._gold = remember(8)(self._read_gold)
+        self._golds = remember(8)(self._read_gold)
         self._aligned = remember(16)(self._align)
         self._tables = remember(4)(self._tabulate)
 
-    def periods(self, at: Checkpoint, source: str) -> dict[str, Any]:
-        """Returns each game and period, with how many of its utterances have gold."""
-        gold = self._gold(at.run, source)
+    def periods(self, at: Checkpoint, source: str, name: str | None = None) -> dict[str, Any]:
+        """Returns each period, with its count of gold, and the `home` of the utterance `name`."""
+        gold, by_period = self._gold(at.run, source), self._periods(at.run).scenes
         periods = [
             {"period": key, "count": len(scenes), "gold": len(gold.keys() & scenes.keys())}
-            for key, scenes in self._periods(at.run).scenes.items()
+            for key, scenes in by_period.items()
         ]
-        return {"periods": periods, "file": str(self._labels.path)}
+        home = next((key for key, scenes in by_period.items() if name in scenes), None)
+        return {"periods": periods, "home": home, "file": str(self._labels.path)}
 
     def match(self, at: Checkpoint, source: str, period: Clock) -> dict[str, Any]:
         """Returns each utterance of a period, cut into the fragments of its label or the run's."""
@@ -71,6 +72,9 @@ class AlignerView:
                     "text": said.text,
                     "pieces": list(cut_text(said.text, shown, numbers)),
                     "events": [_describe(events[period].get(str(e)), e) for e in shown.events],
+                    "links": sorted(
+                        (f.start, f.end, *map(str, f.events)) for f in aligned[name].fragments
+                    ),
                     "confidence": min(rated, default=None),
                     "fault": faults.get(name),
                     "labelled": label is not None,
@@ -176,14 +180,19 @@ class AlignerView:
         _, window, names = Settings.from_config(trained.config).as_stored(trained.assets)
         data = AlignmentData(CorpusSource.from_config(trained.config), window, names, trained)
         scenes: dict[Clock, dict[str, Scene]] = {clock(s.utterance): {} for s in data.scenes}
-        for scene in sorted(data.scenes, key=_when):
+        # Utterances with the same time, or with none, keep the order of the file.
+        places = {str(each.id): place for place, each in enumerate(data.corpus.utterances)}
+        for scene in sorted(data.scenes, key=lambda s: (*_when(s), places[str(s.utterance.id)])):
             scenes[clock(scene.utterance)][str(scene.utterance.id)] = scene
         events: dict[Clock, dict[str, Event]] = collections.defaultdict(dict)
         for event in data.corpus.events:
             events[clock(event)][str(event.id)] = event
         return _Periods(data, scenes, events)
 
-    def _read_gold(self, run: int, source: str) -> dict[str, Alignment]:
+    def _gold(self, run: int, source: str) -> dict[str, Alignment]:
+        return self._golds(run, source, self._runs.version(source))
+
+    def _read_gold(self, run: int, source: str, _version: object) -> dict[str, Alignment]:
         data = self._periods(run).data
         if isinstance(examples := self._runs.examples(source), Path):
             gold = data.unseen(read_alignments(examples, data.corpus, self._runs.encoding))
@@ -205,8 +214,8 @@ class AlignerView:
         return method.legend, dict(zip(scenes, tables, strict=True))
 
 
-def _when(scene: Scene) -> tuple[float, float, str]:
-    return scene.utterance.start, scene.utterance.end, scene.utterance.text
+def _when(scene: Scene) -> tuple[float, float]:
+    return scene.utterance.start, scene.utterance.end
 
 
 def _fault(counts: dict[str, Counts]) -> str:

@@ -59,8 +59,10 @@ class Runs:
         self, folders: Sequence[epath.Path], file: Path | None = None, encoding: str = ""
     ) -> None:
         self.by_name = {name: run for each in folders for name, run in _open(each).items()}
-        self.file, self.encoding = file, encoding
-        self._runs, self._is_pair = [*self.by_name.values()], len(folders) > 1
+        self.file, self.encoding, self._folders = file, encoding, folders
+        self._runs = [*self.by_name.values()]
+        parent, *others = {run.folder.parent for run in self._runs}
+        self._shared = "" if others else f"{parent}/"  # Names leave this out.
         self.load = remember(64)(self._load)
         self.restore = remember(64)(self._restore)
 
@@ -75,12 +77,22 @@ class Runs:
             raise UsageError(f"There are no {source} examples. Reload the page.")
         return self.file if self.file and source == INPUT else source
 
+    def version(self, source: str) -> tuple[int, int] | None:
+        """Returns what changes when the user's file does, for the key of a cache."""
+        if not isinstance(examples := self.examples(source), Path):
+            return None
+        return (status := examples.stat()).st_mtime_ns, status.st_size
+
     def describe(self) -> dict[str, Any]:
-        """Returns what the page starts from, with the steps that have been saved by now."""
-        parent, *others = {run.folder.parent for run in self._runs}
-        shared = "" if others else f"{parent}/"
-        runs = [_describe(name.removeprefix(shared), run) for name, run in self.by_name.items()]
-        return {"runs": runs, "sources": [*self._sources().items()], "side_by_side": self._is_pair}
+        """Returns what the page starts from, with the trials and steps that are saved by now."""
+        found = {name: run for each in self._folders for name, run in _open(each).items()}
+        self.by_name = self.by_name | found  # A run keeps its place.
+        self._runs = [*self.by_name.values()]
+        return {
+            "runs": [_describe(k.removeprefix(self._shared), v) for k, v in self.by_name.items()],
+            "sources": [*self._sources().items()],
+            "side_by_side": len(self._folders) > 1,
+        }
 
     def _sources(self) -> dict[str, str]:
         own = {INPUT: self.file.name} if self.file else {}
@@ -99,6 +111,12 @@ def paginate(items: Sequence[Any], page: int) -> dict[str, Any]:
     page = min(max(page, 0), pages - 1)
     shown = items[page * PAGE_SIZE : (page + 1) * PAGE_SIZE]
     return {"items": shown, "page": page, "pages": pages, "count": len(items)}
+
+
+def matches(search: str, *texts: object) -> bool:
+    """Returns whether every word of `search` is in one of `texts`, in any letter case."""
+    text = " ".join(map(str, texts)).casefold()
+    return all(word in text for word in search.casefold().split())
 
 
 def _describe(name: str, run: Run) -> dict[str, Any]:

@@ -80,10 +80,11 @@ def create_app(runs: Runs, labels: LabelsFile, port: int, token: str) -> flask.F
 
     app.register_error_handler(Exception, _explain)
     app.add_url_rule("/", "page", lambda: app.send_static_file("index.html"))
-    agent, aligner, scores = AgentView(runs), AlignerView(runs, labels), ScoresView(runs)
+    agent, aligner = AgentView(runs), AlignerView(runs, labels)
+    scores = ScoresView(runs, agent)
     for method in (
         runs.describe,
-        *(agent.example, agent.answer, agent.explanation, agent.tasks),
+        *(agent.example, agent.answer, agent.explanation, agent.tasks, agent.task),
         *(aligner.periods, aligner.match, aligner.utterance, aligner.correct),
         *(scores.scores, scores.learned),
     ):

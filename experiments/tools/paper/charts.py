@@ -9,7 +9,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from experiments.analysis.statistics import Sample, mean_interval
-from experiments.runs.curves import COLOURS, panels
+from experiments.runs.curves import COLOURS, by_step, draw_band, draw_seeds, panels
 from experiments.tools.paper.agents import contenders
 from experiments.tools.paper.rows import Row, published_tasks, select
 from spatial.models import MODELS
@@ -47,7 +47,7 @@ def similar_instructions(rows: Sequence[Row]) -> Figure | None:
 
 
 def reward_curves(rows: Sequence[Row]) -> Figure | None:
-    """Figure 5: the return of the training episodes, with a line for each seed."""
+    """Figure 5: the return of the training episodes, with the range of the seeds."""
     subsets = {
         subset: found
         for subset in ("local", "global")
@@ -61,9 +61,8 @@ def reward_curves(rows: Sequence[Row]) -> Figure | None:
         for row in found:
             model = str(row.place.model)
             colour = COLOURS[list(MODELS).index(model) % len(COLOURS)]
-            for seed, history in enumerate(run.history() for run in row.setting.runs):
-                steps, returns = ([at[key] for at in history] for key in ("step", "train.return"))
-                axes.plot(steps, returns, color=colour, label=None if seed else model)
+            returns = by_step((run.history() for run in row.setting.runs), "train.return")
+            draw_seeds(axes, returns, color=colour, label=model)
         axes.set(xlabel="epoch", ylabel="discounted return", xscale="log")
         axes.legend(frameon=False, loc="lower right")
     return figure
@@ -96,8 +95,8 @@ def error_by_step(rows: Sequence[Row]) -> Figure | None:
         return None
     figure, both = panels([str(row.place.method) for row in found], len(found), (4.2, 3.0))
     for axes, row in zip(both, found, strict=True):
-        by_step = row.setting.scores.by(lambda move: move["step"])
-        points = {step: by_step[step].sample("mse") for step in sorted(by_step)}
+        by_move = row.setting.scores.by(lambda move: move["step"])
+        points = {step: by_move[step].sample("mse") for step in sorted(by_move)}
         _band(axes, points, "value_map", COLOURS[0])
         axes.set(xlabel="moves made before this one", ylabel="MSE", xticks=list(points)[::3])
         axes.set_ylim(bottom=0)
@@ -111,16 +110,15 @@ def accuracy_by_episodes(rows: Sequence[Row]) -> Figure | None:
         return None
     figure, (axes,) = panels(["Puddle World, on validation maps"], 1, (8.4, 3.6))
     for row in found:
-        histories = [run.history() for run in row.setting.runs]
-        by_step = [{at["step"]: at["validation.accuracy"] for at in each} for each in histories]
-        steps = sorted(set(by_step[0]).intersection(*by_step))
-        episodes, seeds = [*map(row.episodes, steps)], [[s[at] for at in steps] for s in by_step]
+        seeds = by_step((run.history() for run in row.setting.runs), "validation.accuracy")
         model, once = str(row.place.model), bool(row.place.once)
         colour = COLOURS[("planner", "goal_map", "value_map").index(model)]
         label = model + ", other sizes" * bool(row.base) + ", one episode a task" * once
-        style = ("--" if row.base else "-") + "o" * once
-        axes.plot(episodes, np.mean(seeds, axis=0), style, color=colour, label=label, ms=3)
-        axes.fill_between(episodes, np.min(seeds, 0), np.max(seeds, 0), fc=colour, alpha=0.2)
+        style = {"color": colour, "linestyle": "--" if row.base else "-", "marker": "o" * once}
+        # Where the episodes are spent, later steps go on at the same place.
+        places = [row.episodes(int(step)) for step in seeds]
+        mean, *ends = ([f(each) for each in seeds.values()] for f in (np.mean, np.min, np.max))
+        draw_band(axes, places, mean, ends, label=label, **style)
     axes.set(xlabel="episodes played", ylabel="accuracy", xscale="log", ylim=(0, 1))
     figure.legend(frameon=False, loc="outside right center", fontsize=8)
     return figure
@@ -131,6 +129,5 @@ def _band(axes: Axes, points: Mapping[int, Sample], label: str, colour: str) -> 
     if not points:
         return
     samples = points.values()
-    axes.plot([*points], [each.mean for each in samples], "o-", color=colour, label=label, ms=3)
-    low, high = np.transpose([mean_interval(each) or (np.nan, np.nan) for each in samples])
-    axes.fill_between([*points], low, high, color=colour, alpha=0.2, linewidth=0)
+    ends = np.transpose([mean_interval(each) or (np.nan, np.nan) for each in samples])
+    draw_band(axes, [*points], [each.mean for each in samples], ends, color=colour, label=label)

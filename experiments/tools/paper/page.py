@@ -11,6 +11,7 @@ from experiments.analysis.tables import draw_markdown
 from experiments.errors import UsageError
 from experiments.storage.files import Location, write_bytes, write_text
 from experiments.tools.paper import agents, aligners, charts, galleries
+from experiments.tools.paper.others import other_parts
 from experiments.tools.paper.placing import find_rows
 from experiments.tools.paper.rows import Cells, Row
 
@@ -45,8 +46,7 @@ def write_paper(folder: Location, output: Location, split: str = "test") -> epat
     """
     if not (parts := make_parts(epath.Path(folder), split)):
         raise UsageError(
-            f"{folder} holds no finished run on a published data set. "
-            "Give the folder that holds the sweeps' workdirs."
+            f"{folder} holds no finished run. Give the folder that holds the sweeps' workdirs."
         )
     page = [_PREAMBLE.format(split=split)]
     for title, part in parts.items():
@@ -63,11 +63,11 @@ def write_paper(folder: Location, output: Location, split: str = "test") -> epat
 
 def make_parts(folder: epath.Path, split: str) -> dict[str, Part]:
     """Returns the tables and figures by title, for each system that has finished runs."""
-    rows, parts = find_rows(folder, split), dict[str, Part]()
+    (rows, others), parts = find_rows(folder, split), dict[str, Part]()
     for system, makers in _BY_SYSTEM.items():
         if own := [row for row in rows if row.place.system == system]:
             parts |= {title: make(own) for title, make in makers.items()}
-    return parts
+    return parts | dict(other_parts(folder, others, split))
 
 
 def _as_png(figure: Figure) -> bytes:

@@ -35,8 +35,8 @@ _CORPUS = (
 )
 
 
-def find_rows(folder: epath.Path, split: str) -> list[Row]:
-    """Returns the rows of the finished runs on named data sets, in the tables' order."""
+def find_rows(folder: epath.Path, split: str) -> tuple[list[Row], list[Run]]:
+    """Returns the published tables' rows in order, and the finished runs that are not for them."""
     runs = list(_finished_runs(folder))
 
     def settings(system: str, *ignored: str) -> list[Setting]:
@@ -47,8 +47,8 @@ def find_rows(folder: epath.Path, split: str) -> list[Row]:
         ]
 
     # With fewer training tasks, each seed draws its own by `data.seed`.
-    agents = filter(_is_published, settings("spatial", "data.seed"))
-    rows = _place_agents([*agents, *settings("blocks")])
+    agents = [*filter(_is_published, settings("spatial", "data.seed")), *settings("blocks")]
+    rows = _place_agents(agents)
     aligners = [
         each
         for each in settings("alignment")
@@ -57,7 +57,9 @@ def find_rows(folder: epath.Path, split: str) -> list[Row]:
     for name in dict.fromkeys([*DATASET.builtin, *(each.config.data.name for each in aligners)]):
         if own := [each for each in aligners if each.config.data.name == name]:
             rows += _place_aligners(own, split)
-    return rows
+    tabled = [*agents, *(each for each in aligners if each.config.model.name in METHODS)]
+    placed = {run for setting in tabled for run in setting.runs}
+    return rows, [run for run in runs if run not in placed]
 
 
 def describe(changes: Mapping[str, Any]) -> str:
@@ -98,7 +100,7 @@ def _is_published(agent: Setting) -> bool:
         "which has task files of its own": data.train or data.validation or data.test,
     }
     if fault := next(filter(faults.get, faults), None):
-        _LOG.warning("Leaving out %s, %s.", agent.name, fault)
+        _LOG.warning("Listing %s, %s, with the other runs.", agent.name, fault)
     elif agent.examples == "validation" and not data.hold_out:
         raise UsageError("Some runs trained on the validation tasks too. Use --split=test.")
     return not fault

@@ -1,10 +1,12 @@
 // The tab of an agent: an instruction, a map to edit, each pane's answer, and a list of errors.
 
-import { button, fill, format, html, hue, menu, pager, problem } from "./dom.js";
+import { button, fill, format, html, hue, menu, pager, problem, range, textBox } from "./dom.js";
 import * as edits from "./edits.js";
+import { keepingPlace, searchBox } from "./lists.js";
 import { drawMap, drawValues } from "./map.js";
 import { pickers } from "./picker.js";
-import { ask, updater } from "./requests.js";
+import { ask, follower } from "./requests.js";
+import { isSame, set, state } from "./state.js";
 import { colourScale, RAMP, tree } from "./tree.js";
 
 const PAINTS = { Grass: ".", Water: "~", Wall: "#" };
@@ -25,7 +27,6 @@ const DOUBTS = {
 };
 
 const isCell = (value) => Array.isArray(value) && value.length === 2 && value.every(Number.isFinite);
-const shape = (rows) => String([rows.length, rows[0].length]);
 
 /** Returns those of an explanation's `mentions` that have a place on the map. */
 const mentionsOf = (explanation) =>
@@ -65,22 +66,27 @@ function verdict(answer) {
       answer[key]?.length > 0 && html("p.doubt", {}, `${text}: ${format(answer[key])}`)));
 }
 
-/** One checkpoint's answer. Its explanation is asked for apart, since that may be slower. */
-function answerPane(page, index) {
-  const { kept } = page;
+/** One checkpoint's answer to the `task`. Its explanation is asked for apart, since that may be slower. */
+function answerPane(page, index, current) {
   const [map, values, facts, inner] = ["map", "values", "facts", "inner"].map((name) => html(`div.${name}`));
   const opened = new Set();
-  let answer, mentions = [];
+  let answer, mentions = [], about;
 
+  // While a map is edited, its last answer stays until the next. Another task's is never drawn.
   function redraw() {
-    const { task } = kept.draft;
-    const fits = answer && shape(answer.values) === shape(task.terrain);
-    fill(map, fits ? drawMap(task, answer, mentions) : drawMap(task, null, []));
+    const { task } = current();
+    if (!isSame(about, state.opened)) {
+      [about, answer, mentions] = [state.opened, null, []];
+      [values, facts, inner].forEach((each) => fill(each));
+    }
+    if (task) fill(map, drawMap(task, answer, answer ? mentions : []));
   }
 
-  const updateAnswer = updater(values, async () => {
-    const { task, start } = kept.draft;
-    answer = await ask("answer", { at: page.checkpoints[index], task, start });
+  const asking = (name) => async (given) => given.task && ask(name, given);
+  const question = () => ({ at: page.at(index), opened: state.opened?.id, task: current().task });
+
+  const updateAnswer = follower(values, () => ({ ...question(), start: current().start }), asking("answer"), (found, { task }) => {
+    if (!(answer = found)) return;
     const scale = colourScale(answer.values.flatMap((row, r) => row.filter((_, c) => task.terrain[r][c] !== "#")));
     fill(values,
       drawValues(task, answer, scale),
@@ -88,14 +94,15 @@ function answerPane(page, index) {
     fill(facts, verdict(answer));
     redraw();
   }, (error) => {
-    answer = null;
-    fill(values);
+    [answer, mentions] = [null, []];
+    [values, inner].forEach((each) => fill(each));
     fill(facts, problem(error));
     redraw();
+    page.refresh();
   });
 
-  const updateExplanation = updater(inner, async () => {
-    const explanation = await ask("explanation", { at: page.checkpoints[index], task: kept.draft.task });
+  const updateExplanation = follower(inner, question, asking("explanation"), (explanation) => {
+    if (!explanation) return;
     mentions = mentionsOf(explanation);
     const { values: _, ...rest } = explanation;
     if (mentions.length === Object.keys(rest.mentions ?? {}).length) delete rest.mentions;
@@ -112,71 +119,80 @@ function answerPane(page, index) {
     element: html("section.card.answer", {}, map, values, html("div.details.scrolls", {}, facts, inner)),
     update() {
       redraw();
-      updateAnswer().then(updateExplanation);
+      updateAnswer().then(() => values.ariaBusy === "false" && updateExplanation());
     },
   };
 }
 
 /** The tasks of the first pane's run, a page at a time. */
-function taskList(page, show) {
-  const element = html("aside.card.stack");
-  const query = (page.kept.query ??= { errors: true, page: 0 });
-  const change = (changes) => Object.assign(query, changes) && update();
+function taskList(page) {
+  const [bar, list, footer] = [html("div.bar"), html("ol.tasks.scrolls.grows"), html("div")];
+  const search = searchBox();
+  const element = html("aside.card.stack", {}, bar, search.element, list, footer);
+  let items = [];
 
-  function item({ task, ...mark }) {
-    const onclick = ({ currentTarget }) => {
-      element.querySelector("[aria-current]")?.removeAttribute("aria-current");
-      currentTarget.ariaCurrent = "true";
-      show(task);
-    };
-    const tag = "right" in mark && markTag(mark);
-    return html("li", {}, button([html("span", {}, task.instruction), tag], onclick, { title: task.id }));
-  }
+  const item = ({ task, problem: fault, ...mark }) =>
+    html("li", {}, button([
+      html("span", {}, html("span.note.id", {}, String(task.id)), task.instruction),
+      "right" in mark && markTag(mark),
+      fault && html("span.tag.edited", { title: fault }, "unread"),
+    ], () => set({ opened: task, draft: null })));
+  const markOpened = () =>
+    items.forEach(({ task }, n) => (list.children[n].firstChild.ariaCurrent = String(isSame(task, state.opened))));
 
-  const update = updater(element, async () => {
-    const found = await ask("tasks", { at: page.checkpoints[0], source: page.source, ...query });
+  const inputs = () => ({ at: page.at(0), source: page.source(), errors: state.errors, search: state.search, page: state.page });
+  const update = follower(element, inputs, (given) => ask("tasks", given), (found, given) => {
     const kinds = [[true, "Errors"], [false, "All tasks"]];
-    fill(element,
-      html("div.bar", {},
-        menu("Tasks", kinds.slice(found.scored ? 0 : 1), query.errors, (errors) => change({ errors, page: 0 })),
-        html("span.note", { title: "By the first pane's run" },
-          found.scored ? `${found.wrong} of ${found.scored} wrong` : "No task has a goal")),
-      html("ol.tasks.scrolls.grows", {}, found.items.map(item)),
-      pager(found, (to) => change({ page: to })));
+    fill(bar,
+      menu("Tasks", kinds.slice(found.scored ? 0 : 1), state.errors, (errors) => set({ errors, page: 0 })),
+      html("span.note", { title: "By the first pane's run" },
+        found.scored ? `${found.wrong} of ${found.scored} wrong` : "No task has a goal"));
+    keepingPlace(list, { ...given, at: null }, () => fill(list, (items = found.items).map(item)));
+    fill(footer, found.note && html("p.note", {}, found.note), pager(found, (to) => set({ page: to })));
+    markOpened();
+  }, (error) => {
+    items = [];
+    [bar, footer].forEach((each) => fill(each));
+    fill(list, problem(error));
   });
-  return { element, update };
+  return {
+    element,
+    update() {
+      search.update();
+      markOpened();
+      update();
+    },
+  };
+}
+
+/** Returns the cells after `from` on the straight way to `to`. Each is next to the one before. */
+function cellsOnTheWay(from, to) {
+  const steps = Math.max(...[0, 1].map((axis) => Math.abs(to[axis] - from[axis])));
+  return range(steps).map((n) => from.map((at, axis) => Math.round(at + ((to[axis] - at) * (n + 1)) / steps)));
+}
+
+function download(task) {
+  const href = URL.createObjectURL(new Blob([`${JSON.stringify(task)}\n`], { type: "application/jsonl" }));
+  html("a", { href, download: "task.jsonl" }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 export function agentTab(page) {
-  const { kept } = page;
-  const panes = page.checkpoints.map((_, index) => answerPane(page, index));
-  const tools = html("div.bar.tools");
-  const instruction = html("input.instruction", {
-    "aria-label": "Instruction",
-    placeholder: "Type an instruction",
-    value: kept.draft?.task.instruction,
-    oninput: () => edit(edits.restate(kept.draft, { instruction: instruction.value })),
-  });
-  const list = taskList(page, show);
-  let tool = "Move", object, held;
+  const draft = () => state.draft ?? (state.opened && { task: state.opened });
+  const current = () => (draft() ? { task: edits.taskOf(draft()), start: draft().start ?? null } : {});
+  const panes = range(page.panes().length).map((index) => answerPane(page, index, current));
+  const [tools, notice] = [html("div.bar.tools"), html("div.notice")];
+  const instruction = textBox("input.instruction", { "aria-label": "Instruction", placeholder: "Type an instruction" },
+    (text) => draft() && set({ draft: edits.restate(draft(), { instruction: text }) }, "typing"));
+  const [list, picker] = [taskList(page), pickers(page)];
+  let offered = { objects: [] }, tool = "Move", object, held, last, drags = 0;
 
-  function edit(draft) {
-    kept.draft = draft;
-    panes.forEach((pane) => pane.update());
-  }
-
-  function show(task) {
-    kept.original = task;
-    instruction.value = task.instruction;
-    edit({ task });
-  }
-
-  function showTools(example) {
+  function showTools() {
     const use = (name) => {
       tool = name;
-      showTools(example);
+      showTools();
     };
-    const { objects, has_agent: hasAgent } = example;
+    const { objects, has_agent: hasAgent = false } = offered;
     const names = Object.keys(TOOLS).filter((name) => ({ Agent: hasAgent, Add: objects.length })[name] ?? true);
     object = objects.includes(object) ? object : objects[0];
     fill(tools,
@@ -185,46 +201,60 @@ export function agentTab(page) {
         object = name;
         use("Add");
       }),
-      button("Reset", () => show(kept.original), { title: "Undo all edits to this task" }),
+      button("Reset", () => set({ draft: null }), { title: "Undo all edits to this task" }),
+      button("Save task", () => draft() && download(current().task), { title: "Download it as a line of a task file" }),
       html("span.note", {}, TOOLS[tool]));
   }
 
-  /** Applies the tool where the pointer goes down, and where it is then dragged. */
+  /** Applies the tool where the pointer goes down, and at every cell that it is then dragged over. */
   function touch(event) {
     const cell = event.target.dataset.cell?.split(",").map(Number);
-    if (event.buttons !== 1) held = null;
-    if (!cell || event.buttons !== 1) return;
-    const { draft } = kept;
-    const mark = draft.task.terrain[cell[0]][cell[1]];
-    const isTaken = edits.hasObjects(draft.task, cell);
-    if (tool in PAINTS) return mark !== PAINTS[tool] && edit(edits.paint(draft, cell, PAINTS[tool]));
-    if (event.type === "pointerdown") {
+    const isFirst = event.type === "pointerdown";
+    if (event.buttons !== 1 || isFirst) [held, last] = [];
+    if (!cell || event.buttons !== 1 || isSame(cell, last)) return;
+    drags += isFirst;
+    const edit = (changed) => isSame(changed, draft()) || set({ draft: changed }, `drag ${drags}`);
+    const isOpen = draft().task.terrain[cell[0]][cell[1]] !== "#";
+    const isTaken = edits.hasObjects(draft().task, cell);
+    if (tool in PAINTS) {
+      const way = last ? cellsOnTheWay(last, cell) : [cell];
+      edit(way.reduce((painted, each) => edits.paint(painted, each, PAINTS[tool]), draft()));
+    } else if (isFirst) {
       held = tool === "Move" && isTaken && cell;
       const act = { Move: edits.setStart, Goal: edits.setGoal, Agent: edits.setAgent, Erase: edits.erase, Add: edits.place };
-      if (!held && mark !== "#") edit(act[tool](draft, cell, object));
-    } else if (held && !isTaken && mark !== "#") {
-      edit(edits.move(draft, held, cell));
+      if (!held && isOpen) edit(act[tool](draft(), cell, object));
+    } else if (held && !isTaken && isOpen) {
+      edit(edits.move(draft(), held, cell));
       held = cell;
     }
+    last = cell;
   }
 
   for (const { map } of panes) {
     map.addEventListener("pointerdown", touch);
     map.addEventListener("pointermove", touch);
   }
+  const updateTools = follower(notice, () => ({ at: page.at(0) }), (given) => ask("example", given), (example) => {
+    offered = example;
+    fill(notice);
+    showTools();
+    if (!state.opened) set({ opened: example.task }, "settle");
+  }, (error) => {
+    fill(notice, problem(error));
+    page.refresh();
+  });
   const key = html("p.key.note", {},
     [["predicted", "predicted goal"], ["true", "true goal"], ["path", "greedy path, from the dot"], ["mention", "landmark and offset"]]
       .map(([kind, text]) => html("span", { class: kind }, text)));
+  showTools();
   return {
     element: html("main.agent", {},
       list.element,
-      html("div.stack", {}, instruction, tools, pickers(page), html("div.panes.grows", {}, panes.map((pane) => pane.element)), key)),
-    update: updater(tools, async () => {
-      const example = await ask("example", { at: page.checkpoints[0] });
-      showTools(example);
-      if (kept.draft?.task.objects.every(([name]) => example.objects.includes(name))) edit(kept.draft);
-      else show(example.task);
-      list.update();
-    }),
+      html("div.stack", {}, instruction.element, tools, notice, picker.element,
+        html("div.panes.grows", {}, panes.map((pane) => pane.element)), key)),
+    update() {
+      instruction.show(draft()?.task.instruction ?? "");
+      [updateTools, list.update, picker.update, ...panes.map((pane) => pane.update)].forEach((update) => update());
+    },
   };
 }

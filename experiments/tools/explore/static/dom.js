@@ -45,9 +45,18 @@ export const pager = ({ page, pages }, turn) =>
     html("span.note", {}, `Page ${page + 1} of ${pages}`),
     button("Next", () => turn(page + 1), { disabled: page + 1 === pages }));
 
+/** Returns a text box that `show` keeps at a value, without moving the caret of whoever types in it. */
+export function textBox(selector, attributes, oninput) {
+  const element = html(selector, { ...attributes, oninput: () => oninput(element.value) });
+  return { element, show: (value) => element.value !== value && (element.value = value) };
+}
+
 export const problem = (error) => html("p.problem", { role: "alert" }, error.message);
 
 export const range = (count) => [...Array(count).keys()];
+
+/** Returns the whole numbers from one to the other, both included. */
+export const between = (from, to) => range(Math.abs(to - from) + 1).map((n) => from + n * Math.sign(to - from));
 
 /** Returns any JSON value as short text. */
 export function format(value) {

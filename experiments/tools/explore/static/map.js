@@ -1,10 +1,10 @@
 // Draws a task, and an agent's answer to it. A cell is one unit wide, and is [row, column].
 
-import { format, hue, svg } from "./dom.js";
+import { format, hue, range, svg } from "./dom.js";
 
 const TERRAIN = { ".": "grass", "~": "water", "#": "wall" };
 const DEGREES = { east: 0, south: 90, west: 180, north: 270 };
-const LINE_LETTERS = 6; // A longer word of an object's name is cut in two.
+const MARGIN = 0.45; // For the numbers of the rows and the columns.
 const NOTABLE = 0.05; // A goal that is less likely goes unmarked.
 
 const centre = ([row, column]) => [column + 0.5, row + 0.5];
@@ -20,21 +20,14 @@ function label(selector, cell, lines, size) {
   return svg(selector, { transform: `translate(${centre(cell)}) scale(${size / 16})` }, spans);
 }
 
-function halves(word) {
-  const letters = [...word];
-  const middle = Math.ceil(letters.length / 2);
-  if (letters.length <= LINE_LETTERS) return [word];
-  return [letters.slice(0, middle).join(""), letters.slice(middle).join("")];
-}
-
 /** Returns a tile for each cell that has objects, and their names. */
 function objects(task) {
   const groups = [...Map.groupBy(task.objects, ([, row, column]) => String([row, column])).values()];
   const drawn = groups.map((here) => {
     const cell = here[0].slice(1, 3);
     const lines = here.flatMap(([name, , , attributes]) =>
-      [...Object.values(attributes ?? {}), name].join(" ").split(/\s+/).flatMap(halves));
-    const size = 1.42 / Math.max(5, 2 * lines.length, ...lines.map((line) => line.length));
+      [...Object.values(attributes ?? {}), name].join(" ").split(/\s+/));
+    const size = 1.6 / Math.max(5.6, 2.2 * lines.length, ...lines.map((line) => line.length));
     const moves = String(cell) === String(task.agent) && "moves";
     return [box("rect.object", cell, 0.05, { rx: 0.12, class: moves }), label("text.name", cell, lines, size)];
   });
@@ -51,7 +44,7 @@ function mention({ landmark, offset: [down, across], weight }, index, all) {
   const corner = [landmark[0] - 0.42, landmark[1] - 0.42 + 0.4 * earlier.length].map((at) => Math.max(at, -0.3));
   const share = weight / Math.max(...all.map((each) => each.weight));
   return svg("g.mention", { "--hue": hue(index), opacity: 0.35 + 0.65 * (share || 1) },
-    box("rect.landmark", landmark, 0.03, { rx: 0.2 }),
+    box("rect.landmark", landmark, 0.01, { rx: 0.2 }),
     length > 0 && svg("path.offset", { d: arrow, transform: turn }),
     svg("circle", { cx: centre(corner)[0], cy: centre(corner)[1], r: 0.19 }),
     label("text", corner, [String(index + 1)], 0.28));
@@ -69,18 +62,25 @@ function marks(task, answer) {
   return [
     answer && svg("polyline.path", { points: answer.path.map(centre).join(" ") }),
     cx && svg("circle.start", { cx, cy, r: 0.14 }),
-    answer && [answer.goal, ...(answer.via ?? [])].map((cell) => box("rect.predicted", cell, 0.04)),
-    [task.goal, ...(task.goals ?? []), ...(task.via ?? [])].map((cell) => cell && box("rect.true", cell, 0.13)),
+    answer && [answer.goal, ...(answer.via ?? [])].map((cell) => box("rect.predicted", cell, 0.09)),
+    [task.goal, ...(task.goals ?? []), ...(task.via ?? [])].map((cell) => cell && box("rect.true", cell, 0.18)),
     arrowhead("start", task.agent, task.agent_heading, 0.14),
     arrowhead("predicted", answer?.goal, answer?.goal_heading, 0.5),
     arrowhead("true", task.goal, task.goal_heading, 0.14),
   ];
 }
 
-const board = (task, name, ...children) =>
-  svg("svg.board", { role: "img", "aria-label": name, viewBox: `0 0 ${task.terrain[0].length} ${task.terrain.length}` }, children);
+function board(task, name, ...children) {
+  const [height, width] = [task.terrain.length, task.terrain[0].length];
+  const number = (cell, text) => label("text.number", cell, [String(text)], 0.3);
+  const viewBox = [-MARGIN, -MARGIN, width + MARGIN, height + MARGIN].join(" ");
+  return svg("svg.board", { role: "img", "aria-label": name, viewBox },
+    range(height).map((row) => number([row, -0.5 - MARGIN / 2], row)),
+    range(width).map((column) => number([-0.5 - MARGIN / 2, column], column)),
+    children);
+}
 
-/** Returns the terrain and the objects, under the path and the mentions. */
+/** Returns the terrain and the objects, under the path and the mentions, whose rings go around a goal's box. */
 export function drawMap(task, answer, mentions) {
   const { tiles, names } = objects(task);
   const ground = cells(task, (cell, mark) =>

@@ -17,19 +17,26 @@ export async function ask(name, parameters = {}) {
 }
 
 /**
- * Returns a function that runs `job`, with `element` marked as busy. Calls that come meanwhile
- * become one more run, so typing and sliding never build a queue. By default, an error is shown
- * in place of the element's contents.
+ * Returns a function that brings `element` up to date with what `inputs` gives.
+ *
+ * If that has changed, it awaits `job` of it, with `element` marked as busy, and hands the result
+ * and the inputs to `show`. A result that is out of date by then is dropped, so typing and sliding
+ * build no queue. By default, an error is shown in place of the element's contents.
  */
-export function updater(element, job, fail = (error) => fill(element, problem(error))) {
-  let wanted = false;
+export function follower(element, inputs, job, show, fail = (error) => fill(element, problem(error))) {
+  let asked;
   return async () => {
-    wanted = true;
     if (element.ariaBusy === "true") return;
-    element.ariaBusy = "true";
-    while (wanted) {
-      wanted = false;
-      await job().catch(fail);
+    while (asked !== JSON.stringify(inputs())) {
+      element.ariaBusy = "true";
+      const given = JSON.parse((asked = JSON.stringify(inputs())));
+      const result = await job(given).catch((error) => error);
+      if (asked !== JSON.stringify(inputs()) || !element.isConnected) continue;
+      try {
+        result instanceof Error ? fail(result) : show(result, given);
+      } catch (error) {
+        fail(error);
+      }
     }
     element.ariaBusy = "false";
   };

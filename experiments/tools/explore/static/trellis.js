@@ -15,10 +15,10 @@ const isLikely = (row) =>
 /**
  * Returns the table of what `utterance` gave, with the words in `links` underlined.
  *
- * `links` holds a set of words for each event's id. `numberOf` gives an event's colour, and `toggle`
- * takes an event's id and some words. Unless `showsAll`, unlikely events are left out.
+ * `links` holds the words of each event's id, and `numberOf` gives an event's colour. Unless
+ * `showsAll`, unlikely events are left out. Only if it `isEditable` do its buttons name their links.
  */
-export function drawTrellis({ words, rows, legend, no_event: noEvent }, links, { numberOf, toggle, showsAll, title }) {
+export function drawTrellis({ words, rows, legend, no_event: noEvent }, links, { numberOf, isEditable, showsAll, title }) {
   const scores = rows.flatMap((row) => row.cells ?? []).map((cell) => Math.abs(cell.score));
   const top = scores.reduce((a, b) => Math.max(a, b), 1);
   const look = (cell) => ({ "--score": Math.max(cell?.score ?? 0, 0) / top, class: cell?.path });
@@ -32,19 +32,19 @@ export function drawTrellis({ words, rows, legend, no_event: noEvent }, links, {
           class: gold.includes(at) && "gold",
           title: cells?.[at].attribute || null,
           "aria-label": `${word}: ${id}`,
-          "aria-pressed": String(links.get(id)?.has(at) ?? false),
-          "data-event": id,
-          "data-word": at,
+          "aria-pressed": String(links.get(id)?.includes(at) ?? false),
+          "aria-disabled": !isEditable && "true",
+          "data-event": isEditable && id,
+          "data-word": isEditable && String(at),
         }, score(cells?.[at]), html("small", {}, score(cells?.[at]) && cells[at].attribute)));
-    const onclick = () => toggle(id, [...words.keys()]);
     return html("tr", { "--hue": hue(numberOf(id)) },
       html("th", { scope: "row" },
-        html("button", { type: "button", onclick, title: `${id}: ${text}` },
+        html("button", { type: "button", "data-row": isEditable && id, title: `${id}: ${text}` },
           time !== null && html("time", {}, clock(time)), text)),
       words.map(box));
   }
 
-  const likely = rows.filter((row) => isLikely(row) || links.get(row.id)?.size);
+  const likely = rows.filter((row) => isLikely(row) || links.get(row.id)?.length);
   return html("table.trellis", {},
     html("tr", {}, html("th.note", { title: legend }, title), words.map((word) => html("th", { scope: "col" }, word))),
     (showsAll || !likely.length ? rows : likely).map(eventRow),
