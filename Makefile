@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNS ?= runs/paper
 
-.PHONY: demo test quick lint install bench paper paper-spatial paper-alignment
+.PHONY: demo test quick lint docs install bench paper paper-spatial paper-alignment
 
 demo: .venv/.core
 	$(BIN)/groundlab demo --workdir=runs/demo
@@ -18,6 +18,10 @@ lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/.all
+	$(BIN)/python -m experiments.cli.reference docs
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/.bench
 	$(BIN)/groundlab bench
@@ -65,7 +69,7 @@ $(BIN)/python:
 # With this many packages, uv saves minutes.
 .venv/.all: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[test,lint,bleu,encoder,explore,export,feeds,gymnasium,gymnax,mlflow,parquet,parser,search,slurm,wandb]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[test,lint,docs,bleu,encoder,explore,export,feeds,gymnasium,gymnax,mlflow,parquet,parser,search,slurm,wandb]'
 	@touch .venv/.core .venv/.test .venv/.lint $@
 
 # pip cannot install spaCy's English pipeline. It comes from conda-forge, or else from spaCy.

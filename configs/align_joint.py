@@ -1,6 +1,6 @@
 """The joint aligner: an HMM over the candidates, null events and the background, fitted by EM.
 
-docs/joint.md lists every field. The same defaults serve every corpus.
+See docs/joint.md. The same defaults serve every corpus.
 """
 
 from typing import Any

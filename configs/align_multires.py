@@ -1,6 +1,6 @@
 """The multi-resolution aligner: a prior, affinities and splitpoints, joined by a trellis.
 
-docs/alignment.md lists every field. Those that suit one data set only, such as the window, follow
+See docs/alignment.md. Those that suit one data set only, such as the window, follow
 `data.name` unless they are set.
 """
 

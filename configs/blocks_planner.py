@@ -1,4 +1,4 @@
-"""The planner, learning the ISI blocks data from reward. docs/planner.md lists every field."""
+"""The planner, learning the ISI blocks data from reward. See docs/planner.md."""
 
 from typing import Any
 

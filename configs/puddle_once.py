@@ -1,4 +1,4 @@
-"""The planner, with one episode for each instruction. docs/planner.md lists every field."""
+"""The planner, with one episode for each instruction. See docs/planner.md."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The planner, learning Puddle World from reward. docs/planner.md lists every field."""
+"""The planner, learning Puddle World from reward. See docs/planner.md."""
 
 from typing import Any
 

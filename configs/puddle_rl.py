@@ -1,6 +1,6 @@
 """The value-map network, learning Puddle World from reward (Algorithm 1).
 
-docs/spatial.md lists every field, and the overrides that give the published recipes.
+docs/spatial.md has the overrides that give the published recipes.
 """
 
 from typing import Any

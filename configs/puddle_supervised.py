@@ -1,6 +1,6 @@
 """The value-map network, fitted to Puddle World's true value maps (Eq. 7).
 
-docs/spatial.md lists every field, and the overrides that give the published recipe.
+docs/spatial.md has the overrides that give the published recipe.
 """
 
 from typing import Any

@@ -14,6 +14,7 @@ QUICK_COMPILE = "--xla_backend_optimization_level=0"
 if jax.__version_info__ < (0, 11):  # This halves it again, but a later XLA aborts on the flag.
     QUICK_COMPILE += " --xla_cpu_use_fusion_emitters=false"
 os.environ.setdefault("XLA_FLAGS", QUICK_COMPILE)
+os.environ.setdefault("NUMBA_OPT", "0")  # The same goes for the benchmarks' peers.
 gc.set_threshold(100_000)  # As the command does.
 
 

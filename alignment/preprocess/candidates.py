@@ -19,9 +19,13 @@ _LISTED = 5
 class Window:
     """From `before` seconds before an utterance starts until `after` seconds after it ends.
 
-    Each period's commentary is first moved onto the log's clock, by up to `max_offset` seconds.
-    The names that it says show how far. Where hardly a word looks like a name, `by_words` lets any
-    words that go with the log's values show it.
+    Attributes:
+        before: Seconds by which an event may precede the utterance.
+        after: Seconds by which it may follow the utterance's end.
+        max_offset: The most seconds by which a period's commentary is first moved onto the log's
+            clock. The names that it says show how far.
+        by_words: Whether any words that go with the log's values may show that, where hardly a word
+            looks like a name.
     """
 
     before: float = 8.0

@@ -39,7 +39,7 @@ def compare(
     names: Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
 ) -> dict[str, Any]:
-    """Tests each setting against the first. docs/comparing.md gives the method and the keys.
+    """Tests each setting against the first. docs/comparing.md gives the keys of the result.
 
     Args:
         *folders: Runs and sweeps. Runs that differ only in `seed` are one setting.

@@ -22,6 +22,19 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Returns the arguments. `module` names the command, and `overrides` has config fields."""
+    words, overrides = _take_dotted(argv, "--config.")
+    words, parameters = _take_dotted(words, "--slurm.")
+    args = make_parser().parse_args(words)
+    if overrides and "overrides" not in args:
+        raise UsageError("This command takes no --config.FIELD: a run keeps its own. Leave it out.")
+    if parameters and not vars(args).get("slurm"):
+        raise UsageError("--slurm.NAME goes with `groundlab sweep --slurm`.")
+    args.overrides, args.slurm_parameters = overrides, parameters
+    return args
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Returns the parser of every command."""
     parser = _Parser(prog="groundlab", description="Ground language in a world, weakly supervised.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for add_command in (
@@ -45,16 +58,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         _add_doctor,
     ):
         add_command(commands)
-
-    words, overrides = _take_dotted(argv, "--config.")
-    words, parameters = _take_dotted(words, "--slurm.")
-    args = parser.parse_args(words)
-    if overrides and "overrides" not in args:
-        raise UsageError("This command takes no --config.FIELD: a run keeps its own. Leave it out.")
-    if parameters and not vars(args).get("slurm"):
-        raise UsageError("--slurm.NAME goes with `groundlab sweep --slurm`.")
-    args.overrides, args.slurm_parameters = overrides, parameters
-    return args
+    return parser
 
 
 def _take_dotted(argv: Sequence[str], prefix: str) -> tuple[list[str], dict[str, str]]:
@@ -124,15 +128,17 @@ def _add_sweep(commands: Any) -> None:
     search = parser.add_argument_group("search")
     search.add_argument("--search", choices=("random", "tpe"), help="tpe adapts to the results")
     search.add_argument("--points", type=int, metavar="N", help="how many to draw in all")
-    search.add_argument("--uniform", **many, metavar="FIELD=LOW,HIGH")
-    search.add_argument("--log-uniform", **many, metavar="FIELD=LOW,HIGH")
-    search.add_argument("--choice", **many, metavar="FIELD=V1,V2")
+    search.add_argument("--uniform", **many, metavar="FIELD=LOW,HIGH", help="draw it uniformly")
+    search.add_argument(
+        "--log-uniform", **many, metavar="FIELD=LOW,HIGH", help="draw its logarithm"
+    )
+    search.add_argument("--choice", **many, metavar="FIELD=V1,V2", help="draw one of these")
     _takes_runtime(parser, distributed=True)
 
 
 def _add_status(commands: Any) -> None:
     parser = _command(commands, "status", "status", "show how far a run or a sweep has come")
-    parser.add_argument("folder", type=_location, metavar="RUN_OR_SWEEP")
+    parser.add_argument("folder", type=_location, metavar="RUN_OR_SWEEP", help="its workdir")
     _takes_json(parser)
 
 
@@ -280,7 +286,9 @@ def _add_compare(commands: Any) -> None:
 
 def _add_plot(commands: Any) -> None:
     parser = _command(commands, "plot", "plot", "draw curves for a paper")
-    parser.add_argument("folders", type=_location, nargs="+", metavar="RUN_OR_SWEEP")
+    parser.add_argument(
+        "folders", type=_location, nargs="+", metavar="RUN_OR_SWEEP", help="one or more"
+    )
     parser.add_argument("--metric", metavar="NAME", help="such as accuracy or train.loss")
     parser.add_argument("--against", metavar="FIELD", help="a swept field, in place of the step")
     _takes_names(parser)
@@ -312,7 +320,7 @@ def _add_explore(commands: Any) -> None:
 def _add_export(commands: Any) -> None:
     parser = _command(commands, "export", "export", "write a run's weights and its predictor")
     _takes_run(parser)
-    parser.add_argument("--output", type=_path, required=True, metavar="DIR")
+    parser.add_argument("--output", type=_path, required=True, metavar="DIR", help="where to write")
     _takes_runtime(parser)
 
 
@@ -331,15 +339,16 @@ def _add_data(commands: Any) -> None:
         commands, "data", "data", "list, fetch or export data sets, or check your files"
     )
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    _takes_json(actions.add_parser("list", help="show the data sets, and which are at hand"))
-    fetch = actions.add_parser("fetch", help="download a data set into $GROUNDLAB_DATA")
-    fetch.add_argument("name", metavar="NAME")
+    _takes_json(_command(actions, "list", "data", "show the data sets, and which are at hand"))
+    fetch = _command(actions, "fetch", "data", "download a data set into $GROUNDLAB_DATA")
+    fetch.add_argument("name", metavar="NAME", help="as `data list` shows it")
     fetch.add_argument("--mirror", metavar="URL", help="serves URL/OWNER/REPOSITORY/COMMIT/PATH")
-    export = actions.add_parser("export", help="write a data set's files in the project's formats")
-    export.add_argument("name", metavar="NAME")
-    export.add_argument("--output", type=_path, required=True, metavar="DIR")
-    check = actions.add_parser("check", help="show how your own files are read")
-    check.set_defaults(module="check")
+    export = _command(
+        actions, "export", "data", "write a data set's files in the project's formats"
+    )
+    export.add_argument("name", metavar="NAME", help="as `data list` shows it")
+    export.add_argument("--output", type=_path, required=True, metavar="DIR", help="where to write")
+    check = _command(actions, "check", "check", "show how your own files are read")
     _takes_corpus(check, required=False)
     _takes_json(check)
 

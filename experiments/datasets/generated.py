@@ -15,7 +15,17 @@ from spatial.errors import require_choice, require_positive
 class Generated:
     """Synthetic maps with templated instructions.
 
-    Validation and test each have a tenth as many `maps` again.
+    Attributes:
+        seed: Of the maps and the instructions.
+        subset: `local` instructions name a unique object, `global` ones choose among several, and
+            `combined` has both.
+        maps: For training. Validation and test each have a tenth as many again.
+        instructions_per_map: Each is a task.
+        height: The rows of a map.
+        width: The columns of a map.
+        walls: `none`, `rooms` or `maze`.
+        any_goals: The share of instructions that are like "go to any tree".
+        ordered: The share of the others that are like "go to the star and then the heart".
     """
 
     seed: int = 0
@@ -62,7 +72,11 @@ class Everyday(Fresh):
 
 @dataclasses.dataclass(frozen=True)
 class Shapes:
-    """Synthetic tasks that name a colour and a shape. No pair is asked for in two splits."""
+    """Synthetic tasks that name a colour and a shape. No pair is asked for in two splits.
+
+    Attributes:
+        seed: Of the tasks.
+    """
 
     seed: int = 0
 
@@ -73,7 +87,13 @@ class Shapes:
 
 @dataclasses.dataclass(frozen=True)
 class Simulated:
-    """Synthetic matches with templated commentary."""
+    """Synthetic matches with templated commentary.
+
+    Attributes:
+        seed: Of the matches.
+        games: How many there are.
+        minutes: The length of each.
+    """
 
     seed: int = 0
     games: int = 4
@@ -90,7 +110,11 @@ class Simulated:
 
 @dataclasses.dataclass(frozen=True)
 class Forecasts:
-    """Synthetic weather notes with no clock, in paraphrases and inexact numbers."""
+    """Synthetic weather notes with no clock, in paraphrases and inexact numbers.
+
+    Attributes:
+        seed: Of the notes.
+    """
 
     seed: int = 0
 

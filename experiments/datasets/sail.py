@@ -16,7 +16,11 @@ _VALIDATION = 10  # One paragraph in so many, of those on the training maps.
 
 @dataclasses.dataclass(frozen=True)
 class Sail(Published):
-    """MacMahon, Stankiewicz and Kuipers (2006), as split by Chen and Mooney. No licence stated."""
+    """MacMahon, Stankiewicz and Kuipers (2006), as split by Chen and Mooney. No licence stated.
+
+    Attributes:
+        test_map: `grid`, `jelly` or `l`. The other two are trained on.
+    """
 
     test_map: str = "grid"
 

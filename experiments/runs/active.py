@@ -53,7 +53,7 @@ class ActiveRun:
         hosts.require_joined()
         with contextlib.ExitStack() as cleanup:
             hosts.by_leader(lambda: self._claim(cleanup))
-            if not hosts.is_leader():
+            if not hasattr(self, "run"):  # In every process but the first.
                 self.run = Run(self.folder)
             self.step = self._kept = self.run.checkpoints.resumable()
             hosts.by_leader(lambda: None)  # All must have read before anything is moved.
@@ -79,7 +79,7 @@ class ActiveRun:
     def start(self) -> None:
         """Notes the launch and opens the logs, once."""
         if not self._log:
-            self._best_loss = hosts.by_leader(self._open_logs)
+            self._best_loss = self.experiment.objective().loss(hosts.by_leader(self._open_logs))
 
     def record(
         self, step: int, training: Mapping[str, float], found: Validation, state: Callable[[], Any]
@@ -144,8 +144,8 @@ class ActiveRun:
         else:
             self.run = Run.create(self.folder, self.experiment)
 
-    def _open_logs(self) -> float:
-        """Returns the best loss among the checkpoints."""
+    def _open_logs(self) -> dict[str, float]:
+        """Returns the validation metrics of the best checkpoint."""
         self.run.record_launch(self.experiment, self.step)
         (self.folder / FAILURE).unlink(missing_ok=True)
         self.run.checkpoints.delete_failed()
@@ -155,7 +155,7 @@ class ActiveRun:
         for step, validation in by_step.items():
             self._note_best(step, validation)
         saved = (by_step.get(step, {}) for step in self.run.checkpoints.steps())
-        return min(map(self.experiment.objective().loss, saved), default=math.inf)
+        return min(saved, key=self.experiment.objective().loss, default={})
 
     def _score_and_log(
         self, step: int, training: Mapping[str, float], found: Validation

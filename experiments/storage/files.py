@@ -80,8 +80,11 @@ def append_bytes(location: Location, contents: bytes) -> None:
         path = epath.Path(location)
         write_bytes(path, (path.read_bytes() if path.exists() else b"") + contents)
         return
-    with open(location, "ab") as file:  # noqa: PTH123  It is called for every trial and chunk.
-        file.write(contents)
+    try:
+        with Path(location).open("ab") as file:
+            file.write(contents)
+    except OSError as error:  # A failed write does not name its file.
+        raise OSError(error.errno, error.strerror, os.fspath(location)) from None
 
 
 def write_text(location: Location, text: str) -> None:

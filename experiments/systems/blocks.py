@@ -35,7 +35,17 @@ _DATASETS = {"blocks": Blocks, "blocks_blank": BlankBlocks}
 
 @dataclasses.dataclass(frozen=True)
 class MoveSource:
-    """Where a run's moves come from. `TaskSource` describes the fields."""
+    """Where a run's moves come from.
+
+    Attributes:
+        name: `blocks`, or `blocks_blank`, whose blocks have no marks.
+        train: A file of moves, in place of the data set's training split.
+        validation: The same for its validation split.
+        test: The same for its test split.
+        encoding: Of those files, if it is not to be detected.
+        limit: If above 0, only this many training moves are kept.
+        mirror: Whether to train on the moves' mirror images too.
+    """
 
     name: str = "blocks"
     train: str = ""

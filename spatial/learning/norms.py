@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-import jax
 import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
@@ -24,7 +23,7 @@ class Squares(NamedTuple):
 
     @classmethod
     def zeros(cls, params: optax.Params) -> Self:
-        size = sum(leaf.size for leaf in jax.tree.leaves(params))
+        size = optax.tree.size(params)
         return cls(jnp.zeros(size), jnp.zeros(size), jnp.int32(0))
 
     def add(self, gradient: Float[Array, "P"], update: Float[Array, "P"]) -> "Squares":
@@ -37,19 +36,27 @@ def norms(params: optax.Params, squares: Squares | None) -> dict[str, Float[Arra
 
     Those of gradients, before clipping, and of updates are root mean squares over the updates.
     """
-    flat, unravel = ravel_pytree(params)
-    by_weight = {"param_norm": flat**2}
+    by_weight = {"param_norm": ravel_pytree(params)[0].astype(jnp.float32) ** 2}
     if squares is not None:
-        count = jnp.maximum(squares.steps, 1)
-        means = {"grad_norm": squares.gradients / count, "update_norm": squares.updates / count}
-        by_weight = means | by_weight
-    found = {}
-    for name, squared in by_weight.items():
-        found[name] = jnp.sqrt(squared.sum())
-        modules = unravel(squared.astype(flat.dtype))
-        for module, arrays in modules.items() if isinstance(modules, Mapping) else ():
-            found[f"{name}.{module}"] = jnp.sqrt(optax.tree.sum(arrays))
+        steps = jnp.maximum(squares.steps, 1)
+        by_weight |= {
+            "grad_norm": squares.gradients / steps,
+            "update_norm": squares.updates / steps,
+        }
+    squared, found = jnp.stack([*by_weight.values()]), {}
+    for suffix, weights in {"": slice(None), **_module_slices(params)}.items():
+        sizes = jnp.sqrt(squared[:, weights].sum(axis=1))
+        found |= {name + suffix: size for name, size in zip(by_weight, sizes, strict=True)}
     return found
+
+
+def _module_slices(params: optax.Params) -> dict[str, slice]:
+    """Returns where each `.MODULE` lies in the raveled parameters, whose keys are sorted."""
+    slices, start = {}, 0
+    for module in sorted(params) if isinstance(params, Mapping) else ():
+        end = start + optax.tree.size(params[module])
+        slices[f".{module}"], start = slice(start, end), end
+    return slices
 
 
 def is_norm(metric: str) -> bool:

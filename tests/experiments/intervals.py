@@ -38,7 +38,7 @@ def one_interval(groundlab, sweep_words, runs, metric, cell):
 
     other = next(row["trials"][0] for row in ranking if row is not ranked)
     compared = json.loads(groundlab("compare", *runs, folder / other, "--json").out)
-    _, interval, values = compared["settings"][0]["metrics"][metric].values()
+    _, interval, values, _ = compared["settings"][0]["metrics"][metric].values()
     assert ranked["interval"] == pytest.approx(interval, rel=1e-6)
     if len(runs) == 1:
         assert json.loads(groundlab("eval", *runs, "--json").out)["intervals"][metric] == interval

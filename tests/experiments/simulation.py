@@ -1,4 +1,4 @@
-"""Synthetic comparisons whose truth is known. Run it for the table of docs/comparing.md."""
+"""Synthetic comparisons whose truth is known. Run it for the table of docs/statistics.md."""
 
 from typing import NamedTuple
 

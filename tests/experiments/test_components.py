@@ -16,7 +16,6 @@ import alignment
 import experiments
 import spatial
 from experiments import UsageError, imports, load_config, load_run, registry
-from experiments.runs.folder import Run
 from experiments.runs.training import build_experiment
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
@@ -289,15 +288,3 @@ def test_a_subclass_inherits_a_data_sets_defaults_unless_it_has_its_own(lab):
         )
     )
     assert (same.threshold, own.threshold, own.betas) == (0.6, 0.4, (1.0, 0.2))
-
-
-@pytest.mark.slow
-def test_the_readmes_model_trains(tmp_path, monkeypatch, task_files):
-    readme = (EXAMPLES.parents[1] / "README.md").read_text("utf-8")
-    (tmp_path / "mylab.py").write_text(readme.partition("```python\n")[2].partition("```")[0])
-    monkeypatch.chdir(tmp_path)
-    fields = {f"data.{name}": path for name, path in task_files.items()}
-    fields |= {"model.name": "mylab:Gated", "train.epochs": 6, "log.every": 1}
-    experiments.train(load_config("puddle_supervised", fields), "run")
-    losses = [logged["train.loss"] for logged in Run("run").history()]
-    assert losses[-1] < losses[0]

@@ -99,7 +99,7 @@ def test_a_tuple_of_words_needs_no_quotes(text):
     ],
 )
 def test_the_docs_name_every_field(name, overrides):
-    docs = "".join(p.read_text("utf-8") for p in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    docs = "".join(p.read_text("utf-8") for p in (Path(__file__).parents[2] / "docs").rglob("*.md"))
     assert [
         field for field in flatten(load_config(name, overrides)) if f"`{field}`" not in docs
     ] == []

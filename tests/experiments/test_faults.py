@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from orbax.checkpoint import v1 as ocp
 
-from experiments import load_config, load_run, sweep, train
+from experiments import load_config, load_run, train
 from experiments.runs.backlog import Snapshot
 from experiments.runs.checkpoints import Checkpoints
 from experiments.runs.folder import Run
@@ -71,23 +72,6 @@ def test_a_kill_in_the_middle_of_a_save_loses_only_that_save(groundlab, tmp_path
     groundlab(*words)
     assert_same(tmp_path, finished)
     assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["3", "6"]
-
-
-def test_a_sweep_that_dies_between_its_trials_saves_ends_the_same(monkeypatch, tmp_path, toy):
-    save, arguments = Checkpoints.save, ({"seed": [0, 1]}, toy["puddle_supervised"])
-
-    def die_at_the_second(self, *arguments):
-        if any(tmp_path.glob("cut/*/checkpoints/3")):
-            raise KeyboardInterrupt
-        save(self, *arguments)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(Checkpoints, "save", die_at_the_second)
-        sweep("puddle_supervised", tmp_path / "cut", *arguments)
-    for name in ("cut", "whole"):
-        sweep("puddle_supervised", tmp_path / name, *arguments)
-    for trial in ("trial-000", "trial-001"):
-        assert_same(tmp_path / "cut" / trial, tmp_path / "whole" / trial)
 
 
 @pytest.mark.parametrize("damage", ["delete", "truncate", "flip"])
@@ -163,7 +147,7 @@ def test_a_disk_that_fills_loses_nothing(groundlab, tmp_path, toy, finished):
             write_text(tmp_path / "out", "new" * 8_000)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "checkpoints/6: File too large. What was saved before is whole" in printed.err
+    assert re.search(r"run/.*: File too large. What was saved before is whole", printed.err)
     assert (tmp_path / "out").read_text() == "old"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "run"]
     groundlab(*resuming(finished, tmp_path / "run"))

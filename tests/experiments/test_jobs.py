@@ -1,14 +1,15 @@
 """A job's trials share a checkpoint while they train, and end as folders of their own."""
 
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 from unittest import mock
 
-import chex
 import numpy as np
 import pytest
 
@@ -21,7 +22,6 @@ from experiments.sweeps.memory import trials_that_fit
 from experiments.sweeps.progress import read_progress
 from experiments.systems.spatial.system import SpatialSystem
 from tests.experiments.test_keeping import Hill
-from tests.experiments.test_training import on_cpu
 
 PEAKS = {"peak": [3, 6, 7]}
 
@@ -173,23 +173,18 @@ class TestStacked:
 
 
 @pytest.mark.slow
-@on_cpu
-def test_a_sweep_that_is_killed_while_it_saves_ends_with_the_same_bits(toy):
-    def command(name):
-        fields = toy["puddle_supervised"] | {"train.epochs": 12, "checkpoint.every": 1}
-        flags = [f"--config.{field}={value}" for field, value in fields.items()]
-        flags += ["--config=puddle_supervised", "--grid=seed=0,1,2", f"--workdir={name}"]
-        return [sys.executable, "-m", "experiments", "sweep", *flags]
-
-    subprocess.run(command("whole"), capture_output=True, check=True)
-    for saving in ("jobs/*/4.orbax*", "trial-001/checkpoints/12*"):
-        with subprocess.Popen(command("cut"), stderr=subprocess.DEVNULL) as process:
-            while process.poll() is None and not any(Path("cut").glob(saving)):
-                time.sleep(0.001)
-            process.kill()
-    subprocess.run(command("cut"), capture_output=True, check=True)
-    for trial in ("trial-000", "trial-001", "trial-002"):
-        cut, whole = (load_run(Path(name, trial)) for name in ("cut", "whole"))
-        assert (cut.steps, cut.history) == (whole.steps, whole.history)
-        chex.assert_trees_all_equal(cut.state, whole.state)
-    assert not Path("cut/jobs").exists()
+@pytest.mark.parametrize("saving", ["jobs/*/4*", "trial-001/checkpoints/8*"])
+def test_a_sweep_that_is_killed_while_it_saves_ends_the_same(saving):
+    command = [sys.executable, "-m", "experiments", "sweep", "--config=hill.json", "--workdir=s"]
+    paths = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    with subprocess.Popen(
+        [*command, "--grid=peak=3,6,7"], env=paths, stderr=subprocess.DEVNULL
+    ) as job:
+        while job.poll() is None and not any(Path("s").glob(saving)):
+            time.sleep(0.001)
+        job.kill()
+    assert job.returncode == -signal.SIGKILL
+    sweep("hill.json", "s", PEAKS)
+    assert saved_steps() == [[3, 6, 8], [6, 8], [6, 7, 8]]
+    assert [row["step"] for row in Run("s/trial-002").history()] == [*range(1, 9)]
+    assert not Path("s/jobs").exists()

@@ -14,7 +14,7 @@ from etils.epath import backend, gpath
 import alignment
 import spatial
 from experiments import load_config, load_run, sweep, train, write_report
-from experiments.runs import checkpoints
+from experiments.runs import serialization
 from spatial.learning import LEARNERS
 from tests.builders import task
 
@@ -228,7 +228,7 @@ def test_a_workdir_in_a_stand_in_for_a_bucket(tmp_path, toy, finished, monkeypat
     monkeypatch.setitem(gpath._PREFIX_TO_BACKEND, "az", Bucket())
     monkeypatch.setattr(gpath, "_is_tf_installed", lambda: False)
     for name in ("save_checkpointables", "metadata", "load"):
-        monkeypatch.setattr(checkpoints.ocp, name, redirect(getattr(checkpoints.ocp, name)))
+        monkeypatch.setattr(serialization.ocp, name, redirect(getattr(serialization.ocp, name)))
 
     config = toy["puddle_rl"] | {"checkpoint.every": 1, "checkpoint.keep": 1}
     train(load_config("puddle_rl", config | {"train.epochs": 3}), "az://name/run")

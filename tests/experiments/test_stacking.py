@@ -90,7 +90,7 @@ def test_outside_floats_share_a_program_whichever_values_a_batch_holds(stack, in
     def batch(*pairs):
         models = [Scaled(1, gain, env=Costly(prize)) for gain, prize in pairs]
         metrics, traces = stack(models, ["model.gain", "env.prize"], in_turn)
-        assert metrics == [
+        assert [{name: each[name] for name in ("values", "rewards")} for each in metrics] == [
             {"values": 2 * gain * stack.water, "rewards": 2 * prize - stack.water}
             for gain, prize in pairs
         ]

@@ -10,9 +10,9 @@ from experiments.config import builtin_configs
 from experiments.runs.active import ActiveRun
 from experiments.sweeps.search import suggest
 from experiments.sweeps.space import parse_axes
-from experiments.systems.spatial.system import SpatialSystem
 from spatial import RewardLearner, train_epochs, train_trials
 from tests.builders import snapshot
+from tests.experiments.test_keeping import Hill
 
 NEAREST = {"model.name": "nearest", "data.games": 1, "data.minutes": 3}  # It compiles nothing.
 
@@ -78,20 +78,19 @@ def test_an_interrupted_sweep_repeats_nothing_and_a_divergence_is_recorded(
         chex.assert_trees_all_equal(cut, whole)
 
 
-@pytest.mark.slow
-def test_one_trials_crash_spares_its_batch_and_is_tried_again(tmp_path, toy, monkeypatch):
-    init = SpatialSystem.init
+def test_one_trials_crash_spares_its_batch_and_is_tried_again(tmp_path_factory, monkeypatch):
+    config, tmp_path = tmp_path_factory.mktemp("hill") / "c.json", tmp_path_factory.mktemp("sweep")
+    config.write_text(json.dumps({"system": f"{Hill.__module__}:Hill"}))
+    init = Hill.init
     with monkeypatch.context() as patch:
-        patch.setattr(SpatialSystem, "init", lambda self: init(self) if self.config.seed else 1 / 0)
-        summary = sweep("puddle_rl", tmp_path, {"seed": [0, 1]}, toy["puddle_rl"])
+        patch.setattr(Hill, "init", lambda self: init(self) if self.config.seed else 1 / 0)
+        summary = sweep(config, tmp_path, {"seed": [0, 1]})
     assert [each["status"] for each in summary["trials"]] == ["crashed", "finished"]
     assert (
         "ZeroDivisionError"
         in json.loads((tmp_path / "trial-000/failure.json").read_text())["traceback"]
     )
-    assert (
-        sweep("puddle_rl", tmp_path, {"seed": [0, 1]}, toy["puddle_rl"])["ranking"][0]["seeds"] == 2
-    )
+    assert sweep(config, tmp_path, {"seed": [0, 1]})["ranking"][0]["seeds"] == 2
     assert not (tmp_path / "trial-000/failure.json").exists()
 
 

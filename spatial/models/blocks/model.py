@@ -77,7 +77,15 @@ class _Parser(nn.Module):
 
 
 class Mover(nn.Module):
-    """Reads which block moves, and where to. `OpenPlanner` describes the fields."""
+    """Reads which block moves, and where to.
+
+    Attributes:
+        features: Of a word's embedding, and of the GRU in each direction.
+        mentions: The most words of an instruction that can name blocks.
+        rounds: How often each mention attends to the words.
+        members: The size of the ensemble.
+        dropout: Of the embeddings and the GRU's states.
+    """
 
     token_count: int
     names: tuple[tuple[int, ...], ...]

@@ -18,7 +18,13 @@ class GoalMap(BeliefModel):
     """Reads the output of `ValueMap` networks as the goal's logits, and plans as `Planner` does.
 
     Attributes:
-        members: The size of the ensemble. The other fields are `ValueMap`'s.
+        members: The size of the ensemble.
+        cells: As for `ValueMap`.
+        cell_features: As for `ValueMap`.
+        word_features: As for `ValueMap`.
+        lstm_features: As for `ValueMap`.
+        kernel_size: As for `ValueMap`.
+        channels: As for `ValueMap`.
     """
 
     cells: str = ValueMap.cells
