@@ -9,10 +9,10 @@ demo: .venv/.core
 	$(BIN)/groundlab demo --workdir=runs/demo
 
 test: .venv/.test
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 quick: .venv/.test
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow"
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder -m "not slow"
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -18,6 +18,11 @@ os.environ.setdefault("NUMBA_OPT", "0")  # The same goes for the benchmarks' pee
 gc.set_threshold(100_000)  # As the command does.
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that no worker is left waiting for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_manual.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
     """Keeps the tests out of the user's cache, and compiles each program once.
