@@ -1,6 +1,7 @@
 site_name: groundlab
 theme: {name: readthedocs, highlightjs: false}
 markdown_extensions: ["l2m4m:LaTeX2MathMLExtension"]
+extra_css: [site.css]
 validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
 nav:
   - index.md

@@ -77,11 +77,11 @@ class Nearby(spatial.BeliefModel):
 # %% [markdown]
 # ## Sweep it
 #
-# A config names your class as `module:Name`. These four trials differ only in their seed and in a
+# A config names your class as `module:Name`. These six trials differ only in their seed and in a
 # float, so one compiled program trains them all.
 
 # %%
-grid = {"train.learning_rate": [0.003, 0.03], "seed": [0, 1]}
+grid = {"train.learning_rate": [0.003, 0.03], "seed": [0, 1, 2]}
 fields = SHARED | {"model.name": f"{__name__}:Nearby"}
 summary = experiments.sweep("puddle_planner", "runs/tutorial/mine", grid, fields, metric="accuracy")
 for row in summary["ranking"]:
@@ -101,8 +101,8 @@ print(experiments.format_comparison(comparison))
 experiments.plot(*folders, names=names, metric="accuracy").savefig("runs/tutorial/curves.pdf")
 
 # %% [markdown]
-# Expect the planner to win. `Nearby` sees only two cells around each cell, so it cannot tell which
-# of several rocks is the westernmost.
+# Expect the planner to be far ahead. `Nearby` sees only two cells around each cell, so it
+# cannot tell which of several rocks is the westernmost.
 #
 # ## Where next
 #

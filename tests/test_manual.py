@@ -67,6 +67,7 @@ def test_the_readme_and_the_guides_run_in_order(monkeypatch):
         pytest.importorskip(extra, reason="needs every extra: run `make install`")
     monkeypatch.setattr("werkzeug.serving.BaseWSGIServer.serve_forever", lambda s: s.server_close())
     for page in (ROOT / "README.md", *(DOCS / name for name in GUIDES)):
+        names = {"__name__": __name__}
         for kind, code in re.findall(r"(?sm)^```(\w*)\n(.*?)^```", page.read_text("utf-8")):
             if kind == "sh":
                 for line in code.replace("\\\n", "").splitlines():
@@ -74,7 +75,7 @@ def test_the_readme_and_the_guides_run_in_order(monkeypatch):
             elif named := re.match(r"# (\w+\.py)\n", code):
                 Path(named[1]).write_text(code)
             else:
-                exec(compile(code, page.name, "exec"), {"__name__": __name__})
+                exec(compile(code, page.name, "exec"), names)
 
 
 @pytest.mark.slow

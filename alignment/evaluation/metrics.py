@@ -7,6 +7,7 @@ import numpy as np
 
 from alignment.corpus.corpus import Corpus
 from alignment.corpus.records import Alignment, Id, clock
+from alignment.errors import require
 from alignment.preprocess.text import Splitter
 
 LEVELS = ("utterance", "fragment")
@@ -43,7 +44,19 @@ def score(
         predicted: An utterance that is missing here is taken to refer to nothing.
         gold: The labelled utterances, those that refer to nothing included.
         merge_identical: Whether events with the same attributes count as one event.
+
+    Raises:
+        InputError: If a label does not fit an utterance of the corpus.
     """
+    texts, gold = {str(each.id): each.text for each in corpus.utterances}, list(gold)
+    for name, fragments in gold:
+        require(str(name) in texts, f"The corpus has no utterance {name!r}. Check the gold's ids.")
+        for start, end, events, _ in fragments:
+            require(
+                0 <= start <= end <= len(texts[str(name)]) and not isinstance(events, str),
+                f"The gold of {name!r} has a fragment from {start} to {end} with the events "
+                f"{events!r}. Give characters within its text, and a tuple of ids.",
+            )
     return summarize(count_pairs(corpus, predicted, gold, merge_identical))
 
 

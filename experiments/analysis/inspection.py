@@ -66,7 +66,8 @@ def describe_failure(run: Run) -> dict[str, Any] | None:
         before = earlier[-1].get(name, 1) if earlier else 1
         return abs(math.log((failed[name] + _TINY) / (before + _TINY)))
 
-    blamed = [name for name in failed if f"/{failure['blamed']}/" in f"/{name}/"]
+    suspects = (failure["blamed"] or "").split(", ")
+    blamed = [name for name in failed if any(f"/{each}/" in f"/{name}/" for each in suspects)]
     names = (failure["non_finite"] or blamed or sorted(failed, key=change, reverse=True))[:_ARRAYS]
     modules = dict.fromkeys(name.removeprefix("params/").partition("/")[0] for name in names)
     keys = ["loss", *(f"{norm}.{module}" for module in [*modules][:2] for norm in NORMS)]

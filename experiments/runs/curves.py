@@ -37,7 +37,8 @@ def curves(history: History) -> Figure | None:
             label = module.removeprefix(f"{name}.")
             values += draw_metric(axes, history, module, label=label, lw=0.8, **style_of(number))
         if name.endswith("param_norm") and 0 < len(modules) <= _STYLES:
-            axes.legend(frameon=False, fontsize=6)
+            entries = axes.get_legend_handles_labels()
+            figure.legend(*entries, loc="outside lower center", ncols=8, frameon=False)
         if name.endswith(("loss", "_norm")) and is_wide([value for value in values if value]):
             axes.set_yscale("log")
     return figure

@@ -49,7 +49,8 @@ class Env(Protocol):
     def transitions(self, world: "World") -> Float[Array, "A A+1 #H #W"] | None:
         """Returns each move's probability of going as each of the A moves, or of staying, by cell.
 
-        `None` says that every move goes as it is meant.
+        `#H` is H or 1, and so is `#W`. `None` says that every move goes as it is meant. Do not read
+        `world.reward`, since a planner puts the rewards that it has learned there.
         """
         return None
 
@@ -118,6 +119,11 @@ class World(_States):
 
     It is a tuple of three arrays, with any `table` beside them. Its `env` is static: to JAX, that
     is a part of its type.
+
+    Attributes:
+        reward: What each state pays. Its shape is `[H, W]`, or `[H, W, L]` with layers.
+        terminal: Whether a state is a goal that ends the episode, in the same shape.
+        mask: Whether a state is open, in the same shape.
     """
 
     env: Env

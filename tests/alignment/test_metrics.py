@@ -1,6 +1,6 @@
 import pytest
 
-from alignment import Alignment, Corpus, Fragment, score
+from alignment import Alignment, Corpus, Event, Fragment, InputError, Utterance, score
 from tests.alignment.builders import event, said
 
 CORPUS = Corpus(
@@ -33,3 +33,17 @@ def test_identical_events_may_count_as_one(merge, f1):
 
 def test_no_answer_scores_zero():
     assert set(score(CORPUS, [], [aligned("c", (0, 4, 1))])["utterance"].values()) == {0}
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        Alignment("absent"),
+        Alignment("u", (Fragment(0, 99, ("e",)),)),
+        Alignment("u", (Fragment(0, 4, "e"),)),
+    ],
+)
+def test_gold_that_does_not_fit_the_corpus_is_refused(label):
+    corpus = Corpus([Utterance("u", "Goal")], [Event("e")])
+    with pytest.raises(InputError, match="gold"):
+        score(corpus, [], [label])

@@ -208,3 +208,16 @@ def test_an_env_whose_steps_planning_cannot_follow_is_refused(groundlab, toy, tm
     fields = toy["puddle_rl"] | {"env.name": f"{__name__}:Drifting"}
     words = ("train", "--config=puddle_rl", "--workdir", tmp_path / "run")
     assert "follow `transitions`" in groundlab(*words, config=fields, status=2).err
+
+
+@dataclasses.dataclass(frozen=True)
+class Leaky(GridWorld):
+    def transitions(self, world):
+        return 0.7 * np.eye(4, 5)[..., None, None] if self.slip else np.eye(4)
+
+
+@pytest.mark.parametrize(("slip", "message"), [(0.0, "Return [4, 5, H, W]"), (0.1, "sum to 1")])
+def test_transitions_that_are_no_distributions_are_refused(groundlab, toy, tmp_path, slip, message):
+    fields = toy["puddle_rl"] | {"env.name": f"{__name__}:Leaky", "env.slip": slip}
+    words = ("train", "--config=puddle_rl", "--workdir", tmp_path / "run")
+    assert message in groundlab(*words, config=fields, status=2).err
