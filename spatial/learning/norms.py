@@ -43,7 +43,7 @@ def norms(params: optax.Params, squares: Squares | None) -> dict[str, Float[Arra
             "grad_norm": squares.gradients / steps,
             "update_norm": squares.updates / steps,
         }
-    squared, found = jnp.stack([*by_weight.values()]), {}
+    squared, found = jnp.stack([*by_weight.values()]), dict[str, Array]()
     for suffix, weights in {"": slice(None), **_module_slices(params)}.items():
         sizes = jnp.sqrt(squared[:, weights].sum(axis=1))
         found |= {name + suffix: size for name, size in zip(by_weight, sizes, strict=True)}

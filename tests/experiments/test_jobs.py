@@ -1,5 +1,6 @@
 """A job's trials share a checkpoint while they train, and end as folders of their own."""
 
+import functools
 import json
 import os
 import shutil
@@ -20,6 +21,7 @@ from experiments.runs.folder import Run
 from experiments.runs.sharing import JobCheckpoints
 from experiments.sweeps.memory import trials_that_fit
 from experiments.sweeps.progress import read_progress
+from experiments.systems.spatial.batches import StackedTrials
 from experiments.systems.spatial.system import SpatialSystem
 from tests.experiments.test_keeping import Hill
 
@@ -156,6 +158,17 @@ class TestStacked:
         logged = trials[3]["validation"]
         assert logged == pytest.approx({name: scores[name] for name in logged}, abs=1e-4)
         assert logged["mse"] != pytest.approx(trials[2]["validation"]["mse"], abs=0.1)
+
+    def test_an_accelerators_vmapped_job_gives_what_a_cpus_does(self, toy, monkeypatch):
+        def run(name):
+            fields = toy["puddle_supervised"] | {"train.epochs": 2}
+            trials = sweep("puddle_supervised", name, {"seed": [1, 2]}, fields)["trials"]
+            return [each["validation"]["mse"] for each in trials]
+
+        in_turn = run("a")
+        vmapping = functools.partialmethod(StackedTrials.__init__, in_turn=False)
+        monkeypatch.setattr(StackedTrials, "__init__", vmapping)
+        assert run("b") == pytest.approx(in_turn, rel=1e-3)
 
     def test_a_subclass_is_asked_itself(self, toy):
         fields = toy["puddle_supervised"] | {"system": f"{__name__}:Reversed", "train.epochs": 1}

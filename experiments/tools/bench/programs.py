@@ -21,6 +21,7 @@ from alignment.preprocess.scenes import build_scenes
 from alignment.preprocess.vocabulary import Vocabulary
 from experiments.config import load_config
 from experiments.systems.spatial.system import SpatialSystem
+from spatial import train_epochs
 from spatial.models.base import predict_values
 
 
@@ -45,7 +46,7 @@ def _epoch(name: str) -> Program:
     data = data._replace(observations=data.observations._replace(tokens=tokens))
     steps = getattr(learner, "updates_per_epoch", len(tokens) // learner.batch_size)
     args = (learner, key, experiment.abstract_state(), data)
-    return Program(lambda own, *rest: own.train_epoch(model, *rest), args, steps)
+    return Program(lambda own, *rest: train_epochs(own, model, *rest, 1), args, steps)
 
 
 def _prediction() -> Program:

@@ -40,7 +40,7 @@ def _describe(name: str, thing: Any) -> Iterator[str]:
         yield from _describe_class(thing, node, source.splitlines())
 
 
-def _describe_class(cls: type, node: ast.ClassDef, lines: list[str]) -> Iterator[str]:
+def _describe_class(cls: Any, node: ast.ClassDef, lines: list[str]) -> Iterator[str]:
     """Fields are copied from the source, for the comments beside them."""
     fields = [
         line
