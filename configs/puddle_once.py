@@ -12,6 +12,7 @@ ONCE: dict[str, Any] = {
     "train.episodes_per_epoch": 300,
     "train.epochs": 15,
     "train.learning_rate": 5e-3,
+    "train.weight_decay": 0.5,
 }
 """The tasks last for eight epochs, each of which searches by what the earlier ones taught."""
 

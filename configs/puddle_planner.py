@@ -26,10 +26,10 @@ def get_config() -> ConfigDict:
     config.checkpoint = ConfigDict({"every": 5})
 
     config.train = train = ConfigDict({"method": "belief"})
-    train.epochs = 6  # Validation has nearly levelled off by then.
+    train.epochs = 6  # Validation has levelled off by then.
     train.episodes_per_epoch = 2_000
-    train.learning_rate = 8e-3
-    train.weight_decay = 0.5
+    train.learning_rate = 6e-3
+    train.weight_decay = 0.1
     train.word_dropout = 0.03
     train.label_noise = 0.03
     train.averaging = 0.995

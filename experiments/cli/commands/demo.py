@@ -18,6 +18,7 @@ _PLANNER = {
     "model.members": 1,
     "train.epochs": 4,
     "train.learning_rate": 5e-3,
+    "train.weight_decay": 0.5,
     "train.episodes_per_epoch": 3_000,
 }
 _FEW_GAMES = {"data.games": 2, "data.minutes": 15}
