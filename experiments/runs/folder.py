@@ -67,8 +67,9 @@ class Run:
     def create(cls, folder: epath.Path, experiment: System) -> "Run":
         """Starts a run in `folder`. It may hold other files, but none by a name that a run uses."""
         taken = [*own_paths(folder, experiment.assets), folder / "sweep.json"]
-        # A trial that crashed before it began has a failure, and nothing else.
-        clashes = [path.name for path in taken if path.exists() and path.name != FAILURE]
+        if (folder.parent / "sweep.json").exists():  # A trial may have crashed before it began.
+            taken.remove(folder / FAILURE)
+        clashes = [path.name for path in taken if path.exists()]
         if clashes and not _was_being_created(folder):
             raise UsageError(
                 f"{folder} is not a run folder, yet it holds {clashes[0]}. Choose another workdir."

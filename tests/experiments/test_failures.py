@@ -84,6 +84,13 @@ def test_a_trial_keeps_its_failing_state_and_no_resume_uses_it(groundlab, fields
     )
 
 
+def test_a_users_own_file_by_the_records_name_is_left_alone(groundlab, fields, tmp_path):
+    (tmp_path / "failure.json").write_text("mine")
+    words = ("train", "--config=puddle_supervised", "--workdir", tmp_path)
+    assert "holds failure.json" in groundlab(*words, config=fields, status=2).err
+    assert (tmp_path / "failure.json").read_text() == "mine"
+
+
 @struct.dataclass
 class Linear(spatial.GradientLearner):
     """Its loss has the gradients 3 and 4 in `a`, and 12 in `b`."""
