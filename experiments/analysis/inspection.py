@@ -10,7 +10,7 @@ from flax import traverse_util
 
 from experiments.config import differences
 from experiments.errors import DamagedError, MissingError
-from experiments.runs.failures import FAILED, read_failure
+from experiments.runs.failures import FAILED, as_evidence, read_failure
 from experiments.runs.folder import Run
 from experiments.runs.loading import SavedRun
 from spatial.learning.norms import NORMS
@@ -74,22 +74,20 @@ def describe_failure(run: Run) -> dict[str, Any] | None:
     rows = [{k.removeprefix("train."): v for k, v in row.items()} for row in run.history()[-_ROWS:]]
     rows.append(failure["training"] | {"step": failure["step"]})
     return failure | {
-        "arrays": {k: {step: _as_text(each.get(k)) for step, each in norms.items()} for k in names},
+        "arrays": {
+            k: {step: as_evidence(each.get(k)) for step, each in norms.items()} for k in names
+        },
         "history": [{key: row[key] for key in ("step", *keys) if key in row} for row in rows],
     }
 
 
-def _as_text(norm: float | None) -> float | str | None:
-    """JSON has no NaN, and here it must not pass for a missing value."""
-    return norm if norm is None or math.isfinite(norm) else str(norm)
-
-
 def _learned(saved: SavedRun, instruction: str | None) -> dict[str, Any]:
-    """A failing state may be too broken to explain itself."""
-    is_failed = saved.failure and saved.failure.get("step") == saved.step
-    with contextlib.suppress(*[ArithmeticError, LookupError, ValueError] * bool(is_failed)):
+    try:
         return {} if saved.missing else saved.explain(instruction)
-    return {}
+    except (ArithmeticError, LookupError, ValueError):
+        if saved.failure and saved.failure.get("step") == saved.step:
+            return {}  # A failing state may be too broken to explain itself.
+        raise
 
 
 def describe_array(array: np.ndarray) -> dict[str, Any]:

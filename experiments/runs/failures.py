@@ -47,9 +47,13 @@ def describe_divergence(
         "problem": problem,
         "blamed": cause and cause.name,
         "non_finite": broken,
-        # JSON has no NaN.
-        "training": {k: v if np.isfinite(v) else str(v) for k, v in training.items()},
+        "training": {name: as_evidence(value) for name, value in training.items()},
     }
+
+
+def as_evidence(number: float | None) -> float | str | None:
+    """Returns NaN or infinity as text. JSON has neither, and they must not pass for missing."""
+    return number if number is None or np.isfinite(number) else str(number)
 
 
 def _blame_arrays(broken: list[str], count: int, training: Mapping[str, float]) -> Cause | None:

@@ -41,6 +41,7 @@ class AgentView:
 
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
+        self._tasks = remember(8)(self._read)
         self._listings = remember(16)(self._list)
 
     def example(self, at: Checkpoint) -> dict[str, Any]:
@@ -104,12 +105,14 @@ class AgentView:
     def _listener(self, at: Checkpoint) -> Agent:
         return dataclasses.replace(self._runs.restore(at), text_width=_TEXT_WIDTH)
 
-    def _list(self, at: Checkpoint, source: str, _version: object) -> Listing:
-        runs, agent = self._runs, self._runs.restore(at)
+    def _read(self, run: int, source: str, _version: object) -> Sequence[Task]:
+        runs = self._runs
         if isinstance(examples := runs.examples(source), Path):
-            tasks: Sequence[Task] = read_tasks(examples, runs.encoding)
-        else:
-            tasks = load_split(runs.load(at), examples)
+            return read_tasks(examples, runs.encoding)
+        return load_split(runs[run].begun(), examples)
+
+    def _list(self, at: Checkpoint, source: str, version: object) -> Listing:
+        tasks, agent = self._tasks(at.run, source, version), self._runs.restore(at)
         problems = _find_problems(agent, tasks, range(len(tasks)))
         known = {i: task for i, task in enumerate(tasks) if task.goal_cells and i not in problems}
         predictions = agent.predict([*known.values()]) if known else []

@@ -60,16 +60,15 @@ class Runs:
     ) -> None:
         self.by_name = {name: run for each in folders for name, run in _open(each).items()}
         self.file, self.encoding, self._folders = file, encoding, folders
-        self._runs = [*self.by_name.values()]
-        parent, *others = {run.folder.parent for run in self._runs}
+        parent, *others = {run.folder.parent for run in self.by_name.values()}
         self._shared = "" if others else f"{parent}/"  # Names leave this out.
         self.load = remember(64)(self._load)
         self.restore = remember(64)(self._restore)
 
     def __getitem__(self, index: int) -> Run:
-        if index not in range(len(self._runs)):
+        if index not in range(len(self.by_name)):
             raise UsageError(f"There is no run {index} here. Reload the page.")
-        return self._runs[index]
+        return [*self.by_name.values()][index]
 
     def examples(self, source: str) -> str | Path:
         """Returns the split or the file that `System.score` takes. A request never names a path."""
@@ -87,7 +86,6 @@ class Runs:
         """Returns what the page starts from, with the trials and steps that are saved by now."""
         found = {name: run for each in self._folders for name, run in _open(each).items()}
         self.by_name = self.by_name | found  # A run keeps its place.
-        self._runs = [*self.by_name.values()]
         return {
             "runs": [_describe(k.removeprefix(self._shared), v) for k, v in self.by_name.items()],
             "sources": [*self._sources().items()],

@@ -1,9 +1,9 @@
 """The view that fits every system: its scores, its examples and what it has learned."""
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from experiments.analysis.scores import ScoreTable
 from experiments.registry import flatten
 from experiments.systems.base import Scores, System
 from experiments.systems.spatial.analysis import score_tasks
@@ -75,11 +75,8 @@ class ScoresView:
 
 def _cells(system: type[System], record: Mapping[str, Any]) -> dict[str, Any]:
     """Returns an example's own metrics, and whatever else of its record fits in a cell."""
-    metrics = {}
-    with contextlib.suppress(ArithmeticError, LookupError, TypeError, ValueError):
-        metrics = {
-            k: v for k, v in system.summarize([record]).items() if k in dict(system.objectives)
-        }
+    alone, objectives = ScoreTable(system, []).summarize([record]), dict(system.objectives)
+    metrics = {name: value for name, value in alone.items() if name in objectives}
     return metrics | {name: value for name, value in flatten(record).items() if _is_flat(value)}
 
 
