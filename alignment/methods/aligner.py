@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -13,10 +14,12 @@ from alignment.corpus.records import Alignment, Event, clock
 from alignment.errors import require
 from alignment.preprocess.candidates import Window
 from alignment.preprocess.names import Names
-from alignment.preprocess.scenes import Scene, build_scenes
+from alignment.preprocess.scenes import Scene, build_scenes, distinct_events
 from alignment.preprocess.vocabulary import Vocabulary
 
 Weights = Mapping[str, Any]  # What each finished stage has learned: arrays, in nested dictionaries.
+
+_LOG = logging.getLogger(__name__)
 
 
 class Method(Protocol):
@@ -99,6 +102,12 @@ def attribute_field(default: Any) -> Any:
     return dataclasses.field(default=default, metadata={"attribute": True})
 
 
+def attribute_settings(method: Method | type[Method]) -> list[str]:
+    """Returns the names of the settings that `attribute_field` declares."""
+    fields = getattr(method, "__dataclass_fields__", {})
+    return [name for name, field in fields.items() if field.metadata.get("attribute")]
+
+
 @dataclasses.dataclass(frozen=True)
 class Aligner:
     """A method with what it has learned. It aligns any corpus, even one with new names."""
@@ -126,12 +135,22 @@ class Aligner:
 
     def fit_next(self, scenes: Sequence[Scene], seed: int) -> tuple["Aligner", dict[str, float]]:
         """Returns this aligner with one more stage finished, and that stage's figures."""
+        if not self.weights:
+            _notice_missing_attributes(self.method, scenes)
         stage = self.method.stages[len(self.weights)]
         key = jax.random.fold_in(jax.random.key(seed), len(self.weights))
         scenes = [scenes[index] for index in _in_time(scenes)]
         learned, figures = self.method.fit_stage(stage, key, scenes, self.vocabulary, self.weights)
         weights = {**self.weights, stage: jax.device_get(learned)}
         return dataclasses.replace(self, weights=weights), figures
+
+
+def _notice_missing_attributes(method: Method, scenes: Sequence[Scene]) -> None:
+    logged = {name for event in distinct_events(scenes) for name in event.attributes}
+    for setting in attribute_settings(method):
+        if logged and (name := getattr(method, setting)) not in logged:
+            message = "No event has the attribute %r. If one of these is it, set model.%s: %s."
+            _LOG.warning(message, name, setting, ", ".join(sorted(logged)))
 
 
 def _in_time(scenes: Sequence[Scene]) -> list[int]:

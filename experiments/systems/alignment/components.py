@@ -14,6 +14,7 @@ from alignment.corpus.attributes import normalize
 from alignment.corpus.records import clock
 from alignment.io.records import parse_alignment
 from alignment.methods import METHODS
+from alignment.methods.aligner import attribute_settings
 from alignment.preprocess.candidates import describe_clock
 from alignment.preprocess.scenes import build_scenes, offsets_of
 from alignment.preprocess.vocabulary import Vocabulary
@@ -53,11 +54,8 @@ class Settings(NamedTuple):
     @classmethod
     def from_config(cls, config: ConfigDict) -> "Settings":
         """Attributes go by the names that the readers give them, however a file writes those."""
-        attributes: dict[str, Any] = {
-            name: normalize(config.model[name])
-            for name, field in getattr(METHOD.named_in(config), "__dataclass_fields__", {}).items()
-            if field.metadata.get("attribute")
-        }
+        settings = attribute_settings(METHOD.named_in(config))
+        attributes: dict[str, Any] = {name: normalize(config.model[name]) for name in settings}
         names = build(Names, config, "names")
         names = dataclasses.replace(names, attributes=tuple(map(normalize, names.attributes)))
         if config.text.encoder != ENCODER.default:

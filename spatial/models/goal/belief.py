@@ -97,16 +97,17 @@ class BeliefModel(Model):
         """
 
     def state_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B *S"]:
-        """Returns `log_beliefs` for each of the world's states."""
+        """Returns `log_beliefs` for each of the world's states, normalized if they were not."""
+        mask, axes = self.goal_states(observation)
         if observation.stages > 1:
             beliefs = self.log_beliefs(ask_each_stage(observation), training)
             by_stage = beliefs.reshape(len(beliefs), -1, observation.stages, *beliefs.shape[2:])
-            return jnp.moveaxis(by_stage, 2, -1)
-        beliefs = self.log_beliefs(observation, training)
-        shape = observation.state_mask(self.env).shape
-        if beliefs.shape[1:] == shape or len(shape) == 3:
-            return beliefs
-        return jnp.stack([beliefs - math.log(shape[-1])] * shape[-1], axis=-1)
+            beliefs = jnp.moveaxis(by_stage, 2, -1)
+        else:
+            beliefs = self.log_beliefs(observation, training)
+            if beliefs.ndim == mask.ndim == 4:  # It says nothing of the heading.
+                beliefs = jnp.stack([beliefs] * mask.shape[-1], axis=-1)
+        return nn.log_softmax(beliefs, axis=axes, where=mask)
 
     @nn.nowrap
     def goal_states(self, observation: Observation) -> tuple[Bool[Array, "B *S"], tuple[int, ...]]:

@@ -78,6 +78,13 @@ def test_a_corpus_that_shares_no_name_aligns_nothing_and_says_why(logged):
     assert "names.attributes" in logged.text
 
 
+@pytest.mark.parametrize("attribute", ["type", "action"])
+def test_a_kind_that_no_event_has_gets_a_notice(logged, attribute):
+    fit(MULTIRES, Corpus([said("Moss clears")], [event(player="Jo Moss", **{attribute: "clear"})]))
+    assert ("No event has the attribute 'type'" in logged.text) == (attribute != "type")
+    assert ("set model.kind: action, player." in logged.text) == (attribute != "type")
+
+
 def test_another_domain_needs_only_its_name_attributes():
     rng = np.random.default_rng(0)
     cooks, verbs = ["Ana", "Bilal", "Chen", "Dara", "Emeka"], {"cut": "chops", "heat": "fries"}

@@ -18,6 +18,11 @@ class Middle(BeliefModel):
         return jnp.log(jnp.full((1, *observation.mask.shape), 0.01).at[..., 1, 1].set(0.92))
 
 
+class Logits(Middle):
+    def log_beliefs(self, observation, training):
+        return super().log_beliefs(observation, training) + 7
+
+
 def agent(rewards=(0, 0, 0), env=None):
     model = Middle(VOCABULARY.token_count, env=env)
     return Agent(model, {"rewards": jnp.array(rewards, float)}, VOCABULARY)
@@ -28,6 +33,12 @@ def test_with_no_rewards_fitted_it_plans_with_the_envs():
     (prediction,), scores = unfitted.predict([TASK]), unfitted.score([TASK])
     assert (prediction.goal, scores["accuracy"], scores["success"]) == ((1, 1), 1, 1)
     np.testing.assert_allclose(prediction.values[1], [4.5, 5, 4.5], atol=1e-5)
+
+
+def test_a_learner_gets_probabilities_from_a_model_that_gives_logits():
+    seen, model = agent().observe([TASK]), Logits(VOCABULARY.token_count)
+    beliefs = model.apply({"params": agent().params}, seen, True, method="state_beliefs")
+    np.testing.assert_allclose(np.exp(beliefs[0, 0, 1]), [0.01, 0.92, 0.01], rtol=1e-5)
 
 
 def test_its_goal_is_its_likeliest_cell_whatever_the_values():
