@@ -149,7 +149,7 @@ def _notice_missing_attributes(method: Method, scenes: Sequence[Scene]) -> None:
     logged = {name for event in distinct_events(scenes) for name in event.attributes}
     for setting in attribute_settings(method):
         if logged and (name := getattr(method, setting)) not in logged:
-            message = "No event has the attribute %r. If one of these is it, set model.%s: %s."
+            message = "No event has the attribute %r. Set the model's %s to one of these: %s."
             _LOG.warning(message, name, setting, ", ".join(sorted(logged)))
 
 

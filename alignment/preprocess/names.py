@@ -49,6 +49,10 @@ class Names:
 
     def validate(self) -> None:
         require(bool(self.attributes), "attributes is empty. Give one or more, such as player.")
+        require(
+            not isinstance(self.attributes, str),
+            f"attributes is one text. Give a tuple: ({self.attributes!r},).",
+        )
         require_range(self, 0.1, 1, "similarity")
         require_range(self, 0, 1, "min_probability")
         require(

@@ -64,7 +64,7 @@ def _blame_arrays(broken: list[str], count: int, training: Mapping[str, float]) 
     if not broken and (modules := [name for name, norm in gradients.items() if np.isnan(norm)]):
         return Cause(
             ", ".join(modules),
-            f"The gradient is NaN in {', '.join(modules)}. Look at the last of them to be applied, "
-            "and after it, for a root, a norm or a `where` that has no gradient at some value.",
+            f"These modules have a NaN gradient: {', '.join(modules)}. Look for a root, a norm or "
+            "a `where` that has no gradient at some value, from the last such module to the loss.",
         )
     return None

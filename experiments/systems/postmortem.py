@@ -25,8 +25,8 @@ def blame_optimizer(learner: Any, first_params: Any) -> Cause | None:
     if 0 < size < 2 * rate:
         return Cause(
             "train.learning_rate",
-            f"An update can move each weight by the learning rate, {rate:g}, and the first weights "
-            f"were only about {size:.1g} in size. Lower train.learning_rate.",
+            f"An update can move each weight by the learning rate, {rate:g}, and the initial "
+            f"weights were only about {size:.1g} in size. Lower train.learning_rate.",
         )
     if rate * decay > 1 or decay * size > 1:
         effect = "makes them grow" if rate * decay > 2 else "outweighs any gradient"

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from spatial.data.tasks import HEADINGS, Task
 from spatial.envs.processes import build_world, has_heading, layer_shape
-from spatial.envs.world import Env, World, extent
+from spatial.envs.world import Env, World, extent, require_probabilities
 from spatial.errors import InputError, require
 from spatial.text.encoders import Learned, TextEncoder
 from spatial.text.vocabulary import PADDING, Vocabulary
@@ -157,7 +157,8 @@ def encode_tasks(
     observations = encode_observations(
         tasks, vocabulary, reveal_goals=reveal_goals, encoder=encoder
     )
-    return TrainingSet(observations, encode_worlds(tasks, env, vocabulary.stages))
+    require_probabilities(worlds := encode_worlds(tasks, env, vocabulary.stages))
+    return TrainingSet(observations, worlds)
 
 
 def in_env(data: TrainingSet, env: Env) -> TrainingSet:

@@ -43,7 +43,7 @@ class Env(Protocol):
     """
 
     def rewards(self, water: Bool[Array, "H W"], goals: Bool[Array, "H W"]) -> Float[Array, "H W"]:
-        """Returns what each cell pays."""
+        """Returns what each cell pays. The maps may be padded below and to the right."""
         return 3.0 * goals - water
 
     def transitions(self, world: "World") -> Float[Array, "A A+1 #H #W"] | None:
@@ -243,6 +243,25 @@ def require_action(world: World, move: Int[Array, ""] | int) -> None:
         *others, last = actions = range(action_count(world))
         choices = f"{', '.join(map(str, others))} or {last}"
         require(bool(np.isin(move, actions).all()), f"The move is {move}. Give {choices}.")
+
+
+def require_probabilities(worlds: World) -> None:
+    """Raises unless the `transitions` of a batch's first world are distributions of their shape."""
+    world = jax.tree.map(lambda x: np.asarray(x)[0], worlds)
+    if (table := world.env.transitions(world)) is None:
+        return
+    name, actions = type(world.env).__name__, action_count(world)
+    sizes = zip(np.shape(table)[2:], world.mask.shape, strict=False)
+    fits = np.ndim(table) == 4 and all(size in (1, whole) for size, whole in sizes)
+    require(
+        fits and np.shape(table)[:2] == (actions, actions + 1),
+        f"{name}.transitions gives the shape {np.shape(table)}. Return [{actions}, "
+        f"{actions + 1}, H, W], where H and W may be 1, and the last outcome is to stay.",
+    )
+    require(
+        np.min(table) >= 0 and np.allclose(np.sum(table, axis=1), 1, atol=1e-4),
+        f"{name}.transitions must give probabilities that sum to 1 along its second axis.",
+    )
 
 
 def arrive(world: World, cell: Int[Array, "rank"]) -> Timestep:

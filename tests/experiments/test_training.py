@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 
 import chex
 import filelock
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import spatial
 from experiments import load_config, load_run, train
 from experiments.runs.backlog import Snapshot
 from experiments.runs.checkpoints import Checkpoints, describe_step
@@ -221,3 +223,6 @@ def test_transitions_that_are_no_distributions_are_refused(groundlab, toy, tmp_p
     fields = toy["puddle_rl"] | {"env.name": f"{__name__}:Leaky", "env.slip": slip}
     words = ("train", "--config=puddle_rl", "--workdir", tmp_path / "run")
     assert message in groundlab(*words, config=fields, status=2).err
+    tasks = spatial.generate_tasks(seed=0, maps=1)
+    with pytest.raises(spatial.InputError, match=re.escape(message)):
+        spatial.encode_tasks(tasks, spatial.Vocabulary.from_tasks(tasks), env=Leaky(slip))

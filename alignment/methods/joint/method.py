@@ -76,7 +76,8 @@ class Joint(Method):
         threshold: The least confidence of a fragment. Raise it for precision.
         unnamed: Multiplies the confidence in an event when none of its people is named.
         kind: The attribute that gives an event's type.
-        without: Some of `PARTS`, for ablations.
+        without: Parts to leave out, for ablations: `words`, `mentions`, `lag`, `order`, `roles`,
+            `null_events`, `splits`, `copies`, `numbers`, `stems`, `translation` or `sides`.
         template_confidence: The least with which a fragment becomes a template.
         embed: A pretrained encoder, by which words start out near the values that mean the same.
     """

@@ -3,13 +3,11 @@
 from collections.abc import Hashable
 
 import jax
-import numpy as np
 from ml_collections import ConfigDict
 
 from experiments.errors import UsageError
 from experiments.registry import Kind
 from spatial import Env, GridWorld, Learner, MiniLM, Model, TextEncoder, Turning, Vocabulary
-from spatial.envs.world import World, action_count
 from spatial.learning import LEARNERS
 from spatial.models import MODELS
 from spatial.text.encoders import Learned
@@ -36,24 +34,6 @@ def require_plannable(env: Env) -> None:
         raise UsageError(
             f"{kind.__name__} has its own step, but planning and the metrics follow `transitions`. "
             "Write that in its place."
-        )
-
-
-def require_probabilities(world: World) -> None:
-    """Raises `UsageError` unless the `transitions` of its env are distributions, in their shape."""
-    if (table := world.env.transitions(world)) is None:
-        return
-    name, actions = type(world.env).__name__, action_count(world)
-    sizes = zip(np.shape(table)[2:], world.mask.shape, strict=False)
-    fits = np.ndim(table) == 4 and all(size in (1, whole) for size, whole in sizes)
-    if not fits or np.shape(table)[:2] != (actions, actions + 1):
-        raise UsageError(
-            f"{name}.transitions gives the shape {np.shape(table)}. Return [{actions}, "
-            f"{actions + 1}, H, W], where H and W may be 1, and the last outcome is to stay."
-        )
-    if np.min(table) < 0 or not np.allclose(np.sum(table, axis=1), 1, atol=1e-4):
-        raise UsageError(
-            f"{name}.transitions must give probabilities that sum to 1 along its second axis."
         )
 
 

@@ -42,8 +42,6 @@ class SpatialSystem(LearningSystem):
         splits, model = self.dataset.splits, self.setup.model
         if not (like and like.dataset is self.dataset and like.setup.model == model):
             model.check([*self.dataset.train, *splits["validation"], *splits["test"]])
-            worlds = self.setup.data.worlds
-            components.require_probabilities(jax.tree.map(lambda x: np.asarray(x)[0], worlds))
         self._held_out: tuple[StackedTrials, Any] | None = None
 
     def more_assets(self, splits: dict[str, list[Any]]) -> dict[str, Any]:

@@ -12,10 +12,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from spatial.data.encoding import Observation
+from spatial.data.tasks import Task
 from spatial.envs.planning import value_iteration
 from spatial.envs.processes import build_world, goal_axes
 from spatial.evaluation.metrics import peaks
-from spatial.models.base import Model, also_unbatched
+from spatial.models.base import Model, also_unbatched, as_variables
 from spatial.prediction import Prediction
 from spatial.text.vocabulary import PADDING, UNKNOWN, Vocabulary
 
@@ -93,7 +94,7 @@ class BeliefModel(Model):
         """Returns each member's log probability that a cell is the goal, or -inf off the mask.
 
         In an env with headings it may add a last axis for them. Of goals in order, it is asked for
-        one at a time: see `ask_each_stage`.
+        one at a time, and each word's vector then ends in a one-hot of the stage.
         """
 
     def state_beliefs(self, observation: Observation, training: bool) -> Float[Array, "E B *S"]:
@@ -160,9 +161,14 @@ class BeliefModel(Model):
         return values, doubted
 
     @nn.nowrap
+    def explain(self, agent: "Agent", task: Task) -> dict[str, Any]:
+        """Returns the `intermediates` that it sows, and then what `describe` does."""
+        return super().explain(agent, task) | self.describe(agent, agent.predict([task])[0])
+
+    @nn.nowrap
     def describe(self, agent: "Agent", prediction: Prediction) -> dict[str, Any]:
         """Returns what every explanation ends with: the likeliest goals, and the plan."""
-        base, water, goal = np.asarray(agent.params["rewards"]).tolist()
+        base, water, goal = np.asarray(as_variables(agent.params)["params"]["rewards"]).tolist()
         return {
             "goals": {f"{row},{column}": p for (row, column), p in prediction.top_goals()},
             "rewards": {"any cell": base, "water": water, "the goal": goal},

@@ -7,6 +7,7 @@ import pytest
 
 from alignment import (
     Corpus,
+    InputError,
     Joint,
     Liang,
     Multires,
@@ -82,7 +83,12 @@ def test_a_corpus_that_shares_no_name_aligns_nothing_and_says_why(logged):
 def test_a_kind_that_no_event_has_gets_a_notice(logged, attribute):
     fit(MULTIRES, Corpus([said("Moss clears")], [event(player="Jo Moss", **{attribute: "clear"})]))
     assert ("No event has the attribute 'type'" in logged.text) == (attribute != "type")
-    assert ("set model.kind: action, player." in logged.text) == (attribute != "type")
+    assert ("kind to one of these: action, player." in logged.text) == (attribute != "type")
+
+
+def test_one_name_attribute_is_not_read_as_its_letters():
+    with pytest.raises(InputError, match="Give a tuple"):
+        fit(MULTIRES, Corpus([said("Moss")], [event(cook="Moss")]), names=Names("cook"))
 
 
 def test_another_domain_needs_only_its_name_attributes():

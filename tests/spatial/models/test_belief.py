@@ -41,6 +41,12 @@ def test_a_learner_gets_probabilities_from_a_model_that_gives_logits():
     np.testing.assert_allclose(np.exp(beliefs[0, 0, 1]), [0.01, 0.92, 0.01], rtol=1e-5)
 
 
+def test_it_explains_itself_by_its_belief_and_its_rewards():
+    explained = agent(rewards=(0, -1, 3)).explain(TASK)
+    assert explained["goals"]["1,1"] == pytest.approx(0.92)
+    assert explained["rewards"] == {"any cell": 0, "water": -1, "the goal": 3}
+
+
 def test_its_goal_is_its_likeliest_cell_whatever_the_values():
     misled = agent(rewards=(0, 0, -1))
     assert (misled.predict([TASK])[0].goal, misled.score([TASK])["distance"]) == ((1, 1), 0)
