@@ -32,9 +32,10 @@ paper: paper-spatial paper-alignment
 
 paper-spatial: install
 	for config in puddle_rl puddle_supervised blocks_rl blocks_supervised puddle_planner \
-			puddle_once puddle_goal_map blocks_planner puddle_open blocks_open sail_planner blind; do \
+			puddle_once puddle_goal_map blocks_planner blocks_open sail_planner blind; do \
 		$(BIN)/groundlab sweep --config=$$config --workdir=$(RUNS)/$$config || exit; \
 	done
+	$(BIN)/groundlab sweep --config=puddle_open --grid=seed=0 --workdir=$(RUNS)/puddle_open
 
 paper-alignment: install
 	$(BIN)/groundlab sweep --config=align_tuning --workdir=$(RUNS)/align_tuning

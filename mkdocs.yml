@@ -37,6 +37,7 @@ nav:
       - spatial.md
       - alignment.md
   - Results:
+      - results.md
       - spatial-results.md
       - alignment-results.md
       - statistics.md

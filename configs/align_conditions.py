@@ -1,4 +1,4 @@
-"""The joint aligner with less to go on, or with an encoder. See docs/joint.md."""
+"""The joint aligner with less to go on, or with an encoder. See docs/alignment-results.md."""
 
 from typing import Any
 

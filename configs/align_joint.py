@@ -21,7 +21,7 @@ def get_config() -> ConfigDict:
 
 
 def get_sweep() -> list[dict[str, Any]]:
-    """Returns the ablations of docs/joint.md, for one data set. Nothing is drawn at random."""
+    """Returns the published ablations, for one data set. Nothing is drawn at random."""
     return [
         {},
         *({"model.without": (part,)} for part in PARTS),

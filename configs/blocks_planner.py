@@ -26,5 +26,5 @@ def get_config() -> ConfigDict:
 
 
 def get_sweep() -> dict[str, list[Any]]:
-    """Returns the runs of the results table in docs/planner.md."""
+    """Returns the runs of the tables in docs/results.md."""
     return {"seed": [0, 1, 2]}

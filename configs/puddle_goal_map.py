@@ -1,4 +1,4 @@
-"""The paper's network with the planner's learner. See docs/planner.md."""
+"""The paper's network with the planner's learner. See docs/results.md."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ ONCE: dict[str, Any] = {
 
 
 def get_config() -> ConfigDict:
-    """Returns `puddle_planner`, with as many episodes and ten times the updates."""
+    """Returns `puddle_planner`, with more episodes and many more updates."""
     schedule = {"train.epochs": 150, "train.episodes_per_epoch": 200}
     # Chosen on validation maps. From a rate of 0.015, a network may diverge for a while.
     chosen = {"train.learning_rate": 0.01, "train.weight_decay": 0.1}
@@ -24,5 +24,5 @@ def get_config() -> ConfigDict:
 
 
 def get_sweep() -> list[dict[str, Any]]:
-    """Returns the runs of the table in docs/planner.md."""
+    """Returns the runs of the table in docs/results.md."""
     return [setting | {"seed": seed} for setting in ({}, ONCE) for seed in range(3)]

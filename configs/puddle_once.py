@@ -31,6 +31,6 @@ def get_config() -> ConfigDict:
 
 
 def get_sweep() -> list[dict[str, Any]]:
-    """Returns the runs of the tables in docs/planner.md."""
+    """Returns the runs of the tables in docs/results.md."""
     settings = [{}, *({"model.members": 1} | ablation for ablation in ABLATIONS)]
     return [setting | {"seed": seed} for setting in settings for seed in range(3)]

@@ -32,7 +32,7 @@ def get_config() -> ConfigDict:
 
 
 def get_sweep() -> list[dict[str, Any]]:
-    """Returns the runs of the results table, and then those of the ablations."""
+    """Returns two seeds, and then the ablations. `make paper` runs only the first."""
     ablations: list[dict[str, Any]] = [
         {"data.synthetic": 0, "train.epochs": 15},
         {"text.encoder": "learned"},

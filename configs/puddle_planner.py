@@ -37,7 +37,7 @@ def get_config() -> ConfigDict:
 
 
 def get_sweep() -> list[dict[str, Any]]:
-    """Returns the runs of the tables in docs/planner.md, and with slips."""
+    """Returns the runs of the tables in docs/results.md."""
     settings: list[dict[str, Any]] = [{}, {"env.slip": 0.3}, {"train.method": "goals"}]
     settings += [{"model.members": 1} | ablation for ablation in ABLATIONS]
     return [setting | {"seed": seed} for setting in settings for seed in range(3)]
