@@ -7,7 +7,7 @@ import pytest
 from experiments import UsageError, load_config, load_run, train
 from experiments.config import builtin_configs, differences
 from experiments.registry import flatten
-from tests.builders import blocks_files, release_files, write_files
+from tests.builders import blocks_files, write_files
 
 
 def test_overrides_are_read_as_their_fields_types():
@@ -114,12 +114,11 @@ def test_a_data_sets_default_for_one_method_leaves_the_others_alone():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["blocks_planner", "blocks_rl", "puddle_supervised"])
+@pytest.mark.parametrize("name", ["blocks_planner", "blocks_rl"])
 def test_a_config_trains_on_its_data_set_at_toy_size(name, tmp_path, monkeypatch):
-    """A synthetic miniature takes a published data set's place. Fixtures train the rest."""
+    """A synthetic miniature takes a published data set's place. Other tests train the rest."""
     monkeypatch.setenv("GROUNDLAB_DATA", str(tmp_path))
     write_files(tmp_path / "blocks", blocks_files())
-    write_files(tmp_path / "puddleworld", release_files())
     toy = {"train.epochs": 3, "train.warmup_episodes": 8, "train.episodes_per_epoch": 8}
     toy |= {"train.updates_per_epoch": 4, "train.replay_size": 20, "train.batch_size": 4}
     toy |= {"model.members": 1, "model.mentions": 1, "model.depth": 1, "model.channels": (3,)}
