@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from alignment.corpus.attributes import as_attributes, as_text, normalize
@@ -113,6 +113,11 @@ class Alignment(NamedTuple):
 
 
 Record = TypeVar("Record", Utterance, Event)
+
+
+def attribute_names(events: Iterable[Event]) -> list[str]:
+    """Returns those that any of `events` has, sorted."""
+    return sorted({name for event in events for name in event.attributes})
 
 
 def clock(record: Utterance | Event) -> Clock:

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Sequence
 
 from alignment.corpus.corpus import Corpus
-from alignment.corpus.records import Alignment, clock
+from alignment.corpus.records import Alignment, attribute_names, clock
 from alignment.preprocess.candidates import describe_clock
 from alignment.preprocess.scenes import Scene
 
@@ -33,7 +33,7 @@ def find_faults(corpus: Corpus, scenes: Sequence[Scene]) -> list[str]:
         )
     named = [scene for scene in near if scene.is_name.any()]
     if corpus.timed and len(named) < _FEW * len(near):
-        fields = sorted({name for event in corpus.events for name in event.attributes})
+        fields = attribute_names(corpus.events)
         faults.append(
             f"Only {len(named)} utterances say a name from {', '.join(scenes[0].roles)}. Check "
             "that the files are of one game, and set names.attributes to those of these fields "

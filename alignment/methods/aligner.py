@@ -10,7 +10,7 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from alignment.corpus.corpus import Corpus
-from alignment.corpus.records import Alignment, Event, clock
+from alignment.corpus.records import Alignment, Event, attribute_names, clock
 from alignment.errors import require
 from alignment.preprocess.candidates import Window
 from alignment.preprocess.names import Names
@@ -146,11 +146,11 @@ class Aligner:
 
 
 def _notice_missing_attributes(method: Method, scenes: Sequence[Scene]) -> None:
-    logged = {name for event in distinct_events(scenes) for name in event.attributes}
+    logged = attribute_names(distinct_events(scenes))
     for setting in attribute_settings(method):
         if logged and (name := getattr(method, setting)) not in logged:
             message = "No event has the attribute %r. Set the model's %s to one of these: %s."
-            _LOG.warning(message, name, setting, ", ".join(sorted(logged)))
+            _LOG.warning(message, name, setting, ", ".join(logged))
 
 
 def _in_time(scenes: Sequence[Scene]) -> list[int]:

@@ -19,6 +19,7 @@ from alignment.corpus.records import (
     Fragment,
     Id,
     Utterance,
+    attribute_names,
     by_clock,
     clock,
 )
@@ -172,13 +173,13 @@ def build_scenes(
     spans = [(u.start - offset, u.end - offset) for u, offset in placed]
     candidates = find_near(corpus, window, spans)
     require_few_candidates(corpus.utterances, [*map(len, candidates)], timed)
-    fields = {attribute for event in corpus.events for attribute in event.attributes}
-    if timed and fields.isdisjoint(names.attributes):
+    fields = attribute_names(corpus.events)
+    if timed and set(names.attributes).isdisjoint(fields):
         _LOG.warning(
             "No event has a name (%s), and the methods lean on names. "
             "Set names.attributes to those of these fields that hold any: %s.",
             ", ".join(names.attributes),
-            ", ".join(sorted(fields)),
+            ", ".join(fields),
         )
     known = {str(alignment.id): alignment.events for alignment in given}
     scenes, labelled = [], {str(alignment.id): alignment for alignment in labels}
