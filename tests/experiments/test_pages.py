@@ -10,7 +10,7 @@ from experiments import load_config, load_run, sweep, train
 from experiments.runs.sharing import JobCheckpoints
 from experiments.tools.explore.agent import AgentView
 from spatial import Task, format_tasks
-from tests.experiments.test_exploring import (  # noqa: F401
+from tests.experiments.browsing import (  # noqa: F401
     browser,
     drawn,
     explore,
